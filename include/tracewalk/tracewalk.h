@@ -1,0 +1,12 @@
+/** @file All of libtracewalk. */
+#ifndef TRACEWALK_TRACEWALK_H
+#define TRACEWALK_TRACEWALK_H
+
+#include <tracewalk/code.h>
+#include <tracewalk/export.h>
+#include <tracewalk/packets.h>
+#include <tracewalk/record.h>
+#include <tracewalk/trace.h>
+#include <tracewalk/walk.h>
+
+#endif

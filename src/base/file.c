@@ -1,0 +1,266 @@
+#include "base/file.h"
+
+#include "base/map.h"
+#include "base/unzstd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define COPY_BYTES (64 * TW_KIB)
+
+static struct tw_error *map_descriptor(struct tw_file *file, int fd, const char *path)
+{
+	struct stat status;
+	if (fstat(fd, &status))
+		return tw_error_errno("%s", path);
+	if (!S_ISREG(status.st_mode))
+		return tw_error_new(TW_ERR_SYSTEM, "%s: not a regular file", path);
+	int64_t facts[] = { (int64_t)status.st_dev, (int64_t)status.st_ino, status.st_size,
+		status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec };
+	*file = (struct tw_file){ .identity = tw_hash(0, facts, sizeof facts) | 1 };
+	if (!status.st_size)
+		return NULL;
+	void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (data == MAP_FAILED)
+		return tw_error_errno("%s", path);
+	file->bytes = (struct tw_bytes){ data, (size_t)status.st_size };
+	return NULL;
+}
+
+static struct tw_error *open_regular(const char *path, int *fd)
+{
+	struct stat status;
+	if (stat(path, &status))
+		return tw_error_errno("%s", path);
+	if (!S_ISREG(status.st_mode))
+		return tw_error_new(TW_ERR_SYSTEM, "%s: not a regular file", path);
+	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return *fd < 0 ? tw_error_errno("%s", path) : NULL;
+}
+
+struct tw_error *tw_file_init(struct tw_file *file, const char *path)
+{
+	TW_AUTO_CLOSE int fd = -1;
+	TW_TRY(open_regular(path, &fd));
+	return map_descriptor(file, fd, path);
+}
+
+// Input that cannot be mapped goes to a nameless file, so that its size costs no memory.
+static struct tw_error *open_scratch(int *fd)
+{
+	const char *folder = getenv("TMPDIR");
+	char name[PATH_MAX];
+	snprintf(name, sizeof name, "%s/tracewalk-XXXXXX", folder && *folder ? folder : "/tmp");
+	*fd = mkostemp(name, O_CLOEXEC);
+	if (*fd < 0)
+		return tw_error_errno("cannot create %s (TMPDIR chooses the folder)", name);
+	unlink(name);
+	return NULL;
+}
+
+static struct tw_error *write_scratch(int fd, struct tw_buffer *buffer)
+{
+	size_t size = buffer->size;
+	buffer->size = 0;
+	return tw_write_all(fd, buffer->data, size, "a temporary file (TMPDIR chooses the folder)");
+}
+
+static struct tw_error *read_more(int fd, struct tw_buffer *buffer, const char *path, bool *ended)
+{
+	uint8_t *room = tw_buffer_reserve(buffer, COPY_BYTES);
+	TW_NEED(room);
+	ssize_t size = TEMP_FAILURE_RETRY(read(fd, room, COPY_BYTES));
+	if (size < 0)
+		return tw_error_errno("%s", path);
+	buffer->size += (size_t)size;
+	*ended = !size;
+	return NULL;
+}
+
+static struct tw_error *map_pipe(struct tw_file *file, int fd, const char *path)
+{
+	TW_AUTO_CLOSE int scratch = -1;
+	TW_AUTO_BUFFER struct tw_buffer buffer = { 0 };
+	TW_TRY(open_scratch(&scratch));
+	for (bool ended = false; !ended;) {
+		TW_TRY(read_more(fd, &buffer, path, &ended));
+		TW_TRY(write_scratch(scratch, &buffer));
+	}
+	TW_TRY(map_descriptor(file, scratch, path));
+	file->identity = 0;
+	return NULL;
+}
+
+static struct tw_error *decompress(struct tw_file *file, const char *path)
+{
+	TW_AUTO_FILE struct tw_file packed = *file;
+	*file = (struct tw_file){ 0 };
+	TW_AUTO_CLOSE int scratch = -1;
+	TW_AUTO_BUFFER struct tw_buffer buffer = { 0 };
+	TW_CLEANUP(tw_unzstd_deinit) struct tw_unzstd unzstd = { 0 };
+	TW_TRY(open_scratch(&scratch));
+	struct tw_reader in = tw_reader_of(packed.bytes);
+	for (bool more = true; more;) {
+		TW_TRY(tw_error_about(path, tw_unzstd_some(&unzstd, &in, &buffer, &more)));
+		TW_TRY(write_scratch(scratch, &buffer));
+	}
+	if (unzstd.inside_frame)
+		return tw_error_new(TW_ERR_FORMAT, "%s: the zstd data is cut short; `zstd -dc` recovers its beginning", path);
+	TW_TRY(map_descriptor(file, scratch, path));
+	file->identity = packed.identity;
+	return NULL;
+}
+
+struct tw_error *tw_file_init_input(struct tw_file *file, const char *path)
+{
+	TW_AUTO_CLOSE int fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status))
+		return tw_error_errno("%s", path);
+	bool is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+	TW_TRY(is_pipe ? map_pipe(file, fd, path) : map_descriptor(file, fd, path));
+	return tw_is_zstd(file->bytes) ? decompress(file, path) : NULL;
+}
+
+void tw_file_deinit(struct tw_file *file)
+{
+	if (file->bytes.data)
+		munmap((void *)file->bytes.data, file->bytes.size);
+	*file = (struct tw_file){ 0 };
+}
+
+// Converts as much as is valid.
+static struct tw_error *convert_utf16(struct tw_buffer *text, const char *path)
+{
+	TW_AUTO_BUFFER struct tw_buffer wide = *text;
+	*text = (struct tw_buffer){ 0 };
+	size_t in_left = wide.size, out_left = wide.size * 2;
+	char *in = (char *)wide.data, *out = (char *)tw_buffer_reserve(text, out_left);
+	TW_NEED(out);
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	if ((intptr_t)converter == -1)
+		return tw_error_errno("%s: cannot convert UTF-16", path);
+	iconv(converter, &in, &in_left, &out, &out_left);
+	iconv_close(converter);
+	text->size = wide.size * 2 - out_left;
+	return NULL;
+}
+
+struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text)
+{
+	TW_AUTO_CLOSE int fd = -1;
+	TW_TRY(open_regular(path, &fd));
+	for (bool ended = false; !ended;) {
+		if (text->size > 1024 * TW_MIB)
+			return tw_error_new(TW_ERR_UNSUPPORTED, "%s: more than 1 GiB of text", path);
+		TW_TRY(read_more(fd, text, path, &ended));
+	}
+	uint64_t mark = text->size >= 2 ? tw_load(text->data, 2) : 0;
+	if (mark == 0xfeff || mark == 0xfffe)
+		return convert_utf16(text, path);
+	if (text->size >= 3 && tw_load(text->data, 3) == 0xbfbbef) {
+		text->size -= 3;
+		memmove(text->data, text->data + 3, text->size);
+	}
+	return NULL;
+}
+
+bool tw_is_file(const char *path)
+{
+	struct stat status;
+	return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+bool tw_is_folder(const char *path)
+{
+	struct stat status;
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+struct tw_error *tw_make_folders(const char *path)
+{
+	TW_AUTO_FREE char *copy = strdup(path);
+	TW_NEED(copy);
+	for (char *slash = copy; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(copy, 0700);
+		*slash = '/';
+	}
+	return mkdir(path, 0700) && errno != EEXIST ? tw_error_errno("cannot create %s", path) : NULL;
+}
+
+struct tw_error *tw_write_all(int fd, const void *bytes, size_t size, const char *name)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		if (written < 0)
+			return tw_error_errno("cannot write %s", name);
+		done += (size_t)written;
+	}
+	return NULL;
+}
+
+struct tw_error *tw_new_file_init(struct tw_new_file *file, const char *path)
+{
+	struct stat status;
+	bool exists = !stat(path, &status);
+	bool in_place = exists && !S_ISREG(status.st_mode);
+	// Replace what a link points to, not the link.
+	char *name = exists && !in_place ? realpath(path, NULL) : NULL;
+	*file = (struct tw_new_file){ .path = name ? name : strdup(path), .fd = -1 };
+	TW_NEED(file->path);
+	if (in_place) {
+		file->fd = open(path, O_WRONLY | O_CLOEXEC);
+		return file->fd < 0 ? tw_error_errno("cannot write %s", path) : NULL;
+	}
+	char *temporary;
+	TW_NEED(asprintf(&temporary, "%s.part-XXXXXX", file->path) >= 0);
+	file->fd = mkostemp(temporary, O_CLOEXEC);
+	if (file->fd >= 0) {
+		file->temporary = temporary;
+		return NULL;
+	}
+	struct tw_error *error = tw_error_errno("cannot create %s", path);
+	free(temporary);
+	return error;
+}
+
+struct tw_error *tw_new_file_write(struct tw_new_file *file, struct tw_bytes bytes)
+{
+	file->size_bytes += bytes.size;
+	return tw_write_all(file->fd, bytes.data, bytes.size, file->path);
+}
+
+struct tw_error *tw_new_file_commit(struct tw_new_file *file)
+{
+	int fd = file->fd;
+	file->fd = -1;
+	if (close(fd) || (file->temporary && rename(file->temporary, file->path)))
+		return tw_error_errno("cannot write %s", file->path);
+	free(TW_TAKE(file->temporary));
+	return NULL;
+}
+
+void tw_new_file_deinit(struct tw_new_file *file)
+{
+	if (file->path)
+		tw_close_at(&file->fd);
+	if (file->temporary)
+		unlink(file->temporary);
+	free(file->temporary);
+	free(file->path);
+	*file = (struct tw_new_file){ 0 };
+}
+
+struct tw_error *tw_file_save(const char *path, struct tw_bytes bytes)
+{
+	TW_AUTO_NEW_FILE struct tw_new_file file = { 0 };
+	TW_TRY(tw_new_file_init(&file, path));
+	TW_TRY(tw_new_file_write(&file, bytes));
+	return tw_new_file_commit(&file);
+}

@@ -1,0 +1,53 @@
+// Reading whole files, and writing them so that a failure damages nothing.
+#ifndef TW_BASE_FILE_H
+#define TW_BASE_FILE_H
+
+#include "base/buffer.h"
+
+// A file mapped for reading. A zeroed one is closed.
+struct tw_file {
+	struct tw_bytes bytes;
+	// Changes whenever the file does. 0 for a pipe, which cannot be recognised again.
+	uint64_t identity;
+};
+
+#define TW_AUTO_FILE TW_CLEANUP(tw_file_deinit)
+
+// Maps a regular file. Refuses anything else, since a path from a trace may name a device or FIFO.
+struct tw_error *tw_file_init(struct tw_file *file, const char *path);
+
+// Maps what the user named: also a pipe, "-" for the standard input, or any of them zstd-compressed.
+struct tw_error *tw_file_init_input(struct tw_file *file, const char *path);
+
+void tw_file_deinit(struct tw_file *file);
+
+// Reads a text file as UTF-8 without a byte order mark, converting UTF-16. Works in /proc too.
+struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text);
+
+bool tw_is_file(const char *path);
+bool tw_is_folder(const char *path);
+// Creates `path` and its parents, for the owner alone.
+struct tw_error *tw_make_folders(const char *path);
+
+struct tw_error *tw_write_all(int fd, const void *bytes, size_t size, const char *name);
+
+// A file that takes its name only when committed, readable by its owner alone. A path that names
+// a device, a pipe or a link to one is written in place. A zeroed one is closed.
+struct tw_new_file {
+	char *path, *temporary;
+	int fd;
+	uint64_t size_bytes;
+};
+
+#define TW_AUTO_NEW_FILE TW_CLEANUP(tw_new_file_deinit)
+
+struct tw_error *tw_new_file_init(struct tw_new_file *file, const char *path);
+struct tw_error *tw_new_file_write(struct tw_new_file *file, struct tw_bytes bytes);
+struct tw_error *tw_new_file_commit(struct tw_new_file *file);
+// Discards the file unless it was committed.
+void tw_new_file_deinit(struct tw_new_file *file);
+
+// All of the above for a file whose contents are at hand.
+struct tw_error *tw_file_save(const char *path, struct tw_bytes bytes);
+
+#endif

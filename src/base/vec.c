@@ -1,0 +1,27 @@
+#include "base/vec.h"
+
+bool tw_vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+	size_t wanted = TW_MAX(needed, *capacity + *capacity / 2 + 8);
+	void *old;
+	memcpy(&old, items, sizeof old);
+	void *grown = reallocarray(old, wanted, item_size);
+	if (!grown)
+		return false;
+	memcpy(items, &grown, sizeof grown);
+	*capacity = wanted;
+	return true;
+}
+
+size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_offset, uint64_t key)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (tw_load((const char *)items + middle * item_size + field_offset, 8) <= key)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}

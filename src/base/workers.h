@@ -1,0 +1,23 @@
+// Sharing numbered tasks among threads, with progress and cancelling.
+#ifndef TW_BASE_WORKERS_H
+#define TW_BASE_WORKERS_H
+
+#include "base/error.h"
+
+struct tw_work {
+	size_t task_count;
+	unsigned worker_count;
+	// Runs each task once. No two calls at one time have the same `worker`.
+	struct tw_error *(*run)(void *context, unsigned worker, size_t task);
+	void *context;
+	tw_progress_fn *progress;
+	void *progress_context;
+};
+
+// The processors that this process may run on.
+unsigned tw_processor_count(void);
+
+// The calling thread is worker 0. Stops at the first error, and returns it.
+struct tw_error *tw_work_run(const struct tw_work *work);
+
+#endif
