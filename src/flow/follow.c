@@ -1,0 +1,330 @@
+#include "flow/follow.h"
+
+#define KIND(kind) (1u << (kind))
+#define NEEDS_PACKET (KIND(TW_INSN_KIND_COUNT) - KIND(TW_INSN_CONDITIONAL))
+#define STACK_BOTTOM (2 * TW_STACK_MARGIN)
+// No processor compresses a return to an older call than this.
+#define HARDWARE_STACK_DEPTH 64
+
+// Where a walk ends, other than at an instruction that needs a packet.
+struct goal {
+	// Before this instruction.
+	uint64_t address;
+	// With a block of these kinds.
+	uint32_t kinds;
+	// With a direct branch to `address`, or out of the address filters.
+	bool branch_there, branch_filtered;
+};
+
+// Finds a loop that needs no packet, by Brent's method.
+struct loop_guard {
+	const struct tw_block *mark;
+	uint64_t steps;
+};
+
+static inline bool loops(struct loop_guard *guard, const struct tw_block *block)
+{
+	if (block == guard->mark)
+		return true;
+	guard->steps++;
+	if (!(guard->steps & (guard->steps - 1)))
+		guard->mark = block;
+	return false;
+}
+
+static inline struct tw_graph *graph_of(const struct tw_walker *walker)
+{
+	return walker->finder->graph;
+}
+
+uint64_t tw_follow_address(const struct tw_walker *walker)
+{
+	return walker->state == TW_FLOW_RUNNING ? tw_graph_block(graph_of(walker), *walker->top)->address : TW_UNKNOWN;
+}
+
+static inline void add_item(struct tw_walker *walker, struct tw_item item)
+{
+	item.tsc = walker->clock.tsc;
+	item.space = walker->scope >> 2;
+	item.mode = walker->scope & 3;
+	item.speculative = walker->speculative;
+	if (TW_RESERVE(walker->items, 1))
+		walker->items->items[walker->items->count++] = item;
+	else
+		walker->failed = true;
+}
+
+void tw_follow_event(struct tw_walker *walker, enum tw_event_kind kind, uint64_t address, uint64_t value)
+{
+	if (walker->items)
+		add_item(walker, (struct tw_item){ .type = TW_ITEM_EVENT, .kind = kind, .address = address, .value = value });
+}
+
+void tw_follow_gap(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t address)
+{
+	struct tw_turn *turn = &walker->turns.items[walker->turns.count - 1];
+	if (turn->last_gap != reason || walker->last_gap_at != walker->instructions) {
+		if (!turn->gaps++ && !walker->instructions)
+			turn->first_gap = reason;
+		turn->last_gap = reason;
+		walker->last_gap_at = walker->instructions;
+		uint64_t offset = walker->segment.offset + (uint64_t)(walker->packet - walker->segment.start);
+		if (walker->items)
+			add_item(walker, (struct tw_item){ .type = TW_ITEM_GAP, .kind = reason, .address = address, .value = offset });
+	}
+	walker->state = TW_FLOW_LOST;
+	walker->bit_count = 0;
+	tw_follow_clear_stack(walker);
+}
+
+void tw_follow_damage(struct tw_walker *walker, enum tw_gap_reason reason)
+{
+	tw_follow_gap(walker, reason, TW_UNKNOWN);
+	if (walker->packet < walker->in.end)
+		walker->in.at = tw_segment_next_sync(&walker->segment, walker->packet + 1);
+	walker->expecting = TW_EXPECT_NOTHING;
+	walker->waiting_count = 0;
+}
+
+static bool is_sound_until_sync(struct tw_walker *walker)
+{
+	if (walker->in.at <= walker->sound_until)
+		return true;
+	struct tw_packet_reader in = walker->in;
+	struct tw_packet packet;
+	do {
+		walker->sound_until = in.at;
+		tw_packet_read(&in, &packet);
+	} while (packet.type > TW_PACKET_CUT && packet.type != TW_PACKET_PSB);
+	return packet.type != TW_PACKET_INVALID;
+}
+
+void tw_follow_stray(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t address)
+{
+	// Noise often parses for a while, and addresses taken from it would give a false listing.
+	bool at_sync = walker->expecting == TW_EXPECT_STATUS;
+	if (at_sync || is_sound_until_sync(walker))
+		tw_follow_gap(walker, reason, address);
+	else
+		tw_follow_damage(walker, TW_GAP_DAMAGED);
+}
+
+void tw_follow_clear_stack(struct tw_walker *walker)
+{
+	// The slots further down are never written, and stay zero.
+	memset(walker->stack + TW_STACK_MARGIN / 2, 0, (STACK_BOTTOM - TW_STACK_MARGIN / 2 + 1) * sizeof *walker->stack);
+	walker->top = walker->stack + STACK_BOTTOM;
+}
+
+void tw_follow_centre_stack(struct tw_walker *walker)
+{
+	size_t depth = 0;
+	while (depth < TW_STACK_KEPT && walker->top[-1 - (ptrdiff_t)depth])
+		depth++;
+	memmove(walker->stack + STACK_BOTTOM, walker->top - depth, (depth + 1) * sizeof *walker->stack);
+	memset(walker->stack, 0, STACK_BOTTOM * sizeof *walker->stack);
+	walker->top = walker->stack + STACK_BOTTOM + depth;
+}
+
+void tw_follow_rescope(struct tw_walker *walker, enum tw_mode mode)
+{
+	uint32_t scope = tw_scope(walker->in_guest ? TW_VIEW_BARE : walker->view, mode);
+	if (scope == walker->scope)
+		return;
+	walker->scope = scope;
+	// The processor's stack holds addresses, and it outlives a change of what is mapped there.
+	struct tw_graph *graph = graph_of(walker);
+	uint32_t *slot = walker->top;
+	for (; slot >= walker->top - HARDWARE_STACK_DEPTH && (*slot || slot == walker->top); slot--)
+		if (*slot && tw_graph_block(graph, *slot)->kind != TW_BLOCK_UNRESOLVED)
+			*slot = tw_graph_unresolved(graph, tw_graph_block(graph, *slot)->address);
+	*slot = 0;
+	tw_follow_centre_stack(walker);
+}
+
+// Missing code is a gap only once it runs: a jump to nowhere faults first.
+static void set_position(struct tw_walker *walker, uint64_t address)
+{
+	uint32_t block = tw_finder_find(walker->finder, walker->scope, address);
+	*walker->top = block ? block : tw_graph_unresolved(graph_of(walker), address);
+}
+
+void tw_follow_jump(struct tw_walker *walker, uint64_t address)
+{
+	tw_follow_rescope(walker, walker->next_mode);
+	if (walker->state == TW_FLOW_LOST && !tw_finder_find(walker->finder, walker->scope, address))
+		return;
+	set_position(walker, address);
+	walker->state = TW_FLOW_RUNNING;
+}
+
+static inline struct tw_block *resolve(struct tw_walker *walker, uint32_t *number)
+{
+	struct tw_block *block = tw_graph_block(graph_of(walker), *number);
+	if (TW_LIKELY(block->kind != TW_BLOCK_UNRESOLVED))
+		return block;
+	uint32_t found = tw_finder_find(walker->finder, walker->scope, block->address);
+	return found ? tw_graph_block(graph_of(walker), *number = found) : block;
+}
+
+static inline void run(struct tw_walker *walker, const struct tw_block *block, unsigned count)
+{
+	walker->instructions += count;
+	if (walker->items && count)
+		add_item(walker, (struct tw_item){ .type = TW_ITEM_RUN, .address = block->address, .count = count });
+}
+
+static inline void push_return(struct tw_walker *walker, struct tw_block *block)
+{
+	*walker->top++ = tw_graph_follow(graph_of(walker), block, TW_EDGE_NEXT);
+	if (TW_UNLIKELY(walker->top > walker->stack + TW_STACK_SLOTS - TW_STACK_MARGIN))
+		tw_follow_centre_stack(walker);
+}
+
+static inline uint32_t successor(struct tw_walker *walker, struct tw_block *block)
+{
+	return tw_graph_follow(graph_of(walker), block, block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+}
+
+static inline bool ends_with(const struct tw_walker *walker, const struct goal *goal, const struct tw_block *block)
+{
+	if ((goal->kinds | NEEDS_PACKET) & KIND(block->kind))
+		return true;
+	return block->kind >= TW_INSN_JUMP && ((goal->branch_there && block->target == goal->address) || (goal->branch_filtered && !tw_filters_pass(walker->config, block->target)));
+}
+
+static inline int count_before(const struct tw_walker *walker, const struct goal *goal, const struct tw_block *block)
+{
+	if (goal->address == TW_UNKNOWN)
+		return -1;
+	return block->address == goal->address ? 0 : tw_graph_count_before(graph_of(walker), block, goal->address);
+}
+
+// Gives the block that the walk ends with, which has not run yet. Gives NULL at the goal's address,
+// and after a gap.
+static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_walker *walker, struct goal goal)
+{
+	for (struct loop_guard guard = { 0 };;) {
+		struct tw_block *block = resolve(walker, walker->top);
+		int before = count_before(walker, &goal, block);
+		if (before > 0) {
+			run(walker, block, (unsigned)before);
+			set_position(walker, goal.address);
+		}
+		if (before >= 0)
+			return NULL;
+		if (TW_UNLIKELY(block->kind >= TW_INSN_KIND_COUNT)) {
+			tw_follow_stray(walker, block->kind == TW_BLOCK_INVALID ? TW_GAP_BAD_INSTRUCTION : TW_GAP_MISSING_CODE, block->address);
+			return NULL;
+		}
+		if (ends_with(walker, &goal, block))
+			return block;
+		if (TW_UNLIKELY(loops(&guard, block))) {
+			tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
+			return NULL;
+		}
+		run(walker, block, block->count);
+		if (block->kind == TW_INSN_CALL)
+			push_return(walker, block);
+		*walker->top = successor(walker, block);
+	}
+}
+
+static bool can_advance(struct tw_walker *walker, struct goal goal)
+{
+	uint32_t number = *walker->top;
+	for (struct loop_guard guard = { 0 };;) {
+		struct tw_block *block = resolve(walker, &number);
+		if (count_before(walker, &goal, block) >= 0 || (goal.kinds & KIND(block->kind)))
+			return true;
+		if (block->kind >= TW_INSN_CONDITIONAL || loops(&guard, block))
+			return false;
+		number = successor(walker, block);
+	}
+}
+
+static void take_return(struct tw_walker *walker, const struct tw_block *block, bool taken)
+{
+	if (!taken)
+		tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
+	else if (!walker->top[-1])
+		tw_follow_stray(walker, TW_GAP_UNKNOWN_RETURN, TW_UNKNOWN);
+	else
+		walker->top--;
+}
+
+void tw_walker_take_bits(struct tw_walker *walker)
+{
+	while (walker->bit_count) {
+		struct tw_block *block = advance(walker, (struct goal){ .address = TW_UNKNOWN });
+		// An indirect branch may have its TIP deferred until the TNT packet is full.
+		if (!block || block->kind > TW_INSN_RETURN)
+			return;
+		bool taken = walker->bits >> --walker->bit_count & 1;
+		run(walker, block, block->count);
+		if (block->kind == TW_INSN_RETURN)
+			take_return(walker, block, taken);
+		else
+			*walker->top = tw_graph_follow(graph_of(walker), block, taken ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+	}
+}
+
+void tw_follow_indirect(struct tw_walker *walker, uint64_t target)
+{
+	struct tw_block *block = advance(walker, (struct goal){ .address = TW_UNKNOWN });
+	if (!block)
+		return;
+	run(walker, block, block->count);
+	if (block->kind == TW_INSN_CONDITIONAL || target == TW_UNKNOWN)
+		tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
+	else if (block->kind == TW_INSN_INDIRECT_CALL)
+		push_return(walker, block);
+	else if (block->kind == TW_INSN_RETURN && walker->top[-1])
+		walker->top--;
+}
+
+void tw_follow_to(struct tw_walker *walker, uint64_t address)
+{
+	struct tw_block *block = advance(walker, (struct goal){ .address = address });
+	if (!block)
+		return;
+	run(walker, block, block->count);
+	tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
+}
+
+// The branch neither pushes nor pops: its partner runs while tracing is off.
+void tw_follow_to_disable(struct tw_walker *walker, uint64_t target)
+{
+	struct goal goal = { .address = target, .branch_there = target != TW_UNKNOWN };
+	if (target == tw_follow_address(walker))
+		goal.address = TW_UNKNOWN;
+	if (target == TW_UNKNOWN) {
+		goal.kinds = KIND(TW_INSN_SET_PAGING);
+		// SKL014: a direct branch out of the filters may leave its target out of the TIP.PGD.
+		goal.branch_filtered = (walker->config->errata & TW_ERRATUM_SKL014) && walker->config->filter_count;
+	}
+	struct tw_block *block = advance(walker, goal);
+	if (block)
+		run(walker, block, block->count);
+}
+
+void tw_follow_through(struct tw_walker *walker, enum tw_insn_kind kind)
+{
+	struct goal goal = { .address = TW_UNKNOWN, .kinds = KIND(kind) };
+	struct tw_block *block = can_advance(walker, goal) ? advance(walker, goal) : NULL;
+	if (!block)
+		return;
+	run(walker, block, block->count);
+	*walker->top = tw_graph_follow(graph_of(walker), block, TW_EDGE_NEXT);
+}
+
+bool tw_follow_reaches(struct tw_walker *walker, uint64_t address)
+{
+	return can_advance(walker, (struct goal){ .address = address });
+}
+
+bool tw_follow_is_at(struct tw_walker *walker, enum tw_insn_kind kind)
+{
+	const struct tw_block *block = resolve(walker, walker->top);
+	return block->kind == kind && block->count == 1;
+}

@@ -1,0 +1,94 @@
+// The block graph: code is decoded once, on first use, and shared by all threads.
+//
+// A block belongs to a region, which is one extent of one mapping in one mode, and links only to
+// blocks of that region. So a link is right in every view that holds the region, and never goes
+// stale. A branch that leaves the region links to a block that just says "look this address up".
+#ifndef TW_FLOW_GRAPH_H
+#define TW_FLOW_GRAPH_H
+
+#include "image/memory.h"
+#include "isa/isa.h"
+
+// A block's kind is the enum tw_insn_kind of its last instruction, or one of these, which have none.
+enum {
+	// The address must be looked up in the current view.
+	TW_BLOCK_UNRESOLVED = TW_INSN_KIND_COUNT,
+	TW_BLOCK_INVALID,
+	// Block 0, which stands for an address that is not known.
+	TW_BLOCK_NONE,
+};
+
+enum tw_edge {
+	TW_EDGE_NEXT,
+	TW_EDGE_TAKEN,
+};
+
+// Instructions that follow one another, up to the first that is not TW_INSN_PLAIN.
+struct tw_block {
+	uint64_t address, target;
+	// By enum tw_edge. 0 until first followed.
+	_Atomic uint32_t links[2];
+	uint32_t region;
+	uint16_t size_bytes;
+	uint8_t count, kind;
+};
+
+#define TW_GRAPH_CHUNK_BITS 16
+#define TW_GRAPH_CHUNKS 4096
+
+struct tw_graph {
+	struct tw_memory *memory;
+	// Blocks and regions never move, so that they are read without the lock.
+	struct tw_block *blocks[TW_GRAPH_CHUNKS];
+	struct tw_region *regions[TW_GRAPH_CHUNKS];
+	// Set for good once memory runs out. Lookups then give 0.
+	atomic_bool failed;
+	_Alignas(64) pthread_mutex_t lock;
+	uint32_t block_count, region_count;
+	struct tw_map block_numbers, region_numbers;
+};
+
+// One thread's recent lookups. A zeroed one, with its graph set, is ready.
+struct tw_finder {
+	struct tw_graph *graph;
+	struct tw_found_block {
+		uint64_t address;
+		uint32_t scope, block;
+	} blocks[4096];
+	struct tw_found_region {
+		uint64_t start, end;
+		uint32_t scope, region;
+	} regions[16];
+	unsigned oldest_region;
+};
+
+struct tw_error *tw_graph_open(struct tw_memory *memory, struct tw_graph **out);
+void tw_graph_close(struct tw_graph *graph);
+
+static inline struct tw_block *tw_graph_block(const struct tw_graph *graph, uint32_t block)
+{
+	return &graph->blocks[block >> TW_GRAPH_CHUNK_BITS][block & tw_low_bits(TW_GRAPH_CHUNK_BITS)];
+}
+
+// A view and a mode, as one number.
+static inline uint32_t tw_scope(uint32_t view, enum tw_mode mode)
+{
+	return view << 2 | mode;
+}
+
+// The block at `address`, which is never unresolved; 0 if no image supplies the code.
+uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t address);
+
+uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address);
+uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge);
+
+static inline uint32_t tw_graph_follow(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge)
+{
+	uint32_t link = atomic_load_explicit(&block->links[edge], memory_order_acquire);
+	return TW_LIKELY(link) ? link : tw_graph_link(graph, block, edge);
+}
+
+// How many of the block's instructions precede the one at `address`; -1 if none starts there.
+int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block, uint64_t address);
+
+#endif

@@ -1,0 +1,235 @@
+#include "image/image.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot, const char *trace_path)
+{
+	pthread_mutex_init(&images->lock, NULL);
+	const char *base = tw_base_name(trace_path);
+	images->sysroot = tw_arena_string(&images->arena, sysroot ? sysroot : "");
+	images->folder = base == trace_path ? "." : tw_arena_text(&images->arena, trace_path, (size_t)(base - trace_path - 1));
+	TW_NEED(images->sysroot && images->folder);
+	if (*images->sysroot && !tw_is_folder(sysroot))
+		return tw_error_new(TW_ERR_SYSTEM, "%s: the sysroot is not a folder", sysroot);
+	return NULL;
+}
+
+static void unload(struct tw_image *image)
+{
+	tw_elf_deinit(&image->elf);
+	tw_file_deinit(&image->file);
+	tw_buffer_deinit(&image->unpacked);
+	image->bytes = (struct tw_bytes){ 0 };
+}
+
+void tw_images_deinit(struct tw_images *images)
+{
+	TW_EACH (image, &images->all)
+		unload(*image);
+	free(images->all.items);
+	free(images->offered.items);
+	tw_map_deinit(&images->by_name);
+	tw_arena_deinit(&images->arena);
+}
+
+struct tw_error *tw_images_add(struct tw_images *images, const char *name, enum tw_image_origin origin, struct tw_image **out)
+{
+	struct tw_image *image = tw_arena_alloc(&images->arena, sizeof *image);
+	TW_NEED(image);
+	image->name = tw_arena_string(&images->arena, name);
+	TW_NEED(image->name);
+	image->index = (uint32_t)images->all.count;
+	image->origin = origin;
+	*out = image;
+	return TW_PUSH(&images->all, image);
+}
+
+struct tw_error *tw_images_intern(struct tw_images *images, const char *name, const struct tw_build_id *id, struct tw_image **out)
+{
+	uint64_t key = tw_hash(0, name, strlen(name));
+	uint32_t subkey = (uint32_t)tw_hash(key, id->bytes, id->size);
+	uint32_t known = tw_map_get(&images->by_name, key, subkey);
+	if (known) {
+		*out = images->all.items[known - 1];
+		return NULL;
+	}
+	TW_TRY(tw_images_add(images, name, TW_IMAGE_SOUGHT, out));
+	(*out)->recorded_id = *id;
+	return tw_map_set(&images->by_name, key, subkey, (*out)->index + 1);
+}
+
+static struct tw_error *take_bytes(struct tw_image *image, struct tw_bytes bytes)
+{
+	image->bytes = bytes;
+	if (!tw_is_elf(bytes))
+		return NULL;
+	TW_TRY(tw_elf_init(&image->elf, bytes));
+	return image->elf.is_x86 ? NULL : tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than x86");
+}
+
+static struct tw_error *open_file(struct tw_image *image, const char *path)
+{
+	TW_TRY(tw_file_init(&image->file, path));
+	if (!image->file.bytes.size)
+		return tw_error_new(TW_ERR_FORMAT, "%s: the file is empty", path);
+	return tw_error_about(path, take_bytes(image, image->file.bytes));
+}
+
+struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out)
+{
+	TW_TRY(tw_images_add(images, path, TW_IMAGE_OPENED, out));
+	(*out)->loaded = true;
+	(*out)->path = (*out)->name;
+	return open_file(*out, path);
+}
+
+static bool has_recorded_id(const struct tw_image *image, const struct tw_image *file)
+{
+	return image->recorded_id.size && tw_build_id_matches(&image->recorded_id, &file->elf.build_id);
+}
+
+bool tw_image_stands_for(const struct tw_image *offered, const struct tw_image *image)
+{
+	return image->origin == TW_IMAGE_SOUGHT && (has_recorded_id(image, offered) || !strcmp(tw_base_name(offered->name), tw_base_name(image->name)));
+}
+
+static struct tw_error *check_id(const struct tw_image *image, const char *path)
+{
+	if (!image->recorded_id.size || has_recorded_id(image, image))
+		return NULL;
+	char wanted[TW_BUILD_ID_TEXT_BYTES], found[TW_BUILD_ID_TEXT_BYTES];
+	return tw_error_new(TW_ERR_MISSING_IMAGE, "the build id of %s (%s) differs from the recording's (%s)", path,
+		image->elf.build_id.size ? tw_build_id_text(&image->elf.build_id, found) : "none", tw_build_id_text(&image->recorded_id, wanted));
+}
+
+struct search {
+	struct tw_images *images;
+	struct tw_image *image;
+	// Why the first file that exists was refused.
+	struct tw_error *refusal;
+};
+
+static bool try_path(struct search *search, const char *path)
+{
+	struct tw_image *image = search->image;
+	if (!tw_is_file(path))
+		return false;
+	struct tw_error *error = open_file(image, path);
+	if (!error)
+		error = check_id(image, path);
+	if (!error && !(image->path = tw_arena_string(&search->images->arena, path)))
+		error = tw_error_no_memory();
+	if (!error)
+		return true;
+	unload(image);
+	if (search->refusal)
+		tw_error_free(error);
+	else
+		search->refusal = error;
+	return false;
+}
+
+static bool try_under(struct search *search, const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+	return snprintf(path, sizeof path, "%s%s%s", folder, *folder && *name != '/' ? "/" : "", name) < PATH_MAX && try_path(search, path);
+}
+
+bool tw_perf_store_path(const struct tw_build_id *id, const char *leaf, char *path, size_t size)
+{
+	char text[TW_BUILD_ID_TEXT_BYTES];
+	const char *store = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	if (id->size < 2 || (!store && !home))
+		return false;
+	tw_build_id_text(id, text);
+	return (size_t)snprintf(path, size, "%s%s/.build-id/%.2s/%s%s", store ? store : home, store ? "" : "/.debug", text, text + 2, leaf) < size;
+}
+
+static bool try_by_id(struct search *search)
+{
+	// Old versions of perf store the file itself where newer ones have a folder.
+	static const char *const leaves[] = { "/elf", "/vdso", "" };
+	const struct tw_build_id *id = &search->image->recorded_id;
+	char path[PATH_MAX];
+	for (size_t i = 0; i < TW_COUNT(leaves); i++)
+		if (tw_perf_store_path(id, leaves[i], path, sizeof path) && try_path(search, path))
+			return true;
+	// The build id makes it safe to take a file from anywhere.
+	return id->size && (try_under(search, search->images->folder, tw_base_name(search->image->name)) || try_path(search, search->image->name));
+}
+
+// Only the build id can show that the trace was made under this kernel.
+static bool try_own_vdso(struct tw_image *image)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	if (!header || !image->recorded_id.size || strcmp(image->name, "[vdso]") != 0)
+		return false;
+	struct tw_bytes bytes = { (const uint8_t *)header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
+	if (tw_succeeded(take_bytes(image, bytes)) && has_recorded_id(image, image))
+		return true;
+	unload(image);
+	return false;
+}
+
+static bool try_everywhere(struct search *search)
+{
+	const struct tw_image *image = search->image;
+	TW_EACH (offered, &search->images->offered)
+		if (tw_image_stands_for(*offered, image) && try_path(search, (*offered)->path))
+			return true;
+	const char *sysroot = search->images->sysroot;
+	bool is_path = *image->name != '[';
+	return ((is_path || *sysroot) && try_under(search, sysroot, image->name)) || try_by_id(search) || try_own_vdso(search->image);
+}
+
+static struct tw_error *seek(struct tw_images *images, struct tw_image *image)
+{
+	struct search search = { images, image, NULL };
+	bool found = try_everywhere(&search);
+	if (!found)
+		image->problem = tw_arena_format(&images->arena, "%s: %s; pass --sysroot DIR, or --image FILE%s, with the file that ran", image->name,
+			search.refusal ? tw_error_message(search.refusal) : "not found", *image->name == '[' ? "@ADDR" : "");
+	tw_error_free(search.refusal);
+	TW_NEED(found || image->problem);
+	return NULL;
+}
+
+static struct tw_error *unpack(struct tw_images *images, struct tw_image *image)
+{
+	struct tw_error *error = image->unpack ? image->unpack(image->unpack_context, &image->unpacked) : NULL;
+	if (!error)
+		error = take_bytes(image, image->unpack ? tw_buffer_bytes(&image->unpacked) : image->bytes);
+	if (!error || tw_error_code(error) == TW_ERR_NO_MEMORY)
+		return error;
+	unload(image);
+	image->problem = tw_arena_format(&images->arena, "%s: %s; pass --image FILE@ADDR with the file that ran", image->name, tw_error_message(error));
+	tw_error_free(error);
+	TW_NEED(image->problem);
+	return NULL;
+}
+
+struct tw_error *tw_image_load(struct tw_images *images, struct tw_image *image)
+{
+	struct tw_error *error = NULL;
+	pthread_mutex_lock(&images->lock);
+	if (!image->loaded && image->origin == TW_IMAGE_SOUGHT)
+		error = seek(images, image);
+	else if (!image->loaded && image->origin == TW_IMAGE_EMBEDDED)
+		error = unpack(images, image);
+	if (!image->loaded && !error)
+		image->loaded = true;
+	pthread_mutex_unlock(&images->lock);
+	return error;
+}
+
+const char *tw_images_find_file(struct tw_images *images, const char *name)
+{
+	char path[PATH_MAX];
+	const char *const tries[][2] = { { images->sysroot, name }, { "", name }, { images->folder, tw_base_name(name) } };
+	for (size_t i = 0; i < TW_COUNT(tries); i++)
+		if (snprintf(path, sizeof path, "%s%s%s", tries[i][0], *tries[i][0] && *tries[i][1] != '/' ? "/" : "", tries[i][1]) < PATH_MAX && tw_is_file(path))
+			return tw_arena_string(&images->arena, path);
+	return NULL;
+}

@@ -1,0 +1,87 @@
+// The files and pieces of memory that supply code, and finding them on this machine.
+#ifndef TW_IMAGE_IMAGE_H
+#define TW_IMAGE_IMAGE_H
+
+#include "base/arena.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "image/elf.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum tw_image_origin {
+	// Looked for by name and build id, when first needed.
+	TW_IMAGE_SOUGHT,
+	// The user or the source has opened it.
+	TW_IMAGE_OPENED,
+	// The recording holds it, or holds the bytes of each of its mappings.
+	TW_IMAGE_EMBEDDED,
+	// Memory that no file stands behind.
+	TW_IMAGE_ABSENT,
+};
+
+struct tw_image {
+	const char *name;
+	uint32_t index;
+	enum tw_image_origin origin;
+	struct tw_build_id recorded_id;
+	// A text file that names its code by run-time address: kallsyms, or perf-PID.map.
+	const char *name_list;
+	// Supplies an embedded image's bytes on first use, if they are not set from the start.
+	struct tw_error *(*unpack)(const void *context, struct tw_buffer *bytes);
+	const void *unpack_context;
+
+	// From here on, valid after tw_image_load().
+	bool loaded;
+	struct tw_bytes bytes;
+	struct tw_elf elf;
+	const char *path;
+	// Why there are no bytes, with the remedy.
+	const char *problem;
+	struct tw_file file;
+	struct tw_buffer unpacked;
+
+	// The trace ran code of it; and some of that code was not there.
+	atomic_bool entered, fell_short;
+	// Belongs to describe.c.
+	struct tw_image_names *names;
+};
+
+// All that a trace refers to. Images are added by one thread, and then loaded by any.
+struct tw_images {
+	pthread_mutex_t lock;
+	struct tw_arena arena;
+	TW_VEC(struct tw_image *) all;
+	struct tw_map by_name;
+	// "" if there is none.
+	const char *sysroot;
+	// The folder that holds the trace.
+	const char *folder;
+	// Files that the user offers in place of those recorded.
+	TW_VEC(struct tw_image *) offered;
+};
+
+struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot, const char *trace_path);
+void tw_images_deinit(struct tw_images *images);
+
+struct tw_error *tw_images_add(struct tw_images *images, const char *name, enum tw_image_origin origin, struct tw_image **out);
+// The sought image of that name and id, added if it is new.
+struct tw_error *tw_images_intern(struct tw_images *images, const char *name, const struct tw_build_id *id, struct tw_image **out);
+// Adds an opened image. A file that is not ELF is raw code.
+struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out);
+
+// Whether an offered file is meant for a sought image: they share a build id or a base name.
+bool tw_image_stands_for(const struct tw_image *offered, const struct tw_image *image);
+
+// Finds the image's bytes, once. Not finding them is no failure: it sets `problem`.
+struct tw_error *tw_image_load(struct tw_images *images, struct tw_image *image);
+
+// Where a file that the recording names lies here: under the sysroot, at that path, or beside the
+// trace. NULL if nowhere.
+const char *tw_images_find_file(struct tw_images *images, const char *name);
+
+// perf's store of binaries by build id. False if this user has none.
+bool tw_perf_store_path(const struct tw_build_id *id, const char *leaf, char *path, size_t size);
+
+#endif

@@ -1,0 +1,99 @@
+// Address spaces that change over time.
+//
+// Mappings are added in the order they were made, and each has its number in that order. Most
+// take addresses that held nothing before, and those count as having been there all along. Only
+// one that replaces other code starts a new *view*, so a typical process has a single view.
+#ifndef TW_IMAGE_MEMORY_H
+#define TW_IMAGE_MEMORY_H
+
+#include "image/image.h"
+
+// Spaces that every view sees: what the user placed, above all else, and the kernel, below.
+#define TW_SPACE_USER_GIVEN 0
+#define TW_SPACE_KERNEL 1
+#define TW_NO_SPACE UINT32_MAX
+
+// Holds only what the user placed. A guest's code is looked up here, never in the host's spaces.
+#define TW_VIEW_BARE 0
+
+struct tw_generated_line {
+	uint64_t address;
+	const char *file;
+	uint32_t line;
+};
+
+struct tw_mapping {
+	uint64_t start, end;
+	// Of `start`, within the image.
+	uint64_t offset;
+	struct tw_image *image;
+	// If set, the code itself, in place of the image's.
+	const uint8_t *bytes;
+	// For generated code: the function that it is, and its lines in order of address.
+	const char *symbol;
+	const struct tw_generated_line *lines;
+	size_t line_count;
+	// The rest is filled in here.
+	uint32_t space, order;
+	bool replaces;
+};
+
+struct tw_space_entry {
+	uint64_t start;
+	// The highest end in this entry's subtree of the implicit interval tree.
+	uint64_t reach;
+	struct tw_mapping *mapping;
+};
+
+struct tw_space {
+	TW_VEC(struct tw_space_entry) entries;
+	// The numbers of the mappings that replace others, ascending.
+	TW_VEC(uint64_t) changes;
+	// A forked space sees what its parent had mapped up to that number.
+	uint32_t parent, inherited;
+};
+
+struct tw_view {
+	uint32_t space, order;
+};
+
+// Built by one thread, then sealed, then given views; after that any thread may read it.
+struct tw_memory {
+	struct tw_images images;
+	struct tw_arena arena;
+	TW_VEC(struct tw_mapping *) mappings;
+	TW_VEC(struct tw_space) spaces;
+	TW_VEC(struct tw_view) views;
+	struct tw_map view_numbers;
+};
+
+// The part of a mapping around some address that nothing newer hides.
+struct tw_extent {
+	const struct tw_mapping *mapping;
+	uint64_t start, end;
+};
+
+struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot, const char *trace_path);
+void tw_memory_deinit(struct tw_memory *memory);
+
+// `parent` is TW_NO_SPACE for an empty space.
+struct tw_error *tw_memory_add_space(struct tw_memory *memory, uint32_t parent, uint32_t *out);
+// The first mapping is number 1. An empty one takes a number but is never seen.
+struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct tw_mapping mapping);
+// Maps an opened image so that its lowest page lies at `address`; TW_UNKNOWN for where it was linked.
+struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image, uint64_t address);
+struct tw_error *tw_memory_seal(struct tw_memory *memory);
+
+// The view of `space` once the first `order` mappings had been made.
+struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32_t order, uint32_t *out);
+
+// False if nothing is mapped at `address`.
+bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address, struct tw_extent *out);
+
+// The code of an extent, from its start. Shorter than the extent where the image falls short.
+struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent, struct tw_bytes *out);
+
+// Copies up to `*size` bytes, across mappings, and sets `*size` to the number that there were.
+struct tw_error *tw_memory_read(struct tw_memory *memory, uint32_t view, uint64_t address, uint8_t *bytes, size_t *size);
+
+#endif
