@@ -106,7 +106,7 @@ enum tw_timing {
 
 /** Owned by the trace. Later versions may add fields at the end. */
 struct tw_trace_info {
-	/** The kind of flow: "intel-pt". */
+	/** The kind of flow: "intel-pt", or "samples" for a perf.data that has none. */
 	const char *source;
 	/** What holds it: "perf.data", "tw", "raw" or "ring". */
 	const char *container;
@@ -140,6 +140,15 @@ struct tw_thread_info {
 /** The thread numbered @p thread, or NULL if there is none. */
 TW_API const struct tw_thread_info *tw_trace_thread(const struct tw_trace *trace,
 						    tw_thread_id thread);
+
+/** An event that was sampled. Owned by the trace. Later versions may add fields at the end. */
+struct tw_sample_info {
+	const char *event;
+	uint64_t count;
+};
+
+/** The sampled event at @p index, from 0, or NULL past the last. */
+TW_API const struct tw_sample_info *tw_trace_samples(const struct tw_trace *trace, uint32_t index);
 
 /** A file or piece of memory that the trace ran code of. Later versions may add fields. */
 struct tw_image_info {

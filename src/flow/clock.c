@@ -55,6 +55,7 @@ uint64_t tw_time_from_tsc(const struct tw_time_scale *scale, uint64_t tsc)
 {
 	if (!scale->multiplier || tsc == TW_UNKNOWN)
 		return TW_UNKNOWN;
+	tsc |= scale->reference & ~tw_low_bits(TSC_BITS);
 	return scale->zero_ns + (uint64_t)((wide)tsc * scale->multiplier >> (scale->shift & 63));
 }
 

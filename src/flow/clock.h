@@ -25,6 +25,8 @@ void tw_clock_advance(struct tw_clock *clock, const struct tw_packet *packet);
 // Turns the counter into nanoseconds as perf does. A multiplier of 0 means an unknown rate.
 struct tw_time_scale {
 	uint64_t zero_ns, multiplier, shift;
+	// Any count from about the time of the trace. It supplies the top byte, which packets lack.
+	uint64_t reference;
 };
 
 uint64_t tw_time_from_tsc(const struct tw_time_scale *scale, uint64_t tsc);

@@ -89,7 +89,8 @@ struct tw_error *tw_segment_anchor(const struct tw_segment *segment, const struc
 {
 	const struct tw_stream *stream = segment->stream;
 	*tsc = tw_segment_peek_sync(segment, tw_segment_next_sync(segment, segment->start), config->errata).tsc;
-	size_t next = count_switches(stream, stream->switches_by_time ? (*tsc == TW_UNKNOWN ? 0 : *tsc) : segment->offset);
+	uint64_t offset = stream->origin + segment->offset;
+	size_t next = count_switches(stream, stream->switches_by_time ? (*tsc == TW_UNKNOWN ? 0 : *tsc) : offset);
 	next = TW_MAX(next, 1);
 	anchors->count = 0;
 	TW_TRY(TW_PUSH(anchors, (struct tw_anchor){ segment->start, &stream->switches[next - 1] }));
@@ -99,7 +100,7 @@ struct tw_error *tw_segment_anchor(const struct tw_segment *segment, const struc
 		bool quiet = tw_segment_peek_sync(segment, segment->end, config->errata).tsc < stream->switches[next].when;
 		return quiet ? NULL : anchor_by_time(segment, config, next, anchors);
 	}
-	for (; next < stream->switch_count && stream->switches[next].when - segment->offset < (uint64_t)(segment->end - segment->start); next++)
-		TW_TRY(TW_PUSH(anchors, (struct tw_anchor){ segment->start + (stream->switches[next].when - segment->offset), &stream->switches[next] }));
+	for (; next < stream->switch_count && stream->switches[next].when - offset < (uint64_t)(segment->end - segment->start); next++)
+		TW_TRY(TW_PUSH(anchors, (struct tw_anchor){ segment->start + (stream->switches[next].when - offset), &stream->switches[next] }));
 	return NULL;
 }

@@ -15,18 +15,6 @@ struct tw_error *tw_stream_add(struct tw_stream *stream, struct tw_piece piece)
 	return NULL;
 }
 
-void tw_stream_shorten(struct tw_stream *stream, uint64_t size_bytes)
-{
-	while (size_bytes && stream->pieces.count) {
-		struct tw_piece *last = &stream->pieces.items[stream->pieces.count - 1];
-		uint64_t part = TW_MIN(size_bytes, last->size_bytes);
-		last->stored.size = last->size_bytes -= part;
-		stream->info.size_bytes -= part;
-		size_bytes -= part;
-		stream->pieces.count -= !last->size_bytes;
-	}
-}
-
 static const struct tw_piece *piece_at(const struct tw_stream *stream, uint64_t offset)
 {
 	return &stream->pieces.items[TW_RANK(&stream->pieces, offset, offset) - 1];

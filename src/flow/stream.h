@@ -29,7 +29,9 @@ struct tw_stream {
 	// At least one, in order. The first also covers all that precedes it. Not owned.
 	const struct tw_switch *switches;
 	size_t switch_count;
-	// Whether `when` is a time stamp count, rather than an offset in the stream.
+	// Where it begins among all that its buffer gave.
+	uint64_t origin;
+	// Whether `when` is a time stamp count, rather than an offset counted like `origin`.
 	bool switches_by_time;
 	// Trace was lost between the stream before, of the same buffer, and this one.
 	bool follows_loss;
@@ -41,8 +43,6 @@ struct tw_stream {
 
 // Appends a piece, whose offset is set here.
 struct tw_error *tw_stream_add(struct tw_stream *stream, struct tw_piece piece);
-// Drops bytes from the end, which must not be compressed.
-void tw_stream_shorten(struct tw_stream *stream, uint64_t size_bytes);
 uint64_t tw_stream_file_offset(const struct tw_stream *stream, uint64_t offset);
 
 // Some of a stream's bytes, side by side. A zeroed window is empty.

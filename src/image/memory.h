@@ -17,6 +17,7 @@
 #define TW_VIEW_BARE 0
 
 struct tw_generated_line {
+	// From the start of its mapping.
 	uint64_t address;
 	const char *file;
 	uint32_t line;

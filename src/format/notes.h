@@ -1,0 +1,43 @@
+// The notes of a .tw recording: all that it says besides flow and the bytes of images.
+//
+// Each is a type, some numbers, a text and some bytes. Threads, images, spaces and mappings are
+// numbered from 0 in the order of their notes.
+#ifndef TW_FORMAT_NOTES_H
+#define TW_FORMAT_NOTES_H
+
+#include "base/buffer.h"
+
+#define TW_NOTE_MAX_NUMBERS 8
+
+// The comments list the numbers. A reader skips types and further numbers that it does not know.
+enum tw_note_type {
+	// Zero, multiplier and shift, which turn time stamp counts into nanoseconds.
+	TW_NOTE_CLOCK = 1,
+	// pid, tid. Its flow has the thread's number as its subject.
+	TW_NOTE_THREAD,
+	// Thread. The text is its name.
+	TW_NOTE_NAME,
+	// Size, which is 0 for memory with no file; pid, for such memory. The text is its name.
+	TW_NOTE_IMAGE,
+	// One more than the number of the space that it was forked from, or 0.
+	TW_NOTE_SPACE,
+	// Space, start, end, image, offset in the image. Any bytes replace the image's.
+	TW_NOTE_MAPPING,
+	// Thread, offset in its flow, space, how many mappings had been made.
+	TW_NOTE_ANCHOR,
+};
+
+struct tw_note {
+	enum tw_note_type type;
+	// Those that are absent read as 0.
+	uint64_t numbers[TW_NOTE_MAX_NUMBERS];
+	// NULL is written as "".
+	const char *text;
+	struct tw_bytes bytes;
+};
+
+void tw_note_write(struct tw_buffer *out, const struct tw_note *note);
+// False after the last whole note. The text and bytes point into `in`.
+bool tw_note_read(struct tw_reader *in, struct tw_note *out);
+
+#endif

@@ -1,0 +1,219 @@
+// Our own recordings.
+#include "format/container.h"
+#include "format/notes.h"
+#include "source/recording.h"
+
+// Until the memory is sealed, `view` holds the space and `tsc` the number of mappings.
+typedef TW_VEC(struct tw_switch) switches;
+
+struct thread {
+	switches anchors;
+	// One more than the index of its latest stream, or 0.
+	size_t stream;
+};
+
+struct loader {
+	struct tw_recording *recording;
+	struct tw_container container;
+	// Those that come before any notes that were lost, and so can be trusted.
+	size_t usable_chunks;
+	TW_VEC(struct thread) threads;
+	TW_VEC(struct tw_image *) images;
+	uint32_t first_space, first_mapping;
+};
+
+struct embedded {
+	const struct tw_chunk *chunks;
+	size_t chunk_count;
+	uint32_t subject;
+	uint64_t size_bytes;
+};
+
+static void deinit_loader(struct loader *loader)
+{
+	TW_EACH (thread, &loader->threads)
+		free(thread->anchors.items);
+	free(loader->threads.items);
+	free(loader->images.items);
+	free(loader->container.chunks.items);
+}
+
+static struct tw_error *unpack_image(const void *context, struct tw_buffer *bytes)
+{
+	const struct embedded *image = context;
+	for (size_t i = 0; i < image->chunk_count; i++) {
+		const struct tw_chunk *chunk = &image->chunks[i];
+		if (chunk->kind == TW_CHUNK_IMAGE && chunk->subject == image->subject && chunk->offset == bytes->size)
+			TW_TRY(tw_chunk_unpack(chunk, bytes));
+	}
+	return bytes->size == image->size_bytes ? NULL : tw_error_new(TW_ERR_FORMAT, "the recording has lost part of it");
+}
+
+static struct tw_error *bad_note(const struct tw_note *note)
+{
+	return tw_error_new(TW_ERR_FORMAT, "a note of type %d refers to something that the recording lacks; the file is damaged", note->type);
+}
+
+static struct tw_error *add_image(struct loader *loader, const struct tw_note *note, const struct tw_chunk *chunks)
+{
+	struct tw_recording *recording = loader->recording;
+	struct tw_image *image;
+	if (!note->numbers[0]) {
+		TW_TRY(tw_recording_add_anonymous(recording, note->numbers[1], TW_IMAGE_EMBEDDED, &image));
+		return TW_PUSH(&loader->images, image);
+	}
+	struct embedded embedded = { chunks, loader->container.chunks.count, (uint32_t)loader->images.count, note->numbers[0] };
+	TW_TRY(tw_images_add(&recording->memory.images, note->text, TW_IMAGE_EMBEDDED, &image));
+	image->unpack = unpack_image;
+	TW_NEED(image->unpack_context = tw_arena_copy(&recording->arena, &embedded, sizeof embedded));
+	return TW_PUSH(&loader->images, image);
+}
+
+static bool has_space(const struct loader *loader, uint64_t space)
+{
+	return space < loader->recording->memory.spaces.count - loader->first_space;
+}
+
+static struct tw_error *add_mapping(struct loader *loader, const struct tw_note *note)
+{
+	const uint64_t *numbers = note->numbers;
+	if (!has_space(loader, numbers[0]) || numbers[3] >= loader->images.count || (note->bytes.size && note->bytes.size != numbers[2] - numbers[1]))
+		return bad_note(note);
+	struct tw_mapping mapping = { .start = numbers[1], .end = numbers[2], .offset = numbers[4], .image = loader->images.items[numbers[3]] };
+	if (note->bytes.size)
+		TW_NEED(mapping.bytes = tw_arena_copy(&loader->recording->arena, note->bytes.data, note->bytes.size));
+	return tw_memory_map(&loader->recording->memory, loader->first_space + (uint32_t)numbers[0], mapping);
+}
+
+static struct tw_error *add_anchor(struct loader *loader, const struct tw_note *note)
+{
+	const uint64_t *numbers = note->numbers;
+	if (numbers[0] >= loader->threads.count || !has_space(loader, numbers[2]))
+		return bad_note(note);
+	switches *anchors = &loader->threads.items[numbers[0]].anchors;
+	if (anchors->count && anchors->items[anchors->count - 1].when > numbers[1])
+		return bad_note(note);
+	return TW_PUSH(anchors, (struct tw_switch){ numbers[1], loader->first_mapping + numbers[3], (uint32_t)numbers[0], loader->first_space + (uint32_t)numbers[2] });
+}
+
+static struct tw_error *take_note(struct loader *loader, const struct tw_note *note, const struct tw_chunk *chunks)
+{
+	struct tw_recording *recording = loader->recording;
+	const uint64_t *numbers = note->numbers;
+	uint32_t space;
+	switch (note->type) {
+	case TW_NOTE_CLOCK:
+		recording->scale = (struct tw_time_scale){ numbers[0], numbers[1], numbers[2], 0 };
+		return NULL;
+	case TW_NOTE_THREAD:
+		TW_TRY(TW_PUSH(&loader->threads, (struct thread){ 0 }));
+		return TW_PUSH(&recording->threads, (struct tw_recorded_thread){ numbers[0], numbers[1], NULL });
+	case TW_NOTE_NAME:
+		if (numbers[0] >= recording->threads.count)
+			return bad_note(note);
+		TW_NEED(recording->threads.items[numbers[0]].name = tw_arena_string(&recording->arena, note->text));
+		return NULL;
+	case TW_NOTE_IMAGE:
+		return add_image(loader, note, chunks);
+	case TW_NOTE_SPACE:
+		if (numbers[0] && !has_space(loader, numbers[0] - 1))
+			return bad_note(note);
+		return tw_memory_add_space(&recording->memory, numbers[0] ? loader->first_space + (uint32_t)numbers[0] - 1 : TW_NO_SPACE, &space);
+	case TW_NOTE_MAPPING:
+		return add_mapping(loader, note);
+	case TW_NOTE_ANCHOR:
+		return add_anchor(loader, note);
+	default:
+		return NULL;
+	}
+}
+
+// Notes are written before the flow that needs them, so flow after lost notes cannot be trusted.
+static struct tw_error *read_notes(struct loader *loader)
+{
+	const struct tw_container *container = &loader->container;
+	const struct tw_chunk *chunks = tw_arena_copy(&loader->recording->arena, container->chunks.items, container->chunks.count * sizeof *chunks);
+	TW_NEED(chunks);
+	TW_AUTO_BUFFER struct tw_buffer notes = { 0 };
+	loader->usable_chunks = container->chunks.count;
+	for (size_t i = 0, last_good = 0; i < container->chunks.count; i++) {
+		if (chunks[i].kind != TW_CHUNK_NOTES)
+			continue;
+		bool follows = chunks[i].offset == notes.size;
+		if (!follows || !tw_succeeded(tw_chunk_unpack(&chunks[i], &notes))) {
+			loader->usable_chunks = follows ? i : last_good;
+			break;
+		}
+		last_good = i;
+	}
+	TW_TRY(tw_buffer_check(&notes));
+	struct tw_note note;
+	for (struct tw_reader in = tw_reader_of(tw_buffer_bytes(&notes)); tw_note_read(&in, &note);)
+		TW_TRY(take_note(loader, &note, chunks));
+	return NULL;
+}
+
+static struct tw_error *add_flow(struct loader *loader, const struct tw_chunk *chunk)
+{
+	struct tw_recording *recording = loader->recording;
+	if (chunk->subject >= loader->threads.count || !loader->threads.items[chunk->subject].anchors.count)
+		return NULL;
+	struct thread *thread = &loader->threads.items[chunk->subject];
+	struct tw_stream *stream = thread->stream ? &recording->streams.items[thread->stream - 1] : NULL;
+	if (!stream || chunk->offset != stream->origin + stream->info.size_bytes) {
+		struct tw_stream next = {
+			.info = { 0, TW_UNKNOWN, recording->threads.items[chunk->subject].tid },
+			.switches = stream ? stream->switches : tw_arena_copy(&recording->arena, thread->anchors.items, thread->anchors.count * sizeof(struct tw_switch)),
+			.switch_count = thread->anchors.count,
+			.origin = chunk->offset,
+			.follows_loss = chunk->offset,
+		};
+		TW_NEED(next.switches);
+		TW_TRY(tw_recording_add_stream(recording, next, &stream));
+		thread->stream = recording->streams.count;
+	}
+	return tw_stream_add(stream, (struct tw_piece){ .size_bytes = chunk->size_bytes, .stored = chunk->stored, .compressed = true, .file_offset = TW_UNKNOWN });
+}
+
+static struct tw_error *add_streams(struct loader *loader)
+{
+	struct tw_recording *recording = loader->recording;
+	TW_EACH (thread, &loader->threads)
+		TW_EACH (anchor, &thread->anchors)
+			TW_TRY(tw_memory_view(&recording->memory, anchor->view, (uint32_t)anchor->tsc, &anchor->view));
+	for (size_t i = 0; i < loader->usable_chunks; i++)
+		if (loader->container.chunks.items[i].kind == TW_CHUNK_FLOW)
+			TW_TRY(add_flow(loader, &loader->container.chunks.items[i]));
+	bool is_damaged = loader->usable_chunks < loader->container.chunks.count;
+	if (!is_damaged && !loader->container.cut_short)
+		return NULL;
+	const char *cause = is_damaged ? "damaged" : "cut short";
+	if (!recording->streams.count)
+		return tw_error_new(TW_ERR_FORMAT, "the recording is %s before its first instruction", cause);
+	TW_EACH (thread, &loader->threads)
+		if (thread->stream)
+			recording->streams.items[thread->stream - 1].truncated = true;
+	return tw_recording_warn(recording, "the recording is %s; its later part is missing", cause);
+}
+
+static bool detect(struct tw_bytes file, const struct tw_open_options *options)
+{
+	(void)options;
+	return tw_is_container(file);
+}
+
+static struct tw_error *load(struct tw_recording *recording, const struct tw_open_options *options)
+{
+	(void)options;
+	TW_CLEANUP(deinit_loader) struct loader loader = {
+		.recording = recording,
+		.first_space = (uint32_t)recording->memory.spaces.count,
+		.first_mapping = (uint32_t)recording->memory.mappings.count,
+	};
+	TW_TRY(tw_container_read(&loader.container, recording->file.bytes));
+	TW_TRY(read_notes(&loader));
+	TW_TRY(tw_recording_seal(recording));
+	return add_streams(&loader);
+}
+
+const struct tw_source tw_source_tw = { .name = "tw", .names_images = true, .detect = detect, .load = load };
