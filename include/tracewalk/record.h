@@ -25,8 +25,8 @@ struct tw_record_result {
  * Run @p argv, found through PATH, until it and all its descendants end, and write the recording
  * to @p path. The file is readable by its owner alone, and replaces an older one only when whole.
  *
- * Other children of the calling thread must not end meanwhile, since their status would be
- * consumed. @p options may be NULL. Fails with TW_ERR_NOT_FOUND if there is no such program,
+ * The calling thread must have no other children, since it waits for all of them.
+ * @p options may be NULL. Fails with TW_ERR_NOT_FOUND if there is no such program,
  * TW_ERR_CANNOT_RUN if it cannot be run, TW_ERR_USAGE for an unknown engine, and TW_ERR_SYSTEM if
  * tracing is forbidden or the file cannot be written. A program that has started runs to its end
  * even then.

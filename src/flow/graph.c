@@ -45,6 +45,7 @@ struct tw_error *tw_graph_open(struct tw_memory *memory, struct tw_graph **out)
 	struct tw_graph *graph = *out = tw_pages_alloc(sizeof *graph);
 	TW_NEED(graph);
 	graph->memory = memory;
+	graph->lowest_unmapped = TW_UNKNOWN;
 	// The lock is held for so short a time that sleeping on it would cost more than waiting.
 	graph->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	append_region(graph, (struct tw_region){ 0 });
@@ -148,8 +149,12 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 	struct tw_graph *graph = finder->graph;
 	struct tw_extent extent;
 	struct tw_region region = { .mode = scope & 3 };
-	if (!tw_memory_find(graph->memory, scope >> 2, address, &extent))
+	if (!tw_memory_find(graph->memory, scope >> 2, address, &extent)) {
+		uint64_t lowest = graph->lowest_unmapped;
+		while (address < lowest && !atomic_compare_exchange_weak(&graph->lowest_unmapped, &lowest, address))
+			continue;
 		return NO_REGION;
+	}
 	if (!tw_succeeded(tw_memory_code(graph->memory, &extent, &region.code)))
 		return fail(graph);
 	extent.mapping->image->entered = true;

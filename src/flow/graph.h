@@ -43,6 +43,8 @@ struct tw_graph {
 	struct tw_region *regions[TW_GRAPH_CHUNKS];
 	// Set for good once memory runs out. Lookups then give 0.
 	atomic_bool failed;
+	// The lowest address that was looked up where nothing is mapped, or TW_UNKNOWN.
+	_Atomic uint64_t lowest_unmapped;
 	_Alignas(64) pthread_mutex_t lock;
 	uint32_t block_count, region_count;
 	struct tw_map block_numbers, region_numbers;

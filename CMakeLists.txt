@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.20)
+project(tracewalk VERSION 0.1.0 LANGUAGES C)
+
+option(TW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TW_TESTS "Build the tests and the benchmark's peer" ON)
+option(TW_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE TW_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(TW_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TW_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PACKAGED REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib)
+find_library(ZYDIS Zydis REQUIRED)
+find_library(IBERTY iberty REQUIRED)
+
+# The layers, lowest first. scripts/check-layers holds includes to this order.
+foreach(layer base isa image flow format source record trace export)
+  file(GLOB sources CONFIGURE_DEPENDS src/${layer}/*.c)
+  list(APPEND library_sources ${sources})
+endforeach()
+
+add_library(tracewalk_objects OBJECT ${library_sources})
+target_include_directories(tracewalk_objects PUBLIC include src)
+target_link_libraries(tracewalk_objects PUBLIC PkgConfig::PACKAGED ${ZYDIS} ${IBERTY} Threads::Threads)
+
+add_library(tracewalk_static STATIC)
+add_library(tracewalk_shared SHARED)
+target_link_libraries(tracewalk_static PUBLIC tracewalk_objects)
+target_link_libraries(tracewalk_shared PRIVATE tracewalk_objects)
+target_include_directories(tracewalk_shared PUBLIC include)
+target_link_options(tracewalk_shared PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/libtracewalk.map)
+set_target_properties(tracewalk_static tracewalk_shared PROPERTIES OUTPUT_NAME tracewalk)
+set_target_properties(tracewalk_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/app/cli/*.c)
+add_executable(tracewalk ${command_sources})
+target_link_libraries(tracewalk PRIVATE tracewalk_static)
+
+if(TW_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

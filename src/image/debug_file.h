@@ -1,0 +1,21 @@
+// An ELF image as libdw sees it, together with its separate debug file.
+#ifndef TW_IMAGE_DEBUG_FILE_H
+#define TW_IMAGE_DEBUG_FILE_H
+
+#include "image/image.h"
+
+#include <elfutils/libdwfl.h>
+
+// It must not move once opened. A zeroed one is closed.
+struct tw_debug_file {
+	const struct tw_image *image;
+	const char *sysroot;
+	Dwfl *session;
+	// NULL if libdw cannot read the image. Its addresses are those that the image was linked for.
+	Dwfl_Module *module;
+};
+
+void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image, const char *sysroot);
+void tw_debug_file_deinit(struct tw_debug_file *file);
+
+#endif

@@ -1,0 +1,39 @@
+// An image's names for its code, by address.
+#ifndef TW_IMAGE_SYMBOLS_H
+#define TW_IMAGE_SYMBOLS_H
+
+#include "base/arena.h"
+#include "base/reader.h"
+#include "base/vec.h"
+
+struct tw_symbol_entry {
+	uint64_t address, end;
+	// The highest end of this entry and those before it.
+	uint64_t reach;
+	const char *name;
+	// Of several names for an address, the highest wins.
+	uint32_t rank;
+	// A label has no size of its own, and ends where the next symbol starts.
+	bool is_label, is_exported, is_demangled;
+};
+
+// A zeroed table is empty. Entries are added, then sorted once, then looked up.
+struct tw_symbols {
+	TW_VEC(struct tw_symbol_entry) entries;
+	struct tw_arena arena;
+};
+
+// Adds the names in the text of /proc/kallsyms or of a perf-PID.map. Other lines are passed over.
+struct tw_error *tw_symbols_add_list(struct tw_symbols *symbols, struct tw_bytes text, bool is_kallsyms);
+void tw_symbols_sort(struct tw_symbols *symbols);
+
+// The innermost symbol that covers `address`; failing that and if `nearest_export`, the last
+// exported one before it. May be NULL.
+struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64_t address, bool nearest_export);
+
+// C++ and Rust names as their languages spell them, and any other as it is. NULL without memory.
+const char *tw_demangle(struct tw_arena *arena, const char *name);
+
+void tw_symbols_deinit(struct tw_symbols *symbols);
+
+#endif

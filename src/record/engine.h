@@ -1,0 +1,16 @@
+// Ways to run a program and record it.
+#ifndef TW_RECORD_ENGINE_H
+#define TW_RECORD_ENGINE_H
+
+#include "record/log.h"
+#include <tracewalk/record.h>
+
+struct tw_engine {
+	const char *name;
+	// Fails only if the program never started. Later failures go to the log.
+	struct tw_error *(*run)(struct tw_log *log, char *const argv[], struct tw_record_result *out);
+};
+
+extern const struct tw_engine tw_engine_step;
+
+#endif

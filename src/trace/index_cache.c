@@ -1,0 +1,118 @@
+// An entry is keyed by the trace and by all that steers its decoding. Images are found only when
+// needed, so the entry lists those that were, and each must still be the same file, or still missing.
+#include "base/cache.h"
+#include "trace/index.h"
+
+// Raise this with any change to what the decoder makes of a trace, or to the layout below.
+#define INDEX_REVISION 1
+
+#define ENTERED 1
+#define FELL_SHORT 2
+
+static uint64_t mix(uint64_t key, uint64_t value)
+{
+	return tw_hash(key, &value, sizeof value);
+}
+
+static uint64_t key_of(const struct tw_recording *recording)
+{
+	const struct tw_pt_config *config = &recording->config;
+	const struct tw_memory *memory = &recording->memory;
+	uint64_t key = mix(tw_hash(INDEX_REVISION, TW_VERSION, sizeof TW_VERSION), recording->file.identity);
+	key = mix(mix(tw_hash(key, &config->clock, sizeof config->clock), config->errata), config->first_mode);
+	for (size_t i = 0; i < config->filter_count; i++)
+		key = mix(mix(mix(key, config->filters[i].first), config->filters[i].last), config->filters[i].stops);
+	TW_EACH (image, &memory->images.all)
+		if ((*image)->origin == TW_IMAGE_OPENED)
+			key = mix(key, (*image)->file.identity);
+	TW_EACH (mapping, &memory->mappings)
+		key = mix(mix(key, (*mapping)->start), (*mapping)->image->index);
+	// The options for a ring decide which bytes its stream has.
+	TW_EACH (stream, &recording->streams) {
+		key = mix(mix(key, stream->starts_anywhere), stream->pieces.count);
+		TW_EACH (piece, &stream->pieces)
+			key = mix(mix(key, piece->file_offset), piece->size_bytes);
+	}
+	return key;
+}
+
+static uint64_t identity_of(const struct tw_image *image)
+{
+	return mix(image->file.identity, image->bytes.size);
+}
+
+static bool are_images_unchanged(struct tw_images *images, struct tw_reader in)
+{
+	while (tw_reader_left(&in)) {
+		uint32_t number = tw_reader_u32(&in);
+		tw_reader_u32(&in);
+		uint64_t identity = tw_reader_u64(&in);
+		if (in.overrun || number >= images->all.count)
+			return false;
+		struct tw_image *image = images->all.items[number];
+		if (image->origin == TW_IMAGE_SOUGHT && (!tw_succeeded(tw_image_load(images, image)) || identity_of(image) != identity))
+			return false;
+	}
+	return true;
+}
+
+static void mark_images(struct tw_images *images, struct tw_reader in)
+{
+	while (tw_reader_left(&in)) {
+		struct tw_image *image = images->all.items[tw_reader_u32(&in)];
+		uint32_t flags = tw_reader_u32(&in);
+		tw_reader_u64(&in);
+		image->entered = flags & ENTERED;
+		image->fell_short = flags & FELL_SHORT;
+	}
+}
+
+static bool fits(const struct tw_slice *slice, const struct tw_recording *recording)
+{
+	return slice->stream < recording->streams.count && slice->thread < recording->threads.count && slice->start <= slice->end &&
+	       slice->end <= recording->streams.items[slice->stream].info.size_bytes;
+}
+
+bool tw_index_load(struct tw_index *index, struct tw_recording *recording, struct tw_graph *graph)
+{
+	TW_AUTO_FILE struct tw_file file = { 0 };
+	struct tw_bytes contents;
+	if (!recording->file.identity || !tw_cache_load(key_of(recording), &file, &contents))
+		return false;
+	struct tw_reader in = tw_reader_of(contents);
+	uint64_t timing = tw_reader_u64(&in), unmapped = tw_reader_u64(&in);
+	struct tw_reader slices = tw_reader_part(&in, tw_reader_u64(&in));
+	size_t count = tw_reader_left(&slices) / sizeof(struct tw_slice);
+	if (in.overrun || !count || !are_images_unchanged(&recording->memory.images, in) || !TW_RESERVE(&index->slices, count))
+		return false;
+	memcpy(index->slices.items, slices.at, count * sizeof(struct tw_slice));
+	for (size_t i = 0; i < count; i++)
+		if (!fits(&index->slices.items[i], recording))
+			return false;
+	index->slices.count = count;
+	index->timing = (uint32_t)timing;
+	graph->lowest_unmapped = unmapped;
+	mark_images(&recording->memory.images, in);
+	return true;
+}
+
+void tw_index_store(const struct tw_index *index, const struct tw_recording *recording, const struct tw_graph *graph)
+{
+	if (!recording->file.identity || !index->slices.count)
+		return;
+	TW_AUTO_BUFFER struct tw_buffer out = { 0 };
+	tw_buffer_number(&out, index->timing, 8);
+	tw_buffer_number(&out, graph->lowest_unmapped, 8);
+	tw_buffer_number(&out, index->slices.count * sizeof(struct tw_slice), 8);
+	tw_buffer_add(&out, index->slices.items, index->slices.count * sizeof(struct tw_slice));
+	TW_EACH (each, &recording->memory.images.all) {
+		const struct tw_image *image = *each;
+		if (!image->loaded && !image->entered)
+			continue;
+		tw_buffer_number(&out, image->index, 4);
+		tw_buffer_number(&out, (image->entered ? ENTERED : 0) | (image->fell_short ? FELL_SHORT : 0), 4);
+		tw_buffer_number(&out, identity_of(image), 8);
+	}
+	if (!out.failed)
+		tw_cache_store(key_of(recording), tw_buffer_bytes(&out));
+}

@@ -1,0 +1,157 @@
+#include "trace/trace.h"
+
+#include "image/describe.h"
+
+#define KNOWN_FLAGS (TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA)
+
+const char *tw_version(void)
+{
+	return TW_VERSION;
+}
+
+static struct tw_error *make_index(struct tw_trace *trace, const struct tw_open_options *options)
+{
+	bool uses_cache = !(options->flags & TW_OPEN_NO_CACHE);
+	trace->info.cached = uses_cache && tw_index_load(&trace->index, &trace->recording, trace->graph);
+	if (!trace->info.cached) {
+		TW_TRY(tw_index_build(&trace->index, &trace->recording, trace->graph, options));
+		if (uses_cache)
+			tw_index_store(&trace->index, &trace->recording, trace->graph);
+	}
+	return tw_index_arrange(&trace->index, &trace->recording);
+}
+
+static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *image)
+{
+	struct tw_recording *recording = &trace->recording;
+	if (image->fell_short) {
+		TW_TRY(tw_image_load(&recording->memory.images, image));
+		if (image->problem)
+			TW_TRY(tw_recording_warn(recording, "%s", image->problem));
+		else
+			TW_TRY(tw_recording_warn(recording, "%s: code ran past the end of this file, so it is not the one that ran; pass --sysroot DIR, or --image FILE, with the right one", image->name));
+	}
+	// An embedded image is unpacked only when needed, so its id would depend on the cache.
+	const struct tw_build_id *id = image->origin == TW_IMAGE_EMBEDDED || image->recorded_id.size ? &image->recorded_id : &image->elf.build_id;
+	struct tw_image_info info = { image->name, image->path, NULL, image->fell_short && !image->bytes.size };
+	char text[TW_BUILD_ID_TEXT_BYTES];
+	if (id->size)
+		TW_NEED(info.build_id = tw_arena_string(&recording->arena, tw_build_id_text(id, text)));
+	return TW_PUSH(&trace->images, info);
+}
+
+static struct tw_error *report_images(struct tw_trace *trace)
+{
+	TW_EACH (image, &trace->recording.memory.images.all)
+		if ((*image)->entered)
+			TW_TRY(report_image(trace, *image));
+	uint64_t unmapped = trace->graph->lowest_unmapped;
+	if (unmapped == TW_UNKNOWN || !trace->info.gaps)
+		return NULL;
+	return tw_recording_warn(&trace->recording, "no image supplies the code at 0x%" PRIx64 "; pass --image FILE@ADDR with the file and the address where it was mapped", unmapped);
+}
+
+static const char *advise_on_timing(uint32_t timing, const struct tw_clock_options *clock)
+{
+	if (!(timing & TW_TIMING_TSC))
+		return "the trace has no timestamps; record with TSC packets enabled";
+	bool lacks_ratio = (timing & TW_TIMING_MTC) && !clock->cpuid_0x15_eax;
+	bool lacks_period = (timing & TW_TIMING_MTC) && !clock->has_mtc_freq;
+	bool lacks_nominal = (timing & TW_TIMING_CYC) && !clock->nom_freq;
+#define COARSE "times are coarser than the trace allows; refine them with "
+#define RATIO "--cpuid-0x15-eax and --cpuid-0x15-ebx"
+	static const char *const advice[] = {
+		NULL, COARSE RATIO, COARSE "--mtc-freq", COARSE "--mtc-freq, " RATIO,
+		COARSE "--nom-freq", COARSE "--nom-freq, " RATIO, COARSE "--nom-freq and --mtc-freq", COARSE "--nom-freq, --mtc-freq, " RATIO,
+	};
+	return advice[lacks_ratio | lacks_period << 1 | lacks_nominal << 2];
+}
+
+static struct tw_error *summarise(struct tw_trace *trace)
+{
+	const struct tw_recording *recording = &trace->recording;
+	struct tw_trace_info *info = &trace->info;
+	TW_EACH (thread, &trace->index.threads) {
+		info->instructions += thread->info.instructions;
+		info->gaps += thread->info.gaps;
+	}
+	TW_EACH (stream, &recording->streams)
+		info->trace_bytes += stream->info.size_bytes;
+	TW_TRY(report_images(trace));
+	tw_errata_text(recording->config.errata, trace->errata);
+	info->source = recording->samples.count && !recording->streams.count ? "samples" : "intel-pt";
+	info->container = recording->container;
+	info->thread_count = (uint32_t)trace->index.threads.count;
+	info->stream_count = (uint32_t)recording->streams.count;
+	info->image_count = (uint32_t)trace->images.count;
+	info->warning_count = (uint32_t)recording->warnings.count;
+	info->cpu = recording->config.cpu;
+	info->clock = recording->config.clock;
+	info->errata = trace->errata;
+	info->timing = trace->index.timing;
+	info->timing_advice = advise_on_timing(info->timing, &info->clock);
+	return NULL;
+}
+
+struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *given, struct tw_trace **out)
+{
+	struct tw_open_options options;
+	TW_TRY(tw_options_copy(given, &options, sizeof options));
+	if (options.flags & ~(uint32_t)KNOWN_FLAGS)
+		return tw_error_new(TW_ERR_UNSUPPORTED, "this version of the library does not know the flags 0x%" PRIx32, options.flags & ~(uint32_t)KNOWN_FLAGS);
+	TW_AUTO(tw_trace) struct tw_trace *trace = calloc(1, sizeof *trace);
+	TW_NEED(trace);
+	pthread_mutex_init(&trace->names_lock, NULL);
+	for (size_t i = 0; i < options.source_map_count; i++)
+		TW_TRY(tw_source_texts_map(&trace->sources, options.source_maps[i]));
+	TW_TRY(tw_recording_init(&trace->recording, path, &options));
+	TW_TRY(tw_graph_open(&trace->recording.memory, &trace->graph));
+	if (!(options.flags & TW_OPEN_NO_INDEX))
+		TW_TRY(make_index(trace, &options));
+	TW_TRY(summarise(trace));
+	*out = TW_TAKE(trace);
+	return NULL;
+}
+
+void tw_trace_close(struct tw_trace *trace)
+{
+	if (!trace)
+		return;
+	tw_source_texts_deinit(&trace->sources);
+	tw_describe_forget(&trace->recording.memory);
+	tw_index_deinit(&trace->index);
+	tw_graph_close(trace->graph);
+	tw_recording_deinit(&trace->recording);
+	free(trace->images.items);
+	free(trace);
+}
+
+const struct tw_trace_info *tw_trace_info(const struct tw_trace *trace)
+{
+	return &trace->info;
+}
+
+const struct tw_thread_info *tw_trace_thread(const struct tw_trace *trace, tw_thread_id thread)
+{
+	return thread && thread <= trace->index.threads.count ? &trace->index.threads.items[thread - 1].info : NULL;
+}
+
+const struct tw_sample_info *tw_trace_samples(const struct tw_trace *trace, uint32_t index)
+{
+	return index < trace->recording.samples.count ? &trace->recording.samples.items[index] : NULL;
+}
+
+const struct tw_image_info *tw_trace_image(const struct tw_trace *trace, uint32_t index)
+{
+	return index < trace->images.count ? &trace->images.items[index] : NULL;
+}
+
+const char *tw_trace_warning(const struct tw_trace *trace, uint32_t index)
+{
+	return index < trace->recording.warnings.count ? trace->recording.warnings.items[index] : NULL;
+}
+
+uint64_t tw_trace_time_ns(const struct tw_trace *trace, uint64_t tsc)
+{
+	return tw_time_from_tsc(&trace->recording.scale, tsc);
+}

@@ -1,0 +1,142 @@
+// Expands the slices that a range touches, with the same walker whose counts the index holds.
+#include "trace/trace.h"
+
+// Packets are decoded until they have given this many items.
+#define BATCH_ITEMS 256
+
+struct tw_walk {
+	struct tw_trace *trace;
+	const struct tw_slice *slice, *slices_end;
+	uint64_t first, last, total;
+	// The instructions before the next item.
+	uint64_t position;
+	// Estimates of time can overshoot the next exact one. No item is earlier than the one before.
+	uint64_t latest_tsc;
+	bool is_started, hides_gap;
+	tw_items items;
+	size_t next_item;
+	struct tw_window window;
+	struct tw_finder finder;
+	struct tw_walker walker;
+};
+
+struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t first, uint64_t last, struct tw_walk **out)
+{
+	if (!tw_trace_thread(trace, id))
+		return tw_error_new(TW_ERR_NOT_FOUND, "there is no thread %" PRIu32 "; the trace has %zu", id, trace->index.threads.count);
+	const struct tw_indexed_thread *thread = &trace->index.threads.items[id - 1];
+	uint64_t total = thread->info.instructions;
+	if (!first || first > last || first > TW_MAX(total, 1))
+		return tw_error_new(TW_ERR_USAGE, "instructions %" PRIu64 " to %" PRIu64 " are no range in thread %" PRIu32 ", which has 1 to %" PRIu64, first, last, id, total);
+	struct tw_walk *walk = *out = calloc(1, sizeof *walk);
+	TW_NEED(walk);
+	walk->trace = trace;
+	walk->slice = thread->slices.items + (first == 1 ? 0 : TW_RANK(&thread->slices, position, first - 1) - 1);
+	walk->slices_end = thread->slices.items + thread->slices.count;
+	walk->first = first;
+	walk->last = TW_MIN(last, total);
+	walk->total = total;
+	walk->finder.graph = trace->graph;
+	walk->walker.config = &trace->recording.config;
+	walk->walker.finder = &walk->finder;
+	return NULL;
+}
+
+void tw_walk_close(struct tw_walk *walk)
+{
+	if (!walk)
+		return;
+	tw_walker_deinit(&walk->walker);
+	tw_window_deinit(&walk->window);
+	free(walk->items.items);
+	free(walk);
+}
+
+static struct tw_error *start_slice(struct tw_walk *walk)
+{
+	const struct tw_slice *slice = walk->slice;
+	struct tw_walker *walker = &walk->walker;
+	struct tw_segment segment;
+	TW_TRY(tw_segment_load(&walk->window, &walk->trace->recording.streams.items[slice->stream], slice->start, slice->end, &segment));
+	walker->items = slice->turn ? NULL : &walk->items;
+	TW_TRY(tw_walker_start(walker, &segment));
+	while (!walker->finished && walker->turns.count <= slice->turn)
+		tw_walker_step(walker);
+	walker->items = &walk->items;
+	walk->position = slice->position;
+	walk->hides_gap = slice->continues_gap;
+	walk->is_started = true;
+	return NULL;
+}
+
+static bool is_slice_over(const struct tw_walk *walk)
+{
+	return walk->walker.finished || walk->walker.turns.count > walk->slice->turn + 1;
+}
+
+static struct tw_error *decode_more(struct tw_walk *walk)
+{
+	walk->items.count = walk->next_item = 0;
+	if (!walk->is_started) {
+		TW_TRY(start_slice(walk));
+	} else if (is_slice_over(walk)) {
+		if (walk->position != walk->slice->position + walk->slice->instructions)
+			return tw_error_new(TW_ERR_FORMAT, "the trace no longer decodes as it did when it was indexed; if it or its images were changed, open it again");
+		walk->slice++;
+		walk->is_started = false;
+		return NULL;
+	}
+	while (walk->items.count < BATCH_ITEMS && !is_slice_over(walk))
+		tw_walker_step(&walk->walker);
+	return tw_walker_check(&walk->walker);
+}
+
+static struct tw_error *trim_front(struct tw_walk *walk, struct tw_item *run)
+{
+	for (; run->position < walk->first; run->position++, run->count--) {
+		struct tw_instruction instruction;
+		TW_TRY(tw_code_instruction(walk->trace, run->space, run->mode, run->address, TW_SYNTAX_INTEL, &instruction));
+		run->address += instruction.size_bytes;
+	}
+	return NULL;
+}
+
+// Numbers the item, and says whether the range takes any of it.
+static bool place(struct tw_walk *walk, struct tw_item *item)
+{
+	item->stream = walk->slice->stream;
+	if (item->tsc != TW_UNKNOWN)
+		item->tsc = walk->latest_tsc = TW_MAX(item->tsc, walk->latest_tsc);
+	item->position = walk->position + (item->type == TW_ITEM_RUN);
+	if (item->type == TW_ITEM_RUN) {
+		walk->position += item->count;
+		if (walk->position > walk->last)
+			item->count -= (uint32_t)TW_MIN(walk->position - walk->last, item->count);
+		return walk->position >= walk->first && item->count;
+	}
+	if (item->type == TW_ITEM_GAP && walk->hides_gap) {
+		walk->hides_gap = false;
+		return false;
+	}
+	return walk->position >= walk->first || walk->first == 1;
+}
+
+struct tw_error *tw_walk_read(struct tw_walk *walk, struct tw_item *items, size_t capacity, size_t *filled)
+{
+	size_t count = *filled = 0;
+	while (count < capacity && walk->slice < walk->slices_end && (walk->position < walk->last || walk->last == walk->total)) {
+		if (walk->next_item == walk->items.count) {
+			TW_TRY(decode_more(walk));
+			continue;
+		}
+		struct tw_item *item = &items[count];
+		*item = walk->items.items[walk->next_item++];
+		if (!place(walk, item))
+			continue;
+		if (TW_UNLIKELY(item->position < walk->first) && item->type == TW_ITEM_RUN)
+			TW_TRY(trim_front(walk, item));
+		count++;
+	}
+	*filled = count;
+	return NULL;
+}
