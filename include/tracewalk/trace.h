@@ -55,6 +55,8 @@ enum tw_open_flags {
 	TW_OPEN_RING = 1 << 2,
 	/** That ring is described by a table of physical addresses (ToPA). */
 	TW_OPEN_TOPA = 1 << 3,
+	/** The stepping in the options counts even if it is 0. */
+	TW_OPEN_STEPPING = 1 << 4,
 };
 
 /** Zero means the default everywhere. Nothing here needs to outlive tw_trace_open(). */

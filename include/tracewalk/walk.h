@@ -39,11 +39,11 @@ enum tw_gap_reason {
 	TW_GAP_TRUNCATED,
 };
 
-/** Each says what the event's value holds, where it has one. */
+/** Each says what the event's value holds. Otherwise it is TW_UNKNOWN. */
 enum tw_event_kind {
 	TW_EVENT_ENABLE = 1,
 	TW_EVENT_DISABLE,
-	/** An interrupt, exception or signal diverted the flow before the event's address ran. */
+	/** Where an interrupt, exception or signal took the flow, before the event's address ran. */
 	TW_EVENT_INTERRUPT,
 	/** An address filter stopped tracing for good. */
 	TW_EVENT_STOP,

@@ -20,7 +20,7 @@
 	(TW_RESERVE(vec, 1) ? ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, NULL) : tw_error_no_memory())
 
 #define TW_EACH(item, vec) \
-	for (__typeof__((vec)->items) item = (vec)->items; (size_t)((item) - (vec)->items) < (vec)->count; (item)++)
+	for (__typeof__((vec)->items[0]) *(item) = (vec)->items; (size_t)((item) - (vec)->items) < (vec)->count; (item)++)
 
 #define TW_SORT(vec, compare) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__((vec)->items[0])), compare) : (void)0)

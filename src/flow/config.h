@@ -3,7 +3,7 @@
 #define TW_FLOW_CONFIG_H
 
 #include "base/util.h"
-#include <tracewalk/trace.h>
+#include <tracewalk/walk.h>
 
 // Named as in Intel's specification updates. Each is explained where it is worked around.
 enum tw_erratum {

@@ -65,7 +65,7 @@ static void handle_transaction(struct tw_walker *walker, uint64_t bits)
 	}
 	enum tw_event_kind kind = bits & TSX_ABORT ? TW_EVENT_TX_ABORT : bits & TSX_INSIDE ? TW_EVENT_TX_BEGIN : TW_EVENT_TX_COMMIT;
 	enum tw_expectation expecting = bits & TSX_ABORT ? TW_EXPECT_ABORT_SOURCE : TW_EXPECT_STATE_ADDRESS;
-	report(walker, kind, 0, walker->state == TW_FLOW_DISABLED ? TW_EXPECT_NOTHING : expecting);
+	report(walker, kind, TW_UNKNOWN, walker->state == TW_FLOW_DISABLED ? TW_EXPECT_NOTHING : expecting);
 }
 
 static void handle_paging(struct tw_walker *walker, uint64_t payload)
@@ -144,6 +144,6 @@ void tw_events_handle(struct tw_walker *walker, const struct tw_packet *packet)
 		if (tw_packet_is_timing(packet->type))
 			handle_timing(walker, packet);
 		else if (plain[packet->type] && walker->expecting != TW_EXPECT_STATUS)
-			report_packet(walker, plain[packet->type], packet->payload, packet);
+			report_packet(walker, plain[packet->type], packet->size_bytes > 2 ? packet->payload : TW_UNKNOWN, packet);
 	}
 }

@@ -186,7 +186,7 @@ static void handle_enable(struct tw_walker *walker, const struct tw_packet *pack
 	tw_events_release(walker, packet->payload);
 	walker->doubt = 0;
 	tw_follow_jump(walker, packet->payload);
-	tw_follow_event(walker, TW_EVENT_ENABLE, packet->payload, 0);
+	tw_follow_event(walker, TW_EVENT_ENABLE, packet->payload, TW_UNKNOWN);
 }
 
 // APL11 adds a TIP.PGD to an overflow that ends with tracing off, which is what it then says.
@@ -202,7 +202,7 @@ static void handle_disable(struct tw_walker *walker, const struct tw_packet *pac
 	else if (walker->state == TW_FLOW_RUNNING)
 		tw_follow_to_disable(walker, address_in(packet));
 	tw_events_release(walker, TW_UNKNOWN);
-	tw_follow_event(walker, TW_EVENT_DISABLE, address_in(packet), 0);
+	tw_follow_event(walker, TW_EVENT_DISABLE, address_in(packet), TW_UNKNOWN);
 	walker->state = TW_FLOW_DISABLED;
 }
 
@@ -286,7 +286,7 @@ static void handle(struct tw_walker *walker, const struct tw_packet *packet)
 		handle_overflow(walker);
 		break;
 	case TW_PACKET_STOP:
-		tw_follow_event(walker, TW_EVENT_STOP, TW_UNKNOWN, 0);
+		tw_follow_event(walker, TW_EVENT_STOP, TW_UNKNOWN, TW_UNKNOWN);
 		walker->state = TW_FLOW_DISABLED;
 		walker->bit_count = 0;
 		break;

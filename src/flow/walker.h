@@ -12,7 +12,7 @@
 
 // The return stack sits in the middle of its array, with zeros below it. It is moved back there
 // before it can get within TW_STACK_MARGIN of either end, and then keeps its youngest entries.
-#define TW_STACK_SLOTS 4096
+#define TW_STACK_SLOTS 5120
 #define TW_STACK_MARGIN 512
 #define TW_STACK_KEPT 1024
 

@@ -7,6 +7,7 @@
 #include "record/launch.h"
 #include "record/mirror.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>

@@ -117,7 +117,14 @@ static void apply_options(struct tw_pt_config *config, const struct tw_open_opti
 {
 	const struct tw_clock_options *clock = &options->clock;
 	if (options->cpu.family)
-		config->cpu = options->cpu;
+		config->cpu.family = options->cpu.family;
+	if (options->cpu.model)
+		config->cpu.model = options->cpu.model;
+	if (options->cpu.stepping || (options->flags & TW_OPEN_STEPPING))
+		config->cpu.stepping = options->cpu.stepping;
+	// Nearly every processor with Intel PT is of family 6.
+	if (config->cpu.model && !config->cpu.family)
+		config->cpu.family = 6;
 	if (clock->cpuid_0x15_eax) {
 		config->clock.cpuid_0x15_eax = clock->cpuid_0x15_eax;
 		config->clock.cpuid_0x15_ebx = clock->cpuid_0x15_ebx;

@@ -2,7 +2,7 @@
 
 #include "image/describe.h"
 
-#define KNOWN_FLAGS (TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA)
+#define KNOWN_FLAGS (TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING)
 
 const char *tw_version(void)
 {

@@ -1,0 +1,149 @@
+#include "app/cli/command.h"
+
+#include "app/cli/escape.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define BAR_WIDTH 30
+#define FIRST_DRAW_MS 250
+#define REDRAW_MS 80
+
+void say(const char *kind, const char *text)
+{
+	TW_AUTO_BUFFER struct tw_buffer line = { 0 };
+	tw_buffer_format(&line, "tracewalk: %s", kind);
+	escape_text(&line, text);
+	tw_buffer_string(&line, "\n");
+	fputs(line.failed ? "tracewalk: out of memory\n" : (const char *)line.data, stderr);
+}
+
+void warn(const struct options *options, const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	if (!options->quiet && vasprintf(&text, format, arguments) >= 0) {
+		say("warning: ", text);
+		free(text);
+	}
+	va_end(arguments);
+}
+
+struct progress {
+	uint64_t next_draw_ms;
+	bool is_shown;
+};
+
+static uint64_t now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static bool draw_progress(void *context, uint64_t done, uint64_t total)
+{
+	struct progress *progress = context;
+	if (now_ms() < progress->next_draw_ms)
+		return true;
+	char bar[BAR_WIDTH + 1] = { 0 };
+	for (size_t i = 0; i < BAR_WIDTH; i++)
+		bar[i] = i < done * BAR_WIDTH / total ? '#' : '.';
+	fprintf(stderr, "\rdecoding [%s] %3" PRIu64 "%%", bar, done * 100 / total);
+	*progress = (struct progress){ now_ms() + REDRAW_MS, true };
+	return true;
+}
+
+bool is_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+	return !stat(one, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static struct tw_error *check_options(const struct options *options)
+{
+	if (!options->operands.count)
+		return tw_error_new(TW_ERR_USAGE, "name a trace file");
+	if (options->operands.count > 1)
+		return tw_error_new(TW_ERR_USAGE, "'%s' is no option, and '%s' is already the trace file", options->operands.items[1], options->operands.items[0]);
+	if (options->output && is_same_file(options->output, options->operands.items[0]))
+		return tw_error_new(TW_ERR_USAGE, "%s is the trace itself; choose another file for -o", options->output);
+	if (options->cpuid_0x15_eax.given != options->cpuid_0x15_ebx.given)
+		return tw_error_new(TW_ERR_USAGE, "--cpuid-0x15-eax (/cpuid_0x15_eax) and --cpuid-0x15-ebx (/cpuid_0x15_ebx) are a ratio: give both");
+	if (options->offline && !(options->output_base.given && options->output_mask.given))
+		return tw_error_new(TW_ERR_USAGE, "--offline needs --output-base (/output_base, MSR 0x560) and --output-mask (/output_mask, MSR 0x561)");
+	if (!options->offline && (options->output_base.given || options->output_mask.given || options->topa))
+		return tw_error_new(TW_ERR_USAGE, "--output-base, --output-mask and --topa describe a ring buffer; add --offline (/offline)");
+	return NULL;
+}
+
+static uint32_t narrow(struct number_option number)
+{
+	return (uint32_t)TW_MIN(number.value, UINT32_MAX);
+}
+
+static struct tw_open_options translate(const struct options *options)
+{
+	return (struct tw_open_options){
+		.size = sizeof(struct tw_open_options),
+		.flags = (options->no_cache ? TW_OPEN_NO_CACHE : 0) | (options->offline ? TW_OPEN_RING : 0) | (options->topa ? TW_OPEN_TOPA : 0) |
+			 (options->stepping.given ? TW_OPEN_STEPPING : 0),
+		.jobs = narrow(options->jobs),
+		.sysroot = options->sysroot,
+		.images = options->images.items,
+		.image_count = options->images.count,
+		.source_maps = options->source_maps.items,
+		.source_map_count = options->source_maps.count,
+		.filters = options->filters.items,
+		.filter_count = options->filters.count,
+		.cpu = { narrow(options->family), narrow(options->model), narrow(options->stepping) },
+		.clock = { narrow(options->cpuid_0x15_eax), narrow(options->cpuid_0x15_ebx), narrow(options->nom_freq), narrow(options->mtc_freq), options->mtc_freq.given },
+		.output_base = options->output_base.value,
+		.output_mask = options->output_mask.value,
+	};
+}
+
+static bool is_incomplete(const struct tw_trace *trace)
+{
+	for (uint32_t i = 0; tw_trace_image(trace, i); i++)
+		if (tw_trace_image(trace, i)->missing)
+			return true;
+	return tw_trace_info(trace)->gaps;
+}
+
+struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status, struct tw_trace **out)
+{
+	TW_TRY(check_options(options));
+	struct progress progress = { now_ms() + FIRST_DRAW_MS, false };
+	struct tw_open_options settings = translate(options);
+	settings.flags |= flags;
+	settings.progress = !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL;
+	settings.progress_context = &progress;
+	struct tw_error *error = tw_trace_open(options->operands.items[0], &settings, out);
+	if (progress.is_shown)
+		fprintf(stderr, "\r%*s\r", BAR_WIDTH + 16, "");
+	TW_TRY(error);
+	for (uint32_t i = 0; tw_trace_warning(*out, i); i++)
+		warn(options, "%s", tw_trace_warning(*out, i));
+	if (options->strict && is_incomplete(*out))
+		*status = STATUS_INCOMPLETE;
+	return NULL;
+}
+
+struct tw_error *require_flow(const struct options *options, const struct tw_trace *trace)
+{
+	if (tw_trace_info(trace)->stream_count || !tw_trace_samples(trace, 0))
+		return NULL;
+	return tw_error_new(TW_ERR_FORMAT, "%s holds samples but no instruction trace; record with `perf record -e intel_pt//u` or `tracewalk record`", options->operands.items[0]);
+}
+
+struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace, const struct tw_thread_info **out)
+{
+	*out = tw_trace_thread(trace, narrow(options->thread));
+	if (*out || !options->thread.given)
+		return NULL;
+	return tw_error_new(TW_ERR_USAGE, "there is no thread %" PRIu64 ": the trace has %" PRIu32 ", numbered from 1 as `tracewalk info` shows", options->thread.value, tw_trace_info(trace)->thread_count);
+}

@@ -1,0 +1,49 @@
+// The commands, and what they share.
+#ifndef TW_CLI_COMMAND_H
+#define TW_CLI_COMMAND_H
+
+#include "app/cli/output.h"
+
+enum exit_status {
+	STATUS_DONE = 0,
+	STATUS_USAGE = 2,
+	STATUS_FAILED = 3,
+	STATUS_INCOMPLETE = 4,
+	// A command that runs a program has these, as env(1) does.
+	STATUS_OWN_FAILURE = 125,
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NO_PROGRAM = 127,
+};
+
+struct command {
+	const char *name, *alias;
+	const char *operands, *summary;
+	// Further lines of help.
+	const char *details;
+	// Any of enum option_group.
+	unsigned groups;
+	// `status` starts as STATUS_DONE, and counts only if there is no error.
+	struct tw_error *(*run)(struct options *options, int *status);
+};
+
+extern const struct command command_record, command_info, command_list, command_packets, command_export;
+
+TW_DEFINE_AUTO(tw_trace);
+TW_DEFINE_AUTO(tw_walk);
+
+// One line on the standard error, escaped.
+void say(const char *kind, const char *text);
+// The same, unless the options ask for quiet.
+TW_PRINTF(2, 3) void warn(const struct options *options, const char *format, ...);
+
+bool is_same_file(const char *one, const char *other);
+
+// Opens the file that is the only operand, shows progress and warnings, and applies --strict.
+// `flags` are any of enum tw_open_flags.
+struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status, struct tw_trace **out);
+// Refuses a file that has only samples.
+struct tw_error *require_flow(const struct options *options, const struct tw_trace *trace);
+// The thread that --thread names; NULL if it was not given.
+struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace, const struct tw_thread_info **out);
+
+#endif

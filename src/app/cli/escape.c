@@ -1,0 +1,101 @@
+#include "app/cli/escape.h"
+
+#include <ctype.h>
+
+#define NOT_UTF8 UINT32_MAX
+
+// Reads one character, or one byte that starts none.
+static size_t read_character(const uint8_t *text, size_t size, uint32_t *out)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = *text < 0x80 ? 1 : *text < 0xc0 || *text >= 0xf8 ? 0 : 2u + (*text >= 0xe0) + (*text >= 0xf0);
+	uint32_t code = length == 1 ? *text : *text & 0x7fu >> length;
+	*out = NOT_UTF8;
+	if (!length || length > size)
+		return 1;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 1;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+		return 1;
+	*out = code;
+	return length;
+}
+
+static bool is_unsafe(uint32_t code)
+{
+	return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) || code == NOT_UTF8;
+}
+
+// Copies the printable ASCII that the text starts with, up to anything that JSON escapes.
+static void copy_plain(struct tw_buffer *out, const uint8_t **text, const uint8_t *end)
+{
+	const uint8_t *start = *text;
+	while (*text < end && **text >= ' ' && **text < 0x7f && **text != '"' && **text != '\\')
+		++*text;
+	tw_buffer_add(out, start, (size_t)(*text - start));
+}
+
+void escape_terminal(struct tw_buffer *out, const char *text, size_t size)
+{
+	const uint8_t *at = (const uint8_t *)text, *end = at + size;
+	for (copy_plain(out, &at, end); at < end; copy_plain(out, &at, end)) {
+		uint32_t code;
+		for (size_t length = read_character(at, (size_t)(end - at), &code); length--; at++) {
+			if (is_unsafe(code) && code != '\t')
+				tw_buffer_format(out, "\\x%02x", *at);
+			else
+				tw_buffer_add(out, at, 1);
+		}
+	}
+}
+
+void escape_json(struct tw_buffer *out, const char *text, size_t size)
+{
+	tw_buffer_text(out, text ? "\"" : "null");
+	if (!text)
+		return;
+	const uint8_t *at = (const uint8_t *)text, *end = at + size;
+	for (copy_plain(out, &at, end); at < end; copy_plain(out, &at, end)) {
+		uint32_t code;
+		size_t length = read_character(at, (size_t)(end - at), &code);
+		if (code == '"' || code == '\\')
+			tw_buffer_format(out, "\\%c", *at);
+		else if (is_unsafe(code))
+			tw_buffer_format(out, "\\u%04" PRIx32, code == NOT_UTF8 ? 0xfffd : code);
+		else
+			tw_buffer_add(out, at, length);
+		at += length;
+	}
+	tw_buffer_text(out, "\"");
+}
+
+void escape_url(struct tw_buffer *out, const char *path)
+{
+	for (; *path; path++)
+		tw_buffer_format(out, isalnum((unsigned char)*path) || strchr("/-._~", *path) ? "%c" : "%%%02X", (unsigned char)*path);
+}
+
+void json_text(struct tw_buffer *out, const char *key, const char *text)
+{
+	tw_buffer_format(out, ",\"%s\":", key);
+	escape_json(out, text, text ? strlen(text) : 0);
+}
+
+void json_number(struct tw_buffer *out, const char *key, uint64_t value)
+{
+	if (value == TW_UNKNOWN)
+		json_text(out, key, NULL);
+	else
+		tw_buffer_format(out, ",\"%s\":%" PRIu64, key, value);
+}
+
+void json_address(struct tw_buffer *out, const char *key, uint64_t value)
+{
+	if (value == TW_UNKNOWN)
+		json_text(out, key, NULL);
+	else
+		tw_buffer_format(out, ",\"%s\":\"0x%" PRIx64 "\"", key, value);
+}

@@ -1,0 +1,233 @@
+#include "app/cli/listing.h"
+
+#include "app/cli/command.h"
+#include "app/cli/time_column.h"
+
+#include <stdio.h>
+
+#define BATCH_ITEMS 256
+
+struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options)
+{
+	const struct row_format *format = options->addresses ? &row_format_addresses : options->json ? &row_format_json : &row_format_text;
+	*listing = (struct listing){ .trace = trace, .options = options, .lines_left = UINT64_MAX };
+	listing->rows = (struct rows){ .trace = trace, .options = options, .output = &listing->output, .format = format };
+	return output_init(&listing->output, options);
+}
+
+void listing_deinit(struct listing *listing)
+{
+	output_deinit(&listing->output);
+	rows_deinit(&listing->rows);
+	tw_buffer_deinit(&listing->lead);
+}
+
+static void start_record(struct listing *listing, struct tw_buffer *out, const char *type, const char *key, uint64_t position)
+{
+	tw_buffer_format(out, "{\"type\":\"%s\",\"thread\":%" PRIu32 ",\"%s\":%" PRIu64, type, listing->thread, key, position);
+}
+
+static void add_time(const struct listing *listing, struct tw_buffer *out, uint64_t tsc)
+{
+	if (listing->options->timestamps)
+		time_column_add(out, listing->trace, tsc, listing->options->json);
+}
+
+static struct tw_error *set_lead(struct listing *listing, uint64_t position, uint64_t tsc)
+{
+	struct tw_buffer *lead = &listing->lead;
+	lead->size = 0;
+	if (listing->options->json)
+		start_record(listing, lead, "insn", "pos", position);
+	else if (!listing->options->addresses)
+		tw_buffer_format(lead, "%s%*" PRIu64, output_style(&listing->output, STYLE_FAINT), listing->position_width, position);
+	listing->position_end = lead->size;
+	add_time(listing, lead, tsc);
+	listing->lead_position = position;
+	listing->lead_tsc = tsc;
+	for (listing->lead_limit = 10; listing->lead_limit <= position;)
+		listing->lead_limit *= 10;
+	TW_NEED(tw_buffer_reserve(lead, ROW_SLACK_BYTES));
+	return NULL;
+}
+
+// Both sides have slack, so whole words can be moved.
+static inline uint8_t *copy_words(uint8_t *to, const void *from, size_t size)
+{
+	for (size_t done = 0; done < size; done += ROW_SLACK_BYTES)
+		memcpy(to + done, (const char *)from + done, ROW_SLACK_BYTES);
+	return to + size;
+}
+
+// The rows' positions all have the same number of digits.
+static struct tw_error *add_rows(struct listing *listing, const struct row *rows, size_t count, size_t size_bytes)
+{
+	struct tw_buffer *out = &listing->output.buffer;
+	uint8_t *lead = listing->lead.data, *at = tw_buffer_reserve(out, size_bytes + count * listing->lead.size + ROW_SLACK_BYTES);
+	TW_NEED(at);
+	size_t lead_size = listing->lead.size, end = listing->position_end;
+	uint8_t digit = end ? lead[end - 1] : 0;
+	for (const struct row *row = rows; row < rows + count; row++) {
+		if (end) {
+			// The last digit is kept out of `lead`, which would be slow to read just after a write.
+			copy_words(at, lead, lead_size);
+			at[end - 1] = digit;
+			at += lead_size;
+			for (size_t place = end - 1; digit == '9' && place-- && lead[place] >= '0' && lead[place] <= '9';) {
+				lead[place] = lead[place] == '9' ? '0' : lead[place] + 1;
+				if (lead[place] != '0')
+					break;
+			}
+			digit = digit == '9' ? '0' : digit + 1;
+		}
+		at = copy_words(at, row->instruction.data, row->instruction.size);
+	}
+	if (end)
+		lead[end - 1] = digit;
+	out->size = (size_t)(at - out->data);
+	listing->lead_position += count;
+	listing->instructions += count;
+	return NULL;
+}
+
+static struct tw_error *add_instructions(struct listing *listing, const struct tw_item *item, const struct row_run *run, size_t from, size_t to)
+{
+	while (from < to) {
+		uint64_t position = item->position + from;
+		if (TW_UNLIKELY(position != listing->lead_position || position == listing->lead_limit || (item->tsc != listing->lead_tsc && listing->options->timestamps)))
+			TW_TRY(set_lead(listing, position, item->tsc));
+		size_t count = TW_MIN(to - from, listing->lead_limit - position);
+		TW_TRY(add_rows(listing, run->rows + from, count, run->size_bytes));
+		from += count;
+	}
+	return NULL;
+}
+
+// Code without source ends a line among instructions, but in a list of lines alone it is not there.
+static bool begins_line(struct listing *listing, const struct row *row)
+{
+	if (row->source_key == listing->source_key || (!row->source_key && listing->options->source_only))
+		return false;
+	listing->source_key = row->source_key;
+	return row->source_key;
+}
+
+static void add_line(struct listing *listing, const struct tw_item *item, size_t index, const struct row *row)
+{
+	struct tw_buffer *out = &listing->output.buffer;
+	listing->lines++;
+	listing->lines_left--;
+	// An instruction's record has its line in it.
+	if (listing->options->json && !listing->options->source_only)
+		return;
+	if (listing->options->json) {
+		start_record(listing, out, "line", "pos", item->position + index);
+		add_time(listing, out, item->tsc);
+		tw_buffer_add(out, row->source.data, row->source.size);
+	} else {
+		// The location comes first, so here the time goes last.
+		tw_buffer_add(out, row->source.data, row->source.size - 1);
+		if (listing->options->source_only)
+			add_time(listing, out, item->tsc);
+		tw_buffer_text(out, "\n");
+	}
+}
+
+static struct tw_error *add_run(struct listing *listing, const struct tw_item *item)
+{
+	const struct options *options = listing->options;
+	const struct row_run *run;
+	TW_TRY(rows_find(&listing->rows, item, &run));
+	if (!options->source && !options->source_only)
+		return add_instructions(listing, item, run, 0, item->count);
+	for (size_t i = 0; i < item->count && listing->lines_left; i++) {
+		if (begins_line(listing, &run->rows[i]))
+			add_line(listing, item, i, &run->rows[i]);
+		if (!options->source_only)
+			TW_TRY(add_instructions(listing, item, run, i, i + 1));
+	}
+	return NULL;
+}
+
+static struct tw_error *add_note(struct listing *listing, const struct tw_item *item)
+{
+	bool is_gap = item->type == TW_ITEM_GAP;
+	struct row_note note = { item, listing->thread, is_gap ? tw_trace_file_offset(listing->trace, item->stream, item->value) : TW_UNKNOWN };
+	struct tw_buffer *out = &listing->output.buffer;
+	listing->gaps += is_gap;
+	if (is_gap)
+		listing->source_key = 0;
+	if (listing->options->addresses) {
+		TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+		listing->rows.format->note(&text, &listing->output, &note);
+		tw_buffer_string(&text, "");
+		TW_TRY(tw_buffer_check(&text));
+		warn(listing->options, "%s", (const char *)text.data);
+		return NULL;
+	}
+	if (listing->options->json) {
+		start_record(listing, out, is_gap ? "gap" : "event", "after", item->position);
+		add_time(listing, out, item->tsc);
+	}
+	listing->rows.format->note(out, &listing->output, &note);
+	return NULL;
+}
+
+struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread, uint64_t first, uint64_t last)
+{
+	TW_AUTO(tw_walk) struct tw_walk *walk = NULL;
+	TW_TRY(tw_walk_open(listing->trace, thread->id, first, last, &walk));
+	listing->thread = thread->id;
+	listing->lead_position = listing->source_key = 0;
+	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
+	struct tw_item items[BATCH_ITEMS];
+	for (size_t filled = 1; filled && listing->lines_left && !listing->output.is_abandoned;) {
+		TW_TRY(tw_walk_read(walk, items, TW_COUNT(items), &filled));
+		for (const struct tw_item *item = items; item < items + filled && listing->lines_left; item++) {
+			if (item->type == TW_ITEM_RUN)
+				TW_TRY(add_run(listing, item));
+			else if (item->type == TW_ITEM_GAP || listing->options->events)
+				TW_TRY(add_note(listing, item));
+			TW_TRY(output_drain(&listing->output));
+		}
+	}
+	return NULL;
+}
+
+// Counts the lines that begin from `first` on, and gives the position of number `wanted`, from 1.
+static struct tw_error *count_lines(struct listing *listing, tw_thread_id thread, uint64_t *first, uint64_t wanted, uint64_t *count)
+{
+	TW_AUTO(tw_walk) struct tw_walk *walk = NULL;
+	TW_TRY(tw_walk_open(listing->trace, thread, *first, UINT64_MAX, &walk));
+	struct tw_item items[BATCH_ITEMS];
+	*count = listing->source_key = 0;
+	for (size_t filled = 1; filled;) {
+		TW_TRY(tw_walk_read(walk, items, TW_COUNT(items), &filled));
+		for (const struct tw_item *item = items; item < items + filled; item++) {
+			const struct row_run *run = NULL;
+			if (item->type == TW_ITEM_GAP)
+				listing->source_key = 0;
+			if (item->type == TW_ITEM_RUN)
+				TW_TRY(rows_find(&listing->rows, item, &run));
+			for (size_t i = 0; run && i < item->count; i++) {
+				if (begins_line(listing, &run->rows[i]) && ++*count == wanted) {
+					*first = item->position + i;
+					return NULL;
+				}
+			}
+		}
+	}
+	return NULL;
+}
+
+struct tw_error *listing_find_last_lines(struct listing *listing, const struct tw_thread_info *thread, uint64_t count, uint64_t *first)
+{
+	// The first line found may have begun earlier, so one more than `count` is needed.
+	uint64_t found = 0, total = thread->instructions;
+	*first = UINT64_MAX;
+	for (uint64_t span = 1024; found <= count && *first > 1; span = tw_add_clamped(span, 7 * span)) {
+		*first = total - TW_MIN(span, total) + 1;
+		TW_TRY(count_lines(listing, thread->id, first, 0, &found));
+	}
+	return found > count ? count_lines(listing, thread->id, first, found - count + 1, &found) : NULL;
+}

@@ -1,0 +1,34 @@
+// Writing what a thread did.
+#ifndef TW_CLI_LISTING_H
+#define TW_CLI_LISTING_H
+
+#include "app/cli/rows.h"
+
+struct listing {
+	struct tw_trace *trace;
+	const struct options *options;
+	struct output output;
+	struct rows rows;
+	tw_thread_id thread;
+	// The start of the next instruction's row. Its position is counted up in place.
+	struct tw_buffer lead;
+	size_t position_end;
+	// The position and time that `lead` holds, and the position at which it needs another digit.
+	uint64_t lead_position, lead_tsc, lead_limit;
+	int position_width;
+	uint64_t source_key;
+	// The listing ends once it has shown this many more source lines.
+	uint64_t lines_left;
+	// What has been shown.
+	uint64_t instructions, gaps, lines;
+};
+
+struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options);
+void listing_deinit(struct listing *listing);
+
+struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread, uint64_t first, uint64_t last);
+
+// The position from which a listing of source lines has `count` of them, or as many as there are.
+struct tw_error *listing_find_last_lines(struct listing *listing, const struct tw_thread_info *thread, uint64_t count, uint64_t *first);
+
+#endif

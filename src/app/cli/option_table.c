@@ -1,0 +1,211 @@
+#include "app/cli/option_table.h"
+
+#include "app/cli/number.h"
+#include "base/file.h"
+
+static void *field_of(struct options *options, const struct option_use *use)
+{
+	return (char *)options + use->row->field;
+}
+
+static struct tw_error *refuse(const struct option_use *use, const char *wanted)
+{
+	return tw_error_new(TW_ERR_USAGE, "%s takes %s, not '%s'", use->spelling, wanted, use->value);
+}
+
+static struct tw_error *set_flag(struct options *options, const struct option_use *use)
+{
+	*(bool *)field_of(options, use) = true;
+	return NULL;
+}
+
+static struct tw_error *set_text(struct options *options, const struct option_use *use)
+{
+	*(const char **)field_of(options, use) = use->value;
+	return *use->value ? NULL : refuse(use, use->row->value);
+}
+
+static struct tw_error *set_count(struct options *options, const struct option_use *use)
+{
+	struct number_option *number = field_of(options, use);
+	number->given = count_parse(use->value, strlen(use->value), &number->value) && number->value;
+	return number->given ? NULL : refuse(use, "a decimal number from 1 up");
+}
+
+static struct tw_error *set_thread(struct options *options, const struct option_use *use)
+{
+	struct option_use bare = *use;
+	bare.value += *use->value == 't';
+	return set_count(options, &bare);
+}
+
+static struct tw_error *set_wide(struct options *options, const struct option_use *use)
+{
+	struct number_option *number = field_of(options, use);
+	number->given = number_parse(use->value, strlen(use->value), use->base, &number->value);
+	return number->given ? NULL : refuse(use, use->base == 16 ? "a hexadecimal number (0n starts a decimal one)" : "a decimal number (0x starts a hexadecimal one)");
+}
+
+static struct tw_error *set_narrow(struct options *options, const struct option_use *use)
+{
+	TW_TRY(set_wide(options, use));
+	return ((struct number_option *)field_of(options, use))->value > UINT32_MAX ? refuse(use, "a number of at most 32 bits") : NULL;
+}
+
+static struct tw_error *set_cpu(struct options *options, const struct option_use *use)
+{
+	struct number_option *const fields[] = { &options->family, &options->model, &options->stepping };
+	const char *text = use->value;
+	for (size_t i = 0; i < TW_COUNT(fields); i++) {
+		size_t size = strcspn(text, "/");
+		fields[i]->given = number_parse(text, size, use->base, &fields[i]->value) && fields[i]->value <= UINT32_MAX;
+		if (!fields[i]->given)
+			break;
+		if (!text[size] && i)
+			return NULL;
+		text += size + !!text[size];
+	}
+	return refuse(use, "FAMILY/MODEL/STEPPING, such as 6/85/4");
+}
+
+static struct tw_error *set_image(struct options *options, const struct option_use *use)
+{
+	struct tw_image_option image = { use->value, TW_UNKNOWN };
+	const char *at = strrchr(use->value, '@');
+	if (at && !tw_is_file(use->value)) {
+		// An address is hexadecimal wherever it is printed, so one that cannot be decimal is taken so.
+		if (!number_parse(at + 1, strlen(at + 1), use->base, &image.address) && !number_parse(at + 1, strlen(at + 1), 16, &image.address))
+			return refuse(use, "an existing FILE, or FILE@0xADDRESS");
+		TW_NEED(image.path = tw_arena_text(&options->arena, use->value, (size_t)(at - use->value)));
+	}
+	return TW_PUSH(&options->images, image);
+}
+
+static struct tw_error *set_source_map(struct options *options, const struct option_use *use)
+{
+	const char *sign = strchr(use->value, '=');
+	if (!sign)
+		return refuse(use, "OLD=NEW");
+	struct tw_source_map map = { tw_arena_text(&options->arena, use->value, (size_t)(sign - use->value)), sign + 1 };
+	TW_NEED(map.from);
+	return TW_PUSH(&options->source_maps, map);
+}
+
+static struct tw_error *set_filter(struct options *options, const struct option_use *use)
+{
+	struct tw_address_filter filter = { .stops = use->row->field };
+	const char *colon = strchr(use->value, ':');
+	if (!colon || !number_parse(use->value, (size_t)(colon - use->value), use->base, &filter.first) ||
+	    !number_parse(colon + 1, strlen(colon + 1), use->base, &filter.last) || filter.first > filter.last)
+		return refuse(use, "0xFIRST:0xLAST");
+	return TW_PUSH(&options->filters, filter);
+}
+
+static struct tw_error *set_colour(struct options *options, const struct option_use *use)
+{
+	static const char *const names[] = { [COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never" };
+	for (options->colour = 0; options->colour < TW_COUNT(names); options->colour++)
+		if (!strcasecmp(use->value, names[options->colour]))
+			return NULL;
+	options->colour = COLOUR_AUTO;
+	return refuse(use, "auto, always or never");
+}
+
+static struct tw_error *set_syntax(struct options *options, const struct option_use *use)
+{
+	options->syntax = strcasecmp(use->value, "att") ? TW_SYNTAX_INTEL : TW_SYNTAX_ATT;
+	return options->syntax == TW_SYNTAX_ATT || !strcasecmp(use->value, "intel") ? NULL : refuse(use, "intel or att");
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+// clang-format off
+const struct option_row option_rows[OPTION_ROW_LIMIT] = {
+	{ "first", NULL, 0, GROUP_LIST, "N", set_count, FIELD(first),
+	  "the first N instructions" },
+	{ "last", NULL, 0, GROUP_LIST, "N", set_count, FIELD(last),
+	  "the last N instructions" },
+	{ "range", NULL, 0, GROUP_LIST, "A:B", set_text, FIELD(range),
+	  "instructions A through B" },
+	{ "from", NULL, 0, GROUP_LIST, "POS", set_text, FIELD(from),
+	  "start at 1234, t2:1234, 50%, start or end" },
+	{ "to", NULL, 0, GROUP_LIST, "POS", set_text, FIELD(to),
+	  "stop at that position" },
+	{ "source", "/src", 0, GROUP_LIST, NULL, set_flag, FIELD(source),
+	  "interleave source lines" },
+	{ "source-only", "/srconly", 0, GROUP_LIST, NULL, set_flag, FIELD(source_only),
+	  "only source lines; a single number counts them" },
+	{ "symbols", "/symbols", 0, GROUP_LIST, NULL, set_flag, FIELD(symbols),
+	  "name code that has no symbol by the nearest export" },
+	{ "timestamps", "/timestamps", 0, GROUP_LIST | GROUP_PACKETS, NULL, set_flag, FIELD(timestamps),
+	  "show seconds, or time stamp counts if the rate is unknown" },
+	{ "events", NULL, 0, GROUP_LIST, NULL, set_flag, FIELD(events),
+	  "show interrupts, PTWRITE, power and other events" },
+	{ "addresses", NULL, 0, GROUP_LIST, NULL, set_flag, FIELD(addresses),
+	  "one hexadecimal address a line, and nothing else" },
+	{ "syntax", NULL, 0, GROUP_TRACE, "intel|att", set_syntax, 0,
+	  "how instructions are spelled" },
+	{ "info", "/info", 0, GROUP_LIST, NULL, set_flag, FIELD(info),
+	  "do what the info command does" },
+	{ "summary", NULL, 0, GROUP_PACKETS, NULL, set_flag, FIELD(summary),
+	  "only count the packets of each kind" },
+	{ "engine", NULL, 0, GROUP_RECORD, "NAME", set_text, FIELD(engine),
+	  "step: single-step with ptrace (the default)" },
+	{ "format", NULL, 0, GROUP_EXPORT, "NAME", set_text, FIELD(format),
+	  "perf: a perf.data (the default for FILE.data)" },
+	{ "thread", NULL, 0, GROUP_OUTPUT, "N", set_thread, FIELD(thread),
+	  "only thread N, as info numbers them" },
+	{ "sysroot", NULL, 0, GROUP_TRACE, "DIR", set_text, FIELD(sysroot),
+	  "look for images and debug files under DIR" },
+	{ "image", NULL, 0, GROUP_TRACE, "FILE[@ADDR]", set_image, 0,
+	  "take code from FILE, whose lowest page was at ADDR" },
+	{ "source-map", NULL, 0, GROUP_TRACE, "OLD=NEW", set_source_map, 0,
+	  "read sources that were under OLD from NEW" },
+	{ "jobs", NULL, 'j', GROUP_TRACE, "N", set_count, FIELD(jobs),
+	  "decode on N threads (default: one a processor)" },
+	{ "no-cache", NULL, 0, GROUP_TRACE, NULL, set_flag, FIELD(no_cache),
+	  "neither read nor write the cached index" },
+	{ "strict", NULL, 0, GROUP_TRACE, NULL, set_flag, FIELD(strict),
+	  "exit with 4 if there are gaps or missing images" },
+	{ "cpu", NULL, 0, GROUP_PROCESSOR, "F/M/S", set_cpu, 0,
+	  "the processor, which decides the errata" },
+	{ "family", "/family", 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(family),
+	  "its family alone" },
+	{ "model", "/model", 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(model),
+	  "its model alone" },
+	{ "stepping", "/stepping", 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(stepping),
+	  "its stepping alone" },
+	{ "cpuid-0x15-eax", "/cpuid_0x15_eax", 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(cpuid_0x15_eax),
+	  "EAX of CPUID leaf 0x15, for MTC packets" },
+	{ "cpuid-0x15-ebx", "/cpuid_0x15_ebx", 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(cpuid_0x15_ebx),
+	  "EBX of the same; give both or neither" },
+	{ "mtc-freq", NULL, 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(mtc_freq),
+	  "IA32_RTIT_CTL.MTCFreq, for MTC packets" },
+	{ "nom-freq", "/nom_freq", 0, GROUP_PROCESSOR, "N", set_narrow, FIELD(nom_freq),
+	  "the ratio in MSR_PLATFORM_INFO[15:8], for CYC packets" },
+	{ "filter", NULL, 0, GROUP_PROCESSOR, "FIRST:LAST", set_filter, false,
+	  "an address range that tracing was limited to" },
+	{ "stop-filter", NULL, 0, GROUP_PROCESSOR, "FIRST:LAST", set_filter, true,
+	  "an address range that stopped tracing" },
+	{ "offline", "/offline", 0, GROUP_RING, NULL, set_flag, FIELD(offline),
+	  "FILE is memory that holds a ring buffer" },
+	{ "output-base", "/output_base", 0, GROUP_RING, "N", set_wide, FIELD(output_base),
+	  "MSR 0x560: where the buffer or its table is" },
+	{ "output-mask", "/output_mask", 0, GROUP_RING, "N", set_wide, FIELD(output_mask),
+	  "MSR 0x561: its size and write position" },
+	{ "topa", "/topa", 0, GROUP_RING, NULL, set_flag, FIELD(topa),
+	  "the buffer is a table of regions, not a single range" },
+	{ "json", NULL, 0, GROUP_OUTPUT, NULL, set_flag, FIELD(json),
+	  "print JSON" },
+	{ "color", NULL, 0, GROUP_ALL, "WHEN", set_colour, 0,
+	  "auto, always or never" },
+	{ "no-pager", NULL, 0, GROUP_ALL, NULL, set_flag, FIELD(no_pager),
+	  "do not page the output" },
+	{ "output", NULL, 'o', GROUP_ALL, "FILE", set_text, FIELD(output),
+	  "write to FILE" },
+	{ "quiet", NULL, 'q', GROUP_ALL, NULL, set_flag, FIELD(quiet),
+	  "no warnings and no progress" },
+	{ "help", NULL, 'h', GROUP_ALL, NULL, set_flag, FIELD(help),
+	  "show this text" },
+};
+// clang-format on

@@ -1,0 +1,142 @@
+#include "app/cli/option_table.h"
+
+#include <ctype.h>
+#include <getopt.h>
+
+// getopt_long() gives this plus a row's index for its long form.
+#define FIRST_ROW 256
+#define HELP_COLUMN 28
+
+struct parser {
+	struct options *options;
+	unsigned groups;
+	int argc;
+	char **argv;
+	struct option longs[OPTION_ROW_LIMIT];
+	char shorts[2 * OPTION_ROW_LIMIT];
+};
+
+static void init_getopt(struct parser *parser)
+{
+	char *shorts = stpcpy(parser->shorts, "+:");
+	for (int i = 0; option_rows[i].name; i++) {
+		const struct option_row *row = &option_rows[i];
+		parser->longs[i] = (struct option){ row->name, row->value ? required_argument : no_argument, NULL, FIRST_ROW + i };
+		if (row->letter)
+			*shorts++ = row->letter;
+		if (row->letter && row->value)
+			*shorts++ = ':';
+	}
+	opterr = 0;
+}
+
+static struct tw_error *apply(const struct parser *parser, struct option_use use)
+{
+	if (!(use.row->group & parser->groups))
+		return tw_error_new(TW_ERR_USAGE, "%s has no option %s", parser->argv[0], use.spelling);
+	if (use.row->value && !use.value)
+		return tw_error_new(TW_ERR_USAGE, "%s needs a value: %s", use.spelling, use.row->value);
+	return use.row->set(parser->options, &use);
+}
+
+static const struct option_row *find_slash(const char *word)
+{
+	for (const struct option_row *row = option_rows; row->name; row++)
+		if (row->slash && !strcasecmp(word, row->slash))
+			return row;
+	return NULL;
+}
+
+static struct tw_error *parse_slash(const struct parser *parser, const struct option_row *row)
+{
+	const char *spelling = parser->argv[optind++];
+	return apply(parser, (struct option_use){ row, spelling, row->value && optind < parser->argc ? parser->argv[optind++] : NULL, 16 });
+}
+
+static struct tw_error *parse_dashed(const struct parser *parser)
+{
+	const char *word = parser->argv[optind];
+	int found = getopt_long(parser->argc, parser->argv, parser->shorts, parser->longs, NULL);
+	int key = found == ':' ? optopt : found;
+	for (const struct option_row *row = option_rows; row->name; row++) {
+		if (key != FIRST_ROW + (row - option_rows) && key != row->letter)
+			continue;
+		const char *spelling = tw_arena_format(&parser->options->arena, "--%s", row->name);
+		TW_NEED(spelling);
+		return apply(parser, (struct option_use){ row, spelling, found == ':' ? NULL : optarg, 10 });
+	}
+	return tw_error_new(TW_ERR_USAGE, optopt >= FIRST_ROW ? "%s: this option takes no value" : "%s: unknown or ambiguous option", word);
+}
+
+// Words are told apart before getopt_long() sees them, since it would read -12 as -1 -2.
+struct tw_error *options_parse(struct options *options, unsigned groups, int argc, char **argv)
+{
+	struct parser parser = { .options = options, .groups = groups, .argc = argc, .argv = argv };
+	init_getopt(&parser);
+	for (bool has_ended = false; optind < argc;) {
+		char *word = argv[optind];
+		const struct option_row *slash = has_ended || (groups & GROUP_RECORD) ? NULL : find_slash(word);
+		if (!has_ended && !strcmp(word, "--")) {
+			has_ended = true;
+			optind++;
+		} else if (slash) {
+			TW_TRY(parse_slash(&parser, slash));
+		} else if (!has_ended && word[0] == '-' && word[1] && !isdigit((unsigned char)word[1])) {
+			TW_TRY(parse_dashed(&parser));
+		} else {
+			TW_TRY(TW_PUSH(&options->operands, word));
+			has_ended |= groups & GROUP_RECORD;
+			optind++;
+		}
+	}
+	TW_NEED(TW_RESERVE(&options->operands, 1));
+	options->operands.items[options->operands.count] = NULL;
+	return NULL;
+}
+
+void options_deinit(struct options *options)
+{
+	free(options->images.items);
+	free(options->source_maps.items);
+	free(options->filters.items);
+	free(options->operands.items);
+	tw_arena_deinit(&options->arena);
+}
+
+static void describe_row(const struct option_row *row, struct tw_buffer *out)
+{
+	size_t start = out->size;
+	tw_buffer_text(out, "  ");
+	if (row->letter)
+		tw_buffer_format(out, "-%c, ", row->letter);
+	tw_buffer_format(out, "--%s%s%s", row->name, row->value ? " " : "", row->value ? row->value : "");
+	if (row->slash)
+		tw_buffer_format(out, ", %s", row->slash);
+	if (out->size - start >= HELP_COLUMN) {
+		tw_buffer_text(out, "\n");
+		start = out->size;
+	}
+	tw_buffer_fill(out, ' ', HELP_COLUMN - (out->size - start));
+	tw_buffer_format(out, "%s\n", row->help);
+}
+
+void options_describe(unsigned groups, struct tw_buffer *out)
+{
+	static const struct {
+		unsigned groups;
+		const char *title;
+	} sections[] = {
+		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT, "Options" },
+		{ GROUP_TRACE, "Reading the trace" },
+		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is hex after a /option)" },
+		{ GROUP_RING, "Ring buffers" },
+		{ GROUP_OUTPUT | GROUP_ALL, "Output" },
+	};
+	for (size_t i = 0; i < TW_COUNT(sections); i++) {
+		if (sections[i].groups & groups)
+			tw_buffer_format(out, "\n%s:\n", sections[i].title);
+		for (const struct option_row *row = option_rows; row->name; row++)
+			if (row->group & sections[i].groups & groups)
+				describe_row(row, out);
+	}
+}

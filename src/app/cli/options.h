@@ -1,0 +1,60 @@
+// The command line.
+#ifndef TW_CLI_OPTIONS_H
+#define TW_CLI_OPTIONS_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/vec.h"
+#include <tracewalk/tracewalk.h>
+
+// A command accepts the options of some groups.
+enum option_group {
+	GROUP_ALL = 1 << 0,
+	GROUP_OUTPUT = 1 << 1,
+	GROUP_TRACE = 1 << 2,
+	GROUP_PROCESSOR = 1 << 3,
+	GROUP_RING = 1 << 4,
+	GROUP_LIST = 1 << 5,
+	GROUP_PACKETS = 1 << 6,
+	GROUP_RECORD = 1 << 7,
+	GROUP_EXPORT = 1 << 8,
+	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
+};
+
+enum colour_choice {
+	COLOUR_AUTO,
+	COLOUR_ALWAYS,
+	COLOUR_NEVER,
+};
+
+struct number_option {
+	uint64_t value;
+	bool given;
+};
+
+struct options {
+	bool help, quiet, json, no_pager, strict, no_cache;
+	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
+	bool offline, topa;
+	enum colour_choice colour;
+	enum tw_syntax syntax;
+	const char *output, *sysroot, *engine, *format, *from, *to, *range;
+	struct number_option thread, jobs, first, last;
+	struct number_option family, model, stepping;
+	struct number_option cpuid_0x15_eax, cpuid_0x15_ebx, nom_freq, mtc_freq;
+	struct number_option output_base, output_mask;
+	TW_VEC(struct tw_image_option) images;
+	TW_VEC(struct tw_source_map) source_maps;
+	TW_VEC(struct tw_address_filter) filters;
+	// The words that are no options, followed by a NULL that is not counted.
+	TW_VEC(char *) operands;
+	struct tw_arena arena;
+};
+
+// `argv[0]` is the command's name. With GROUP_RECORD, options end at the first operand.
+struct tw_error *options_parse(struct options *options, unsigned groups, int argc, char **argv);
+void options_deinit(struct options *options);
+
+void options_describe(unsigned groups, struct tw_buffer *out);
+
+#endif

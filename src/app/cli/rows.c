@@ -1,0 +1,103 @@
+#include "app/cli/rows.h"
+
+// Past this, all rows are forgotten and made again as needed.
+#define LIMIT_BYTES (32 * TW_MIB)
+
+static struct tw_error *gather(struct rows *rows, const struct tw_item *run, struct row_facts *facts)
+{
+	const struct options *options = rows->options;
+	uint32_t flags = options->symbols ? TW_SYMBOL_NEAREST_EXPORT : 0;
+	TW_TRY(tw_code_instruction(rows->trace, run->space, run->mode, facts->address, options->syntax, &facts->instruction));
+	facts->target.name = NULL;
+	if (rows->format->needs_symbols && !options->source_only) {
+		TW_TRY(tw_code_symbol(rows->trace, run->space, facts->address, flags, &facts->symbol));
+		if (facts->instruction.target != TW_UNKNOWN)
+			TW_TRY(tw_code_symbol(rows->trace, run->space, facts->instruction.target, flags, &facts->target));
+	}
+	facts->location_count = 0;
+	facts->source = (struct tw_source_line){ 0 };
+	if (facts->wants_source || rows->format->needs_locations)
+		TW_TRY(tw_code_locations(rows->trace, run->space, facts->address, facts->locations, facts->wants_source ? MAX_INLINE_DEPTH : 1, &facts->location_count));
+	if (!facts->wants_source || !facts->location_count)
+		return NULL;
+	TW_TRY(tw_code_source(rows->trace, facts->locations, &facts->source));
+	if (!facts->source.path && !rows->missing_source)
+		rows->missing_source = facts->locations->file;
+	return NULL;
+}
+
+// Notes the size of what was added to the scratch buffer since `start`. The text is set later.
+static void measure(const struct rows *rows, size_t start, struct row_text *text)
+{
+	text->size = rows->scratch.size - start;
+}
+
+static void render(struct rows *rows, const struct row_facts *facts, struct row *row)
+{
+	size_t start = rows->scratch.size;
+	if (facts->wants_source && facts->location_count) {
+		rows->format->source(&rows->scratch, rows->output, facts);
+		measure(rows, start, &row->source);
+		row->source_key = tw_hash(facts->locations->line, facts->locations->file, strlen(facts->locations->file)) | 1;
+	}
+	start = rows->scratch.size;
+	if (!rows->options->source_only)
+		rows->format->instruction(&rows->scratch, rows->output, facts);
+	measure(rows, start, &row->instruction);
+}
+
+static struct tw_error *make_run(struct rows *rows, const struct tw_item *run, struct row_run *out)
+{
+	struct row *made = tw_arena_alloc(&rows->arena, run->count * sizeof *made);
+	TW_NEED(made);
+	struct row_facts facts;
+	facts.address = run->address;
+	facts.wants_source = rows->options->source || rows->options->source_only;
+	rows->scratch.size = 0;
+	for (size_t i = 0; i < run->count; i++) {
+		TW_TRY(gather(rows, run, &facts));
+		render(rows, &facts, &made[i]);
+		facts.address += facts.instruction.size_bytes;
+	}
+	*out = (struct row_run){ made, run->count, rows->scratch.size };
+	tw_buffer_fill(&rows->scratch, 0, ROW_SLACK_BYTES);
+	TW_TRY(tw_buffer_check(&rows->scratch));
+	const char *text = tw_arena_copy(&rows->arena, rows->scratch.data, rows->scratch.size);
+	TW_NEED(text);
+	for (size_t i = 0; i < run->count; i++) {
+		made[i].source.data = text;
+		made[i].instruction.data = text += made[i].source.size;
+		text += made[i].instruction.size;
+	}
+	return NULL;
+}
+
+static void forget(struct rows *rows)
+{
+	tw_map_deinit(&rows->run_numbers);
+	tw_arena_deinit(&rows->arena);
+	rows->runs.count = 0;
+}
+
+struct tw_error *rows_find(struct rows *rows, const struct tw_item *run, const struct row_run **out)
+{
+	uint32_t scope = run->space << 2 | run->mode, number = tw_map_get(&rows->run_numbers, run->address, scope);
+	if (TW_UNLIKELY(!number || rows->runs.items[number - 1].count < run->count)) {
+		struct row_run made;
+		if (rows->arena.total_bytes > LIMIT_BYTES)
+			forget(rows);
+		TW_TRY(make_run(rows, run, &made));
+		TW_TRY(TW_PUSH(&rows->runs, made));
+		number = (uint32_t)rows->runs.count;
+		TW_TRY(tw_map_set(&rows->run_numbers, run->address, scope, number));
+	}
+	*out = &rows->runs.items[number - 1];
+	return NULL;
+}
+
+void rows_deinit(struct rows *rows)
+{
+	forget(rows);
+	free(rows->runs.items);
+	tw_buffer_deinit(&rows->scratch);
+}
