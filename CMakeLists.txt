@@ -16,7 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE TW_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-  -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  -fno-semantic-interposition)
 if(TW_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -99,8 +99,3 @@ struct tw_error *tw_options_copy(const void *given, void *known, size_t known_si
 	memcpy(known, given, TW_MIN(size, known_size));
 	return NULL;
 }
-
-const char *tw_version(void)
-{
-	return TW_VERSION;
-}
