@@ -46,9 +46,14 @@ static bool is_idle(const struct tw_walker *walker)
 	return walker->state == TW_FLOW_RUNNING && walker->expecting == TW_EXPECT_NOTHING && !walker->bit_count;
 }
 
+enum tw_mode tw_events_mode(uint64_t bits)
+{
+	return bits & MODE_LONG ? TW_MODE_X86_64 : bits & MODE_DEFAULT_32 ? TW_MODE_X86_32 : TW_MODE_X86_16;
+}
+
 static void handle_mode(struct tw_walker *walker, uint64_t bits)
 {
-	enum tw_mode mode = bits & MODE_LONG ? TW_MODE_X86_64 : bits & MODE_DEFAULT_32 ? TW_MODE_X86_32 : TW_MODE_X86_16;
+	enum tw_mode mode = tw_events_mode(bits);
 	if (walker->expecting != TW_EXPECT_STATUS && mode != walker->next_mode)
 		report(walker, TW_EVENT_MODE, mode, TW_EXPECT_STATE_ADDRESS);
 	// A TIP follows; or, when only the interrupt flag changed, a FUP.

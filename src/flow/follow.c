@@ -310,7 +310,8 @@ void tw_follow_to_disable(struct tw_walker *walker, uint64_t target)
 
 void tw_follow_through(struct tw_walker *walker, enum tw_insn_kind kind)
 {
-	struct goal goal = { .address = TW_UNKNOWN, .kinds = KIND(kind) };
+	// Code that cannot be read lies before that instruction, so it has run, and is a gap.
+	struct goal goal = { .address = TW_UNKNOWN, .kinds = KIND(kind) | KIND(TW_BLOCK_UNRESOLVED) | KIND(TW_BLOCK_INVALID) };
 	struct tw_block *block = can_advance(walker, goal) ? advance(walker, goal) : NULL;
 	if (!block)
 		return;

@@ -20,7 +20,7 @@ const uint8_t *tw_segment_next_sync(const struct tw_segment *segment, const uint
 
 struct tw_sync_status tw_segment_peek_sync(const struct tw_segment *segment, const uint8_t *psb, uint32_t errata)
 {
-	struct tw_sync_status status = { TW_UNKNOWN, TW_UNKNOWN, false };
+	struct tw_sync_status status = { TW_UNKNOWN, TW_UNKNOWN, TW_UNKNOWN, false };
 	struct tw_packet_reader in = { .at = psb, .end = segment->lookahead_end, .errata = errata };
 	struct tw_packet packet;
 	tw_packet_read(&in, &packet);
@@ -30,6 +30,8 @@ struct tw_sync_status tw_segment_peek_sync(const struct tw_segment *segment, con
 			status.tsc = packet.payload;
 		else if (packet.type == TW_PACKET_FUP && packet.has_ip)
 			status.address = packet.payload;
+		else if (packet.type == TW_PACKET_MODE_EXEC)
+			status.mode_bits = packet.payload;
 		status.whole = packet.type == TW_PACKET_PSBEND;
 		more = tw_packet_is_status(packet.type);
 	}

@@ -28,6 +28,8 @@ const uint8_t *tw_segment_next_sync(const struct tw_segment *segment, const uint
 struct tw_sync_status {
 	// TW_UNKNOWN if absent.
 	uint64_t tsc, address;
+	// The payload of the MODE.Exec, or TW_UNKNOWN.
+	uint64_t mode_bits;
 	// Whether they end with PSBEND.
 	bool whole;
 };

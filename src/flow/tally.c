@@ -3,7 +3,7 @@
 #include "flow/follow.h"
 #include "flow/memo.h"
 
-#define LANES 8
+#define LANES 16
 // Steps of each lane between checks on its stack.
 #define ROUND_STEPS 128
 // A step reads this far, whatever the packet.
@@ -28,6 +28,9 @@ struct lane {
 	uint64_t address;
 	uint32_t *top;
 	uint64_t instructions, rest;
+	const struct tw_memo_entry *entry;
+	const uint8_t *next_at;
+	uint64_t token, next_address;
 	struct tw_walker *walker;
 	size_t segment;
 };
@@ -174,28 +177,41 @@ static inline void apply(struct lane *lane, const struct tw_memo_entry *entry)
 	lane->top = top + entry->move;
 	lane->instructions += entry->instructions;
 	lane->rest = entry->rest;
-	memcpy(top + entry->store_at, entry->slots, sizeof entry->slots);
+	uint32_t below = top[-1], first = entry->slots[0];
+	__asm__("" : "+r"(below), "+r"(first));
+	top[-1] = entry->store_at ? first : below;
+	memcpy(top, entry->slots, sizeof entry->slots);
+}
+
+static inline void prepare(const struct tw_tally *tally, struct lane *lane, const struct tw_memo_entry *entries, unsigned shift)
+{
+	const struct form *form = form_at(tally, lane);
+	uint64_t address = address_at(lane, form), token = (address & form->token_mask) | form->token_bits;
+	const struct tw_memo_entry *entry = &entries[tw_memo_place(token, *lane->top, shift)];
+	__builtin_prefetch(entry);
+	lane->entry = entry;
+	lane->token = token;
+	lane->next_address = address;
+	lane->next_at = lane->at + form->size_bytes;
 }
 
 // Steps all lanes until the round is over, or one cannot step; that one is returned.
-static struct lane *step_lanes(struct tw_tally *tally, struct lane *lane, unsigned *steps_left)
+static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally, struct lane *lane, unsigned *steps_left)
 {
 	const struct tw_memo_entry *entries = tally->memo.entries;
 	const struct lane *end = tally->lanes + tally->lane_count;
 	unsigned shift = tally->memo.shift;
 	for (unsigned steps = *steps_left; steps; steps--, lane = tally->lanes) {
+		for (struct lane *each = lane; each < end; each++)
+			prepare(tally, each, entries, shift);
 		for (; lane < end; lane++) {
-			const struct form *form = form_at(tally, lane);
-			const uint8_t *at = lane->at;
-			uint64_t address = address_at(lane, form), token = (address & form->token_mask) | form->token_bits;
-			uint32_t block = *lane->top;
-			const struct tw_memo_entry *entry = &entries[tw_memo_place(token, block, shift)];
-			if (TW_UNLIKELY(entry->token != token || entry->block != block || at >= lane->limit)) {
+			const struct tw_memo_entry *entry = lane->entry;
+			if (TW_UNLIKELY(entry->token != lane->token || entry->block != *lane->top || lane->at >= lane->limit)) {
 				*steps_left = steps;
 				return lane;
 			}
-			lane->at = at + form->size_bytes;
-			lane->address = address;
+			lane->at = lane->next_at;
+			lane->address = lane->next_address;
 			apply(lane, entry);
 		}
 	}

@@ -117,7 +117,9 @@ static void arrive_at_sync(struct tw_walker *walker)
 	if (walker->state != TW_FLOW_RUNNING || is_at_source)
 		return;
 	struct tw_sync_status status = tw_segment_peek_sync(&walker->segment, walker->packet, walker->config->errata);
-	if (status.address != TW_UNKNOWN)
+	if (status.address != TW_UNKNOWN && status.mode_bits != TW_UNKNOWN && tw_events_mode(status.mode_bits) != walker->next_mode)
+		tw_follow_gap(walker, TW_GAP_MISMATCH, tw_follow_address(walker));
+	else if (status.address != TW_UNKNOWN)
 		tw_follow_to(walker, status.address);
 	else if (status.whole && is_surely_running(walker))
 		tw_follow_gap(walker, TW_GAP_LOST, tw_follow_address(walker));

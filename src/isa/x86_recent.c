@@ -30,7 +30,8 @@ static enum tw_insn_status decode_rex2(struct tw_bytes code, size_t prefixes, ui
 	if (!(payload & 0x88) && *in.at == 0xa1) {
 		tw_reader_take(&in, 1);
 		out->target = tw_reader_u64(&in);
-		out->kind = TW_INSN_JUMP;
+		// It has a fixed target, and yet the processor writes a TIP for it.
+		out->kind = TW_INSN_INDIRECT_JUMP;
 		out->size_bytes = (uint8_t)(in.at - code.data);
 		*name = "jmpabs";
 		return in.overrun ? TW_INSN_CUT : TW_INSN_DECODED;
