@@ -11,17 +11,20 @@
 #define TW_TOKEN_SCOPES (1u << 15)
 
 #define TW_MEMO_PUSHES 3
+#define TW_MEMO_LEFT_OVER 256
 
-// The walker keeps the current block on top of the return stack. So calls, returns and branches
-// are all one operation: store `slots` near the top, then move the top.
+// Calls, returns and branches are all one operation: store `pushes` on the return stack, move its
+// top, and go on at `next`.
 struct tw_memo_entry {
 	uint64_t token;
 	uint32_t block;
 	uint8_t instructions;
-	// Outcomes left over, as a short TNT packet, or 0.
-	uint8_t rest;
-	int8_t store_at, move;
-	uint32_t slots[TW_MEMO_PUSHES + 1];
+	int8_t move;
+	// Outcomes left over, as TW_MEMO_LEFT_OVER plus a short TNT packet; or 0.
+	uint16_t rest;
+	uint32_t pushes[TW_MEMO_PUSHES];
+	// 0 stands for the block that the move has taken off the stack.
+	uint32_t next;
 };
 
 // Direct-mapped, and one thread's own. It starts small enough for cold code and the L1 cache, and
@@ -29,16 +32,21 @@ struct tw_memo_entry {
 struct tw_memo {
 	struct tw_memo_entry *entries;
 	size_t capacity, limit, fills;
-	unsigned shift;
 	struct tw_map scopes;
 };
 
 struct tw_error *tw_memo_init(struct tw_memo *memo, size_t limit_bytes);
 void tw_memo_deinit(struct tw_memo *memo);
 
-static inline size_t tw_memo_place(uint64_t token, uint32_t block, unsigned shift)
+// `mask` is the table's size in bytes, less one entry.
+static inline struct tw_memo_entry *tw_memo_place(struct tw_memo_entry *entries, size_t mask, uint64_t token, uint32_t block)
 {
-	return (token + ((uint64_t)block << 28)) * 0x9e3779b97f4a7c15 >> shift;
+	return (struct tw_memo_entry *)((char *)entries + ((token + (uint64_t)block * 0x61c88647) * 0x9e3779b97f4a7c15 >> 39 & mask));
+}
+
+static inline size_t tw_memo_mask(size_t capacity)
+{
+	return (capacity - 1) * sizeof(struct tw_memo_entry);
 }
 
 // The bits that stand for `scope` in a token, or 0 if all are taken.
@@ -47,7 +55,10 @@ uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope);
 // Forgets everything if the numbers for scopes run low. No token may be in use.
 void tw_memo_refresh(struct tw_memo *memo);
 
-// Works out the entry and stores it, which may move the table. False if only the walker can do that step.
-bool tw_memo_fill(struct tw_memo *memo, struct tw_finder *finder, uint32_t scope, uint32_t block, uint64_t token);
+// Grows the table if it has been missing much. Entries then move.
+bool tw_memo_adapt(struct tw_memo *memo);
+
+// The entry, worked out and stored if it is not there. NULL if only the walker can do that step.
+const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder, uint32_t scope, uint32_t block, uint64_t token);
 
 #endif

@@ -5,38 +5,40 @@
 
 #define LANES 16
 // Steps of each lane between checks on its stack.
-#define ROUND_STEPS 128
-// A step reads this far, whatever the packet.
-#define STEP_BYTES 9
+#define ROUND_STEPS 120
+// A step takes a packet of up to seven bytes, and then reads nine of the next, whatever it is.
+#define STEP_BYTES 16
 #define ADDRESS_MASK (((uint64_t)1 << TW_TOKEN_SCOPE_SHIFT) - 1)
 // No entry has this token.
 #define TOKEN_OTHER UINT64_MAX
-// Added to left-over outcomes, to give the form of a packet that takes up no bytes.
-#define LEFT_OVER 256
+#define FORMS (2 * TW_MEMO_LEFT_OVER)
 
-_Static_assert(ROUND_STEPS *(TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN, "a round must stay on the stack");
+_Static_assert((ROUND_STEPS + 2) * (TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN, "a round must stay on the stack");
 
-// How a packet's first byte turns it into a token.
-struct form {
-	uint64_t address_mask, token_mask, token_bits, size_bytes;
+// How a packet turns into a token, by its first byte. Left-over outcomes take up no bytes.
+struct forms {
+	uint64_t address_mask[FORMS], token_mask[FORMS], token_bits[FORMS], size_bytes[FORMS];
 };
 
-// The part of a walker that a step changes.
+// The part of a walker that a step changes. A lane has always read its next packet, so that the
+// entry for it is on its way from memory while the other lanes step.
 struct lane {
+	const struct tw_memo_entry *entry;
+	uint64_t token;
+	uint32_t block, form;
+	// `at` is past the packet.
 	const uint8_t *at, *limit;
 	// The last address, as its token.
 	uint64_t address;
+	// The free slot above the return stack.
 	uint32_t *top;
-	uint64_t instructions, rest;
-	const struct tw_memo_entry *entry;
-	const uint8_t *next_at;
-	uint64_t token, next_address;
+	uint64_t instructions;
 	struct tw_walker *walker;
 	size_t segment;
 };
 
 struct tw_tally {
-	struct form forms[2 * LEFT_OVER];
+	struct forms forms;
 	struct lane lanes[LANES];
 	size_t lane_count;
 	struct tw_memo memo;
@@ -48,16 +50,19 @@ struct tw_tally {
 	struct tw_walker walkers[LANES];
 };
 
-static void init_forms(struct form *forms)
+static void init_forms(struct forms *forms)
 {
-	for (unsigned first = 0; first < LEFT_OVER; first++) {
+	for (unsigned first = 0; first < TW_MEMO_LEFT_OVER; first++) {
 		bool is_tnt = !(first & 1) && first > TW_OP_EXTENDED;
-		forms[first] = (struct form){ .token_bits = is_tnt ? TW_TOKEN_TNT | first : TOKEN_OTHER, .size_bytes = 1 };
-		forms[first + LEFT_OVER] = (struct form){ .token_bits = forms[first].token_bits };
+		forms->token_bits[first] = forms->token_bits[first + TW_MEMO_LEFT_OVER] = is_tnt ? TW_TOKEN_TNT | first : TOKEN_OTHER;
+		forms->size_bytes[first] = is_tnt;
 	}
 	for (unsigned compression = TW_IP_UPDATE_16; compression <= TW_IP_SIGNED_48; compression++) {
-		unsigned size = (unsigned)tw_ip_bytes(compression);
-		forms[TW_OP_TIP | compression << 5] = (struct form){ tw_low_bits(8 * size), UINT64_MAX, 0, 1 + size };
+		unsigned first = TW_OP_TIP | compression << 5, size = (unsigned)tw_ip_bytes(compression);
+		forms->address_mask[first] = tw_low_bits(8 * size);
+		forms->token_mask[first] = UINT64_MAX;
+		forms->token_bits[first] = 0;
+		forms->size_bytes[first] = 1 + size;
 	}
 }
 
@@ -65,7 +70,7 @@ struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config
 {
 	struct tw_tally *tally = *out = tw_pages_alloc(sizeof *tally);
 	TW_NEED(tally);
-	init_forms(tally->forms);
+	init_forms(&tally->forms);
 	tally->finder.graph = graph;
 	for (size_t i = 0; i < LANES; i++) {
 		tally->walkers[i].config = config;
@@ -84,6 +89,69 @@ void tw_tally_close(struct tw_tally *tally)
 	tw_pages_free(tally, sizeof *tally);
 }
 
+// Written so that the compiler makes no branch of it, which could not be predicted.
+static inline uint64_t first_nonzero(uint64_t first, uint64_t second)
+{
+	__asm__("" : "+r"(first), "+r"(second));
+	return first ? first : second;
+}
+
+// The memo's table, in registers.
+struct table {
+	struct tw_memo_entry *entries;
+	size_t mask;
+};
+
+static inline struct table table_of(const struct tw_tally *tally)
+{
+	return (struct table){ tally->memo.entries, tw_memo_mask(tally->memo.capacity) };
+}
+
+static inline void read_packet(const struct forms *forms, struct table table, struct lane *lane, const uint8_t *at, uint32_t block, unsigned rest)
+{
+	size_t form = first_nonzero(rest, *at);
+	uint64_t address = lane->address ^ ((lane->address ^ tw_load(at + 1, 8)) & forms->address_mask[form]);
+	uint64_t token = (address & forms->token_mask[form]) | forms->token_bits[form];
+	const struct tw_memo_entry *entry = tw_memo_place(table.entries, table.mask, token, block);
+	__builtin_prefetch(entry);
+	lane->entry = entry;
+	lane->token = token;
+	lane->block = block;
+	lane->form = (uint32_t)form;
+	lane->at = at + forms->size_bytes[form];
+	lane->address = address;
+}
+
+// No store has an address that depends on the entry. A processor that is told not to guess such
+// addresses, as in many virtual machines, would hold up the next lane's loads for it.
+static inline void step(const struct forms *forms, struct table table, struct lane *lane, const struct tw_memo_entry *entry)
+{
+	const uint8_t *at = lane->at;
+	uint32_t *top = lane->top, *moved = top + entry->move;
+	uint32_t block = (uint32_t)first_nonzero(entry->next, top[-1]);
+	unsigned rest = entry->rest;
+	lane->instructions += entry->instructions;
+	lane->top = moved;
+	memcpy(top, (const char *)entry + offsetof(struct tw_memo_entry, pushes), (TW_MEMO_PUSHES + 1) * sizeof *top);
+	read_packet(forms, table, lane, at, block, rest);
+}
+
+// Steps all lanes until the round is over, or one cannot step; that one is returned.
+static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally, struct lane *lane, unsigned *steps_left)
+{
+	const struct table table = table_of(tally);
+	const struct lane *end = tally->lanes + tally->lane_count;
+	for (; *steps_left; --*steps_left, lane = tally->lanes) {
+		for (; lane < end; lane++) {
+			const struct tw_memo_entry *entry = lane->entry;
+			if (TW_UNLIKELY(entry->token != lane->token || entry->block != lane->block || lane->at >= lane->limit))
+				return lane;
+			step(&tally->forms, table, lane, entry);
+		}
+	}
+	return NULL;
+}
+
 // Takes over from the walker, if it is in the state that steps assume.
 static bool leave_walker(struct tw_tally *tally, struct lane *lane)
 {
@@ -95,12 +163,11 @@ static bool leave_walker(struct tw_tally *tally, struct lane *lane)
 	if (limit - walker->in.at <= STEP_BYTES || !is_settled || tw_sign_extend_48(walker->in.last_ip) != walker->in.last_ip)
 		return false;
 	uint64_t scope_bits = tw_memo_scope_bits(&tally->memo, walker->scope);
-	lane->at = walker->in.at;
 	lane->limit = limit - STEP_BYTES;
 	lane->address = scope_bits | (walker->in.last_ip & ADDRESS_MASK);
 	lane->top = walker->top;
 	lane->instructions = walker->instructions;
-	lane->rest = 0;
+	read_packet(&tally->forms, table_of(tally), lane, walker->in.at, *walker->top, 0);
 	return scope_bits;
 }
 
@@ -114,21 +181,21 @@ static void centre_stack(struct lane *lane)
 	lane->top = lane->walker->top;
 }
 
-static void enter_walker(struct lane *lane)
+// The walker reads the lane's packet again, and a TIP gives the same address a second time.
+static void enter_walker(const struct tw_tally *tally, struct lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
 	centre_stack(lane);
-	walker->in.at = lane->at;
+	walker->in.at = lane->at - tally->forms.size_bytes[lane->form];
 	walker->in.last_ip = tw_sign_extend_48(lane->address);
+	walker->packet = walker->in.at - 1;
 	walker->top = lane->top;
+	*walker->top = lane->block;
 	walker->instructions = lane->instructions;
-	// A step has taken a return whose call is unknown.
-	if (!*lane->top) {
-		walker->packet = lane->at - 1;
+	if (!lane->block) {
 		tw_follow_stray(walker, TW_GAP_UNKNOWN_RETURN, TW_UNKNOWN);
-	} else if (lane->rest) {
-		walker->packet = lane->at - 1;
-		walker->bits = lane->rest >> 1;
+	} else if (lane->form >= TW_MEMO_LEFT_OVER) {
+		walker->bits = (lane->form - TW_MEMO_LEFT_OVER) >> 1;
 		walker->bit_count = 63 - (unsigned)__builtin_clzll(walker->bits);
 		tw_walker_take_bits(walker);
 	} else {
@@ -158,67 +225,7 @@ static struct tw_error *walk(struct tw_tally *tally, struct lane *lane)
 	}
 }
 
-static inline const struct form *form_at(const struct tw_tally *tally, const struct lane *lane)
-{
-	uint64_t first = *lane->at, left_over = lane->rest + LEFT_OVER;
-	// Keeps the compiler from making this a branch, which could not be predicted.
-	__asm__("" : "+r"(first), "+r"(left_over));
-	return &tally->forms[lane->rest ? left_over : first];
-}
-
-static inline uint64_t address_at(const struct lane *lane, const struct form *form)
-{
-	return lane->address ^ ((lane->address ^ tw_load(lane->at + 1, 8)) & form->address_mask);
-}
-
-static inline void apply(struct lane *lane, const struct tw_memo_entry *entry)
-{
-	uint32_t *top = lane->top;
-	lane->top = top + entry->move;
-	lane->instructions += entry->instructions;
-	lane->rest = entry->rest;
-	uint32_t below = top[-1], first = entry->slots[0];
-	__asm__("" : "+r"(below), "+r"(first));
-	top[-1] = entry->store_at ? first : below;
-	memcpy(top, entry->slots, sizeof entry->slots);
-}
-
-static inline void prepare(const struct tw_tally *tally, struct lane *lane, const struct tw_memo_entry *entries, unsigned shift)
-{
-	const struct form *form = form_at(tally, lane);
-	uint64_t address = address_at(lane, form), token = (address & form->token_mask) | form->token_bits;
-	const struct tw_memo_entry *entry = &entries[tw_memo_place(token, *lane->top, shift)];
-	__builtin_prefetch(entry);
-	lane->entry = entry;
-	lane->token = token;
-	lane->next_address = address;
-	lane->next_at = lane->at + form->size_bytes;
-}
-
-// Steps all lanes until the round is over, or one cannot step; that one is returned.
-static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally, struct lane *lane, unsigned *steps_left)
-{
-	const struct tw_memo_entry *entries = tally->memo.entries;
-	const struct lane *end = tally->lanes + tally->lane_count;
-	unsigned shift = tally->memo.shift;
-	for (unsigned steps = *steps_left; steps; steps--, lane = tally->lanes) {
-		for (struct lane *each = lane; each < end; each++)
-			prepare(tally, each, entries, shift);
-		for (; lane < end; lane++) {
-			const struct tw_memo_entry *entry = lane->entry;
-			if (TW_UNLIKELY(entry->token != lane->token || entry->block != *lane->top || lane->at >= lane->limit)) {
-				*steps_left = steps;
-				return lane;
-			}
-			lane->at = lane->next_at;
-			lane->address = lane->next_address;
-			apply(lane, entry);
-		}
-	}
-	return NULL;
-}
-
-// Packets that are common in traces from hardware, and too rare or varied for a form of their own.
+// Packets that are common in traces from hardware, and too varied for a form of their own.
 static bool step_aside(struct tw_tally *tally, struct lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
@@ -227,37 +234,44 @@ static bool step_aside(struct tw_tally *tally, struct lane *lane)
 	tw_packet_read(&in, &packet);
 	if (packet.type == TW_PACKET_TIP && packet.has_ip && tw_sign_extend_48(packet.payload) == packet.payload) {
 		uint64_t token = (lane->address & ~ADDRESS_MASK) | (packet.payload & ADDRESS_MASK);
-		const struct tw_memo_entry *entry = &tally->memo.entries[tw_memo_place(token, *lane->top, tally->memo.shift)];
-		if (entry->token != token || entry->block != *lane->top) {
-			if (!tw_memo_fill(&tally->memo, &tally->finder, walker->scope, *lane->top, token))
-				return false;
-			entry = &tally->memo.entries[tw_memo_place(token, *lane->top, tally->memo.shift)];
-		}
+		const struct tw_memo_entry *entry = tw_memo_find(&tally->memo, &tally->finder, walker->scope, lane->block, token);
+		if (!entry)
+			return false;
+		lane->at = in.at;
 		lane->address = token;
-		apply(lane, entry);
+		step(&tally->forms, table_of(tally), lane, entry);
 		centre_stack(lane);
-	} else if (packet.type == TW_PACKET_MTC || packet.type == TW_PACKET_CYC) {
-		walker->timing |= packet.type == TW_PACKET_MTC ? TW_TIMING_MTC : TW_TIMING_CYC;
-	} else if (packet.type != TW_PACKET_PAD) {
-		return false;
+		return true;
 	}
+	if (packet.type == TW_PACKET_MTC || packet.type == TW_PACKET_CYC)
+		walker->timing |= packet.type == TW_PACKET_MTC ? TW_TIMING_MTC : TW_TIMING_CYC;
+	else if (packet.type != TW_PACKET_PAD)
+		return false;
 	while (in.at < in.end && *in.at == TW_OP_PAD)
 		in.at++;
-	lane->at = in.at;
+	read_packet(&tally->forms, table_of(tally), lane, in.at, lane->block, 0);
 	return true;
 }
 
 // Gets a lane that could not step going again.
 static struct tw_error *assist(struct tw_tally *tally, struct lane *lane)
 {
-	if (lane->at < lane->limit && *lane->top) {
-		const struct form *form = form_at(tally, lane);
-		uint64_t token = (address_at(lane, form) & form->token_mask) | form->token_bits;
-		if (token == TOKEN_OTHER ? step_aside(tally, lane) : tw_memo_fill(&tally->memo, &tally->finder, lane->walker->scope, *lane->top, token))
-			return NULL;
-	}
-	enter_walker(lane);
+	if (lane->at < lane->limit && lane->block &&
+	    (lane->token == TOKEN_OTHER ? step_aside(tally, lane) : tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->block, lane->token) != NULL))
+		return NULL;
+	enter_walker(tally, lane);
 	return walk(tally, lane);
+}
+
+static void end_round(struct tw_tally *tally)
+{
+	bool has_moved = tw_memo_adapt(&tally->memo);
+	struct table table = table_of(tally);
+	for (struct lane *lane = tally->lanes; lane < tally->lanes + tally->lane_count; lane++) {
+		centre_stack(lane);
+		if (has_moved)
+			lane->entry = tw_memo_place(table.entries, table.mask, lane->token, lane->block);
+	}
 }
 
 struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments, size_t count, tw_tally_fn *done, void *context)
@@ -278,8 +292,7 @@ struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *s
 		unsigned steps_left = ROUND_STEPS;
 		for (struct lane *lane = tally->lanes; (lane = step_lanes(tally, lane, &steps_left));)
 			TW_TRY(assist(tally, lane));
-		for (size_t i = 0; i < tally->lane_count; i++)
-			centre_stack(&tally->lanes[i]);
+		end_round(tally);
 	}
 	return NULL;
 }
