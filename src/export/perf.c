@@ -48,7 +48,7 @@ static void deinit_export(struct export *export)
 static struct tw_perf_origin origin_of(const struct export *export, uint32_t thread, uint64_t time_ns)
 {
 	const struct tw_recorded_thread *ids = &export->recording->threads.items[thread];
-	return (struct tw_perf_origin){ ids->pid == TW_UNKNOWN ? SOME_ID : (uint32_t)ids->pid, ids->tid == TW_UNKNOWN ? SOME_ID : (uint32_t)ids->tid, UINT32_MAX, time_ns };
+	return (struct tw_perf_origin){ ids->pid == TW_UNKNOWN ? SOME_ID : (uint32_t)ids->pid, ids->tid == TW_UNKNOWN ? SOME_ID : (uint32_t)ids->tid, time_ns };
 }
 
 static struct tw_error *name_side_file(struct export *export, size_t number, const char *name, const char **out)

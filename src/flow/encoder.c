@@ -23,12 +23,6 @@ static void put_bit(struct tw_encoder *encoder, bool taken)
 		tw_encoder_flush(encoder);
 }
 
-void tw_encoder_packets(struct tw_encoder *encoder, struct tw_bytes packets)
-{
-	tw_encoder_flush(encoder);
-	tw_buffer_add(&encoder->out, packets.data, packets.size);
-}
-
 static enum tw_ip_compression compression_for(uint64_t address, uint64_t last)
 {
 	if (address == TW_UNKNOWN)
@@ -41,7 +35,7 @@ static enum tw_ip_compression compression_for(uint64_t address, uint64_t last)
 	return tw_sign_extend_48(address) == address ? TW_IP_SIGNED_48 : TW_IP_FULL;
 }
 
-void tw_encoder_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t address)
+static void put_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t address)
 {
 	enum tw_ip_compression compression = compression_for(address, encoder->last_ip);
 	put(encoder, (uint8_t)(opcode | compression << 5), address, (size_t)tw_ip_bytes(compression));
@@ -62,17 +56,16 @@ void tw_encoder_time(struct tw_encoder *encoder, uint64_t tsc)
 		put(encoder, TW_OP_TSC, tsc, 7);
 }
 
-void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address, struct tw_bytes status)
+void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address)
 {
 	for (size_t i = 0; i < TW_PSB_BYTES / 2; i++)
 		put(encoder, TW_OP_EXTENDED, TW_EXT_PSB, 1);
 	encoder->last_ip = 0;
 	encoder->return_count = 0;
 	tw_encoder_time(encoder, tsc);
-	tw_encoder_packets(encoder, status);
 	put_mode(encoder, encoder->mode);
 	if (encoder->enabled)
-		tw_encoder_address(encoder, TW_OP_FUP, address);
+		put_address(encoder, TW_OP_FUP, address);
 	put(encoder, TW_OP_EXTENDED, TW_EXT_PSBEND, 1);
 }
 
@@ -81,7 +74,7 @@ static void put_target(struct tw_encoder *encoder, uint8_t opcode, uint64_t addr
 	encoder->enabled = address != TW_UNKNOWN;
 	if (encoder->enabled && mode != encoder->mode)
 		put_mode(encoder, mode);
-	tw_encoder_address(encoder, encoder->enabled ? opcode : TW_OP_TIP_PGD, address);
+	put_address(encoder, encoder->enabled ? opcode : TW_OP_TIP_PGD, address);
 }
 
 void tw_encoder_enable(struct tw_encoder *encoder, uint64_t address, enum tw_mode mode)
@@ -91,7 +84,7 @@ void tw_encoder_enable(struct tw_encoder *encoder, uint64_t address, enum tw_mod
 
 void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target)
 {
-	tw_encoder_address(encoder, TW_OP_FUP, address);
+	put_address(encoder, TW_OP_FUP, address);
 	put_target(encoder, TW_OP_TIP, target, encoder->mode);
 }
 

@@ -22,8 +22,7 @@ struct tw_encoder {
 };
 
 // A PSB+. `address` is that of the next instruction, and matters only while tracing is on.
-// `status` holds any further packets to put in it.
-void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address, struct tw_bytes status);
+void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address);
 void tw_encoder_time(struct tw_encoder *encoder, uint64_t tsc);
 void tw_encoder_enable(struct tw_encoder *encoder, uint64_t address, enum tw_mode mode);
 
@@ -34,10 +33,6 @@ void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struc
 // The flow was diverted before the instruction at `address` ran. TW_UNKNOWN turns tracing off.
 void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target);
 
-// Any other packets, after the outcomes so far.
-void tw_encoder_packets(struct tw_encoder *encoder, struct tw_bytes packets);
-// A packet of one of the four IP opcodes. TW_UNKNOWN suppresses the address.
-void tw_encoder_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t address);
 // Writes the outcomes that wait for a full packet.
 void tw_encoder_flush(struct tw_encoder *encoder);
 

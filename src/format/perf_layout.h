@@ -11,7 +11,6 @@ enum tw_perf_type {
 	TW_PERF_MMAP = 1,
 	TW_PERF_LOST = 2,
 	TW_PERF_COMM = 3,
-	TW_PERF_EXIT = 4,
 	TW_PERF_FORK = 7,
 	TW_PERF_SAMPLE = 9,
 	TW_PERF_MMAP2 = 10,
@@ -61,7 +60,6 @@ enum tw_perf_sample_field {
 enum tw_perf_attr_flag {
 	TW_PERF_ATTR_EXCLUDE_KERNEL = 1 << 5,
 	TW_PERF_ATTR_SAMPLE_ID_ALL = 1 << 18,
-	TW_PERF_ATTR_CONTEXT_SWITCH = 1 << 26,
 };
 
 enum tw_perf_feature {

@@ -5,17 +5,16 @@
 #define MAX_TEXT_BYTES 4095
 // The kernel hands out this number, so any but those of its built-in events will do.
 #define PMU_TYPE 8
-#define SWITCH_RECORDS 3
+// perf adds events of its own while decoding, and then needs each record to name its event.
+#define EVENT_ID 1
+#define NO_CPU UINT32_MAX
 #define PROT_READ_EXEC 5
 #define MAP_PRIVATE_FLAG 2
 
 // IA32_RTIT_CTL, which attr.config mirrors.
 #define CTL_ENABLE 0x2001
-#define CTL_CYC (1 << 1)
-#define CTL_MTC (1 << 9)
 #define CTL_TSC (1 << 10)
 #define CTL_NORETCOMP (1 << 11)
-#define CTL_MTC_FREQ_SHIFT 14
 
 static void put_words(struct tw_perf_writer *writer, const uint64_t *words, size_t count)
 {
@@ -44,12 +43,12 @@ void tw_perf_write_header(struct tw_perf_writer *writer, uint64_t record_bytes)
 	const struct tw_perf_pt_setup *setup = &writer->setup;
 	const uint64_t entry_bytes = ATTR_BYTES + SECTION_BYTES, ids_at = TW_PERF_HEADER_BYTES, attr_at = ids_at + 8;
 	const uint64_t header[TW_PERF_HEADER_BYTES / 8] = { tw_load(TW_PERF_MAGIC, 8), TW_PERF_HEADER_BYTES, entry_bytes, attr_at, entry_bytes, attr_at + entry_bytes, record_bytes };
-	uint64_t config = CTL_ENABLE | (setup->timed ? CTL_TSC : 0) | (setup->has_cyc ? CTL_CYC : 0) | (setup->has_mtc ? CTL_MTC | setup->mtc_freq << CTL_MTC_FREQ_SHIFT : 0);
-	uint64_t fields = TW_PERF_SAMPLE_IP | TW_PERF_SAMPLE_TID | (setup->timed ? TW_PERF_SAMPLE_TIME : 0) | (setup->per_cpu ? TW_PERF_SAMPLE_CPU : 0);
-	uint64_t flags = TW_PERF_ATTR_EXCLUDE_KERNEL | TW_PERF_ATTR_SAMPLE_ID_ALL | (setup->per_cpu ? TW_PERF_ATTR_CONTEXT_SWITCH : 0);
+	uint64_t config = CTL_ENABLE | (setup->timed ? CTL_TSC : 0);
+	uint64_t fields = TW_PERF_SAMPLE_IP | TW_PERF_SAMPLE_TID | (setup->timed ? TW_PERF_SAMPLE_TIME : 0) | TW_PERF_SAMPLE_IDENTIFIER;
+	uint64_t flags = TW_PERF_ATTR_EXCLUDE_KERNEL | TW_PERF_ATTR_SAMPLE_ID_ALL;
 	const uint64_t attr[ATTR_BYTES / 8] = { pair(PMU_TYPE, ATTR_BYTES), config, 1, fields, 0, flags };
 	put_words(writer, header, TW_COUNT(header));
-	tw_buffer_number(&writer->out, 1, 8);
+	tw_buffer_number(&writer->out, EVENT_ID, 8);
 	put_words(writer, attr, TW_COUNT(attr));
 	put_words(writer, (const uint64_t[]){ ids_at, 8 }, 2);
 }
@@ -65,15 +64,6 @@ void tw_perf_write_info(struct tw_perf_writer *writer)
 		[TW_PERF_PT_HAS_TIME_ZERO] = setup->timed,
 		[TW_PERF_PT_TSC_BIT] = CTL_TSC,
 		[TW_PERF_PT_NORETCOMP_BIT] = CTL_NORETCOMP,
-		[TW_PERF_PT_SWITCH_KIND] = setup->per_cpu ? SWITCH_RECORDS : 0,
-		[TW_PERF_PT_SNAPSHOT] = setup->snapshot,
-		[TW_PERF_PT_PER_CPU] = setup->per_cpu,
-		[TW_PERF_PT_MTC_BIT] = CTL_MTC,
-		[TW_PERF_PT_MTC_FREQ_BITS] = 0xf << CTL_MTC_FREQ_SHIFT,
-		[TW_PERF_PT_CPUID_EBX] = setup->cpuid_0x15_ebx,
-		[TW_PERF_PT_CPUID_EAX] = setup->cpuid_0x15_eax,
-		[TW_PERF_PT_CYC_BIT] = CTL_CYC,
-		[TW_PERF_PT_NOMINAL_RATIO] = setup->nom_freq,
 	};
 	put_record_header(writer, TW_PERF_AUXTRACE_INFO, 0, 8 + sizeof words);
 	tw_buffer_number(&writer->out, TW_PERF_AUXTRACE_INTEL_PT, 8);
@@ -83,20 +73,14 @@ void tw_perf_write_info(struct tw_perf_writer *writer)
 static void put_kernel_record(struct tw_perf_writer *writer, enum tw_perf_type type, uint16_t misc, struct tw_bytes body, const char *text, struct tw_perf_origin origin)
 {
 	size_t text_bytes = text ? strnlen(text, MAX_TEXT_BYTES) : 0, size = body.size + text_bytes + !!text;
-	put_record_header(writer, type, misc, size + padding(size) + 8 * (size_t)(1 + writer->setup.timed + writer->setup.per_cpu));
+	put_record_header(writer, type, misc, size + padding(size) + 8 * (size_t)(2 + writer->setup.timed));
 	tw_buffer_add(&writer->out, body.data, body.size);
 	tw_buffer_add(&writer->out, text, text_bytes);
 	tw_buffer_fill(&writer->out, 0, !!text + padding(size));
 	tw_buffer_number(&writer->out, pair(origin.pid, origin.tid), 8);
 	if (writer->setup.timed)
 		tw_buffer_number(&writer->out, origin.time_ns, 8);
-	if (writer->setup.per_cpu)
-		tw_buffer_number(&writer->out, origin.cpu, 8);
-}
-
-void tw_perf_write_record(struct tw_perf_writer *writer, enum tw_perf_type type, uint16_t misc, struct tw_bytes body, struct tw_perf_origin origin)
-{
-	put_kernel_record(writer, type, misc, body, NULL, origin);
+	tw_buffer_number(&writer->out, EVENT_ID, 8);
 }
 
 void tw_perf_write_name(struct tw_perf_writer *writer, const char *name, bool is_exec, struct tw_perf_origin origin)
@@ -114,12 +98,12 @@ void tw_perf_write_mapping(struct tw_perf_writer *writer, uint64_t start, uint64
 void tw_perf_write_start(struct tw_perf_writer *writer, struct tw_perf_origin origin)
 {
 	uint64_t ids = pair(origin.pid, origin.tid);
-	tw_perf_write_record(writer, TW_PERF_ITRACE_START, 0, (struct tw_bytes){ (const uint8_t *)&ids, sizeof ids }, origin);
+	put_kernel_record(writer, TW_PERF_ITRACE_START, 0, (struct tw_bytes){ (const uint8_t *)&ids, sizeof ids }, NULL, origin);
 }
 
 void tw_perf_write_trace(struct tw_perf_writer *writer, uint32_t buffer, uint64_t offset, struct tw_bytes trace, struct tw_perf_origin origin)
 {
-	const uint64_t words[] = { trace.size + padding(trace.size), offset, origin.time_ns, pair(buffer, origin.tid), origin.cpu };
+	const uint64_t words[] = { trace.size + padding(trace.size), offset, origin.time_ns, pair(buffer, origin.tid), NO_CPU };
 	put_record_header(writer, TW_PERF_AUXTRACE, 0, sizeof words);
 	put_words(writer, words, TW_COUNT(words));
 	tw_buffer_add(&writer->out, trace.data, trace.size);

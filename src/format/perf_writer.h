@@ -1,4 +1,4 @@
-// Putting together the records of a perf.data that holds Intel PT.
+// Putting together the records of a perf.data that holds Intel PT for each thread.
 #ifndef TW_FORMAT_PERF_WRITER_H
 #define TW_FORMAT_PERF_WRITER_H
 
@@ -8,14 +8,12 @@
 struct tw_perf_pt_setup {
 	// Whether records carry times, and the trace TSC packets.
 	bool timed;
-	bool per_cpu, snapshot, has_mtc, has_cyc;
 	uint64_t time_zero_ns, time_multiplier, time_shift;
-	uint32_t mtc_freq, cpuid_0x15_eax, cpuid_0x15_ebx, nom_freq;
 };
 
-// Who a record is about, and when. `cpu` is UINT32_MAX in a per-thread file.
+// Who a record is about, and when.
 struct tw_perf_origin {
-	uint32_t pid, tid, cpu;
+	uint32_t pid, tid;
 	uint64_t time_ns;
 };
 
@@ -29,8 +27,6 @@ struct tw_perf_writer {
 void tw_perf_write_header(struct tw_perf_writer *writer, uint64_t record_bytes);
 void tw_perf_write_info(struct tw_perf_writer *writer);
 
-// A kernel record of any type: `body`, padded, then the sample id.
-void tw_perf_write_record(struct tw_perf_writer *writer, enum tw_perf_type type, uint16_t misc, struct tw_bytes body, struct tw_perf_origin origin);
 void tw_perf_write_name(struct tw_perf_writer *writer, const char *name, bool is_exec, struct tw_perf_origin origin);
 void tw_perf_write_mapping(struct tw_perf_writer *writer, uint64_t start, uint64_t end, uint64_t offset, const char *path, struct tw_perf_origin origin);
 void tw_perf_write_start(struct tw_perf_writer *writer, struct tw_perf_origin origin);

@@ -113,7 +113,7 @@ static void sync_at(struct tw_thread_log *thread, uint64_t address)
 		thread->written_ns = time_ns;
 	}
 	thread->last_sync = thread->written + thread->encoder.out.size;
-	tw_encoder_sync(&thread->encoder, time_ns, address, (struct tw_bytes){ 0 });
+	tw_encoder_sync(&thread->encoder, time_ns, address);
 	begin_stretch(thread);
 }
 

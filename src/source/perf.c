@@ -53,6 +53,18 @@ static void read_settings(struct tw_perf_source *source)
 		clock->mtc_freq = (config & info[TW_PERF_PT_MTC_FREQ_BITS]) >> __builtin_ctzll(info[TW_PERF_PT_MTC_FREQ_BITS]) & 15;
 }
 
+// For a file that does not name its events.
+static const char *name_event(const struct tw_perf_event *event, struct tw_arena *arena)
+{
+	static const char *const generic[][10] = {
+		{ "cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses", "bus-cycles", "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles" },
+		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy" },
+	};
+	if (event->type < TW_COUNT(generic) && event->config < TW_COUNT(generic[0]))
+		return generic[event->type][event->config];
+	return tw_arena_format(arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type, event->config);
+}
+
 static struct tw_error *add_samples(struct tw_perf_source *source)
 {
 	struct tw_recording *recording = source->recording;
@@ -61,7 +73,7 @@ static struct tw_error *add_samples(struct tw_perf_source *source)
 		struct tw_sample_info samples = { .count = source->sample_counts.items[i] };
 		if (!samples.count)
 			continue;
-		samples.event = event->name ? tw_arena_string(&recording->arena, event->name) : tw_arena_format(&recording->arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type, event->config);
+		samples.event = event->name ? tw_arena_string(&recording->arena, event->name) : name_event(event, &recording->arena);
 		TW_NEED(samples.event);
 		TW_TRY(TW_PUSH(&recording->samples, samples));
 	}
