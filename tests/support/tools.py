@@ -1,0 +1,106 @@
+"""Running tracewalk and its peers."""
+
+import json
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+
+import pytest
+
+TESTS = pathlib.Path(__file__).resolve().parent.parent
+BUILD = pathlib.Path(os.environ.get("TW_BUILD", TESTS.parent / "build")).resolve()
+TRACEWALK = BUILD / "tracewalk"
+DATA = (TESTS.parent / os.environ.get("TW_TEST_DATA", "../shared")).resolve()
+
+
+def call(*words, status=0, **options):
+    """Runs a command and checks its status, which may be a set of those allowed."""
+    done = subprocess.run([str(word) for word in words], capture_output=True, timeout=300,
+                          **options)
+    done.out, done.err = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
+    assert done.returncode in (status if isinstance(status, set) else {status}), done.err
+    return done
+
+
+def run(*words, **options):
+    return call(TRACEWALK, *words, **options)
+
+
+def info(*words, **options):
+    return json.loads(run("info", "--json", *words, **options).stdout)
+
+
+def records(*words, command="list", kinds=("insn", "gap", "event", "line", "packet")):
+    found = [json.loads(line) for line in run(command, "--json", *words).stdout.splitlines()]
+    assert found[0]["schema"] == 1 and found[-1]["type"] == "summary"
+    return [record for record in found if record["type"] in kinds]
+
+
+def history(*words):
+    """Addresses, with the reason of each gap and the kind of each event among them."""
+    return [int(record["addr"], 16) if record["type"] == "insn" else
+            record.get("reason") or record["kind"] for record in records(*words)]
+
+
+def addresses(*words, **options):
+    return [int(line, 16) for line in run("list", "--addresses", *words, **options).out.split()]
+
+
+def write(name, data):
+    path = pathlib.Path(name).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return path
+
+
+def need(program):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+
+
+def shared(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not in TW_TEST_DATA")
+    return DATA / name
+
+
+def libipt(*words):
+    peer = BUILD / "tests" / "peer-libipt"
+    if not peer.exists():
+        pytest.skip("libipt is not installed")
+    lines = call(peer, *words).out.splitlines()
+    return [int(line, 16) if re.fullmatch("[0-9a-f]+", line) else line for line in lines]
+
+
+def perf(path, *words):
+    """The addresses that perf decodes, by tid. It must report no error."""
+    need("perf")
+    found = {}
+    done = call("perf", "script", "-f", "-i", path, "--itrace=i1ie", "-F", "tid,ip", *words)
+    for line in done.out.splitlines():
+        tid, address = line.split()
+        found.setdefault(int(tid), []).append(int(address, 16))
+    return found
+
+
+def compile_program(source, name, *flags):
+    compiler = "g++" if str(source).endswith(".cc") else "gcc"
+    need(compiler)
+    call(compiler, "-g", TESTS / "programs" / source, "-o", name, *flags)
+    return pathlib.Path(name).resolve()
+
+
+def symbols(path):
+    lines = [line.split() for line in call("nm", path).out.splitlines()]
+    return {words[2]: int(words[0], 16) for words in lines if len(words) == 3}
+
+
+def assemble(source, name="code", base=0x1000):
+    """Raw code from Intel syntax. Returns its --image value, and its labels."""
+    write(f"{name}.s", f".intel_syntax noprefix\n{source}\n")
+    call("as", f"{name}.s", "-o", f"{name}.o")
+    call("ld", f"-Ttext={base:#x}", f"--entry={base:#x}", f"{name}.o", "-o", f"{name}.elf")
+    call("objcopy", "-O", "binary", "-j", ".text", f"{name}.elf", f"{name}.bin")
+    return f"{name}.bin@{base:#x}", symbols(f"{name}.elf")
