@@ -278,6 +278,7 @@ def test_perf_map_names_generated_code(encode):
     save(one_visit("//anon"))
     tools.write("perf-7.map", encode(f"{BASE:x} 2 stale\n\n{BASE:#x} 0x3 JS:*hot loop\n"))
     assert "jitdump" in tools.run("info", "perf.data").err
+    assert "in JS:*hot loop" in tools.run("list", "perf.data").out
     code = tools.write("code.bin", SHORT)
     listed = tools.records("perf.data", "--image", f"{code}@{BASE:#x}")
     assert [(each["sym"], each["off"]) for each in listed] == [("JS:*hot loop", n) for n in (0, 1)]

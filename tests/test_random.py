@@ -69,7 +69,9 @@ def test_instruction_in_two_images():
 
 
 def test_times_agree_with_libipt(sample):
-    run = sample(3, 60000, ["timing"], period=900)
+    run = sample(3, 100, ["timing"], period=900)
+    for _ in range(100):
+        tools.write("trace.pt", run.processor.run(run.thread, 100))
     lines = tools.libipt("times", "raw", run.code, run.BASE, "trace.pt", *CLOCK)
     expected = [int(line.split()[1]) for line in lines if isinstance(line, str)]
     events = tools.records(*run.words, "--events", "--timestamps", *CLOCK_OPTIONS, kinds=["event"])

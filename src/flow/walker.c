@@ -27,7 +27,8 @@ static void open_turn(struct tw_walker *walker, const struct tw_switch *to, uint
 static void take_switch(struct tw_walker *walker, const struct tw_switch *to)
 {
 	const struct tw_turn *turn = &walker->turns.items[walker->turns.count - 1];
-	if (to->thread != turn->thread) {
+	// A thread that comes back to a processor may have run on another meanwhile.
+	if (to->thread != turn->thread || (walker->segment.stream->switches_by_time && to->tsc > turn->tsc)) {
 		close_turn(walker);
 		open_turn(walker, to, turn->tsc);
 	}

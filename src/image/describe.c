@@ -47,6 +47,10 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 	if (!tw_memory_find(memory, view, address, &extent))
 		return NULL;
 	const struct tw_mapping *mapping = extent.mapping;
+	// Raw code has no names of its own, but there may be a list of them for the memory it was from.
+	const struct tw_mapping *beneath = mapping->space == TW_SPACE_USER_GIVEN && !tw_is_elf(mapping->image->bytes) ? tw_memory_find_recorded(memory, view, address) : NULL;
+	if (beneath && beneath->image->name_list)
+		mapping = beneath;
 	if (mapping->symbol) {
 		*out = (struct tw_symbol){ mapping->symbol, address - mapping->start, mapping->image->name, address };
 		return NULL;

@@ -182,13 +182,18 @@ static void visit_for_edges(struct query *query, const struct tw_mapping *mappin
 		query->start = mapping->end;
 }
 
-static void search_view(const struct tw_memory *memory, struct tw_view view, struct query *query)
+static void search_recorded(const struct tw_memory *memory, struct tw_view view, struct query *query)
 {
-	search_space(memory, TW_SPACE_USER_GIVEN, UINT32_MAX, true, query);
 	if (view.space == TW_NO_SPACE)
 		return;
 	search_space(memory, view.space, view.order, true, query);
 	search_space(memory, TW_SPACE_KERNEL, view.order, true, query);
+}
+
+static void search_view(const struct tw_memory *memory, struct tw_view view, struct query *query)
+{
+	search_space(memory, TW_SPACE_USER_GIVEN, UINT32_MAX, true, query);
+	search_recorded(memory, view, query);
 }
 
 bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address, struct tw_extent *out)
@@ -205,6 +210,13 @@ bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t addr
 	search_view(memory, memory->views.items[view], &query);
 	*out = (struct tw_extent){ query.found, query.start, query.end };
 	return true;
+}
+
+const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view, uint64_t address)
+{
+	struct query query = { address, address + 1, visit_for_top, .address = address };
+	search_recorded(memory, memory->views.items[view], &query);
+	return query.found;
 }
 
 struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent, struct tw_bytes *out)

@@ -91,6 +91,9 @@ struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32
 // False if nothing is mapped at `address`.
 bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address, struct tw_extent *out);
 
+// The mapping that the recording has at `address`, whatever the user placed over it; or NULL.
+const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view, uint64_t address);
+
 // The code of an extent, from its start. Shorter than the extent where the image falls short.
 struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent, struct tw_bytes *out);
 

@@ -206,8 +206,10 @@ static struct tw_error *add_switch(struct replay *replay, size_t number, uint64_
 	if (last && last->thread == next.thread && last->view == next.view && buffer->cpu == TW_UNKNOWN)
 		return NULL;
 	replay->guessed |= last && !replay->source->timed && (last->thread != next.thread || last->view != next.view);
-	if (last)
+	if (last) {
 		next.when = TW_MAX(next.when, last->when);
+		next.tsc = TW_MAX(next.tsc, last->tsc);
+	}
 	return TW_PUSH(&buffer->switches, next);
 }
 

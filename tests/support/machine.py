@@ -170,7 +170,8 @@ class Processor:
             self._bit(True)
         else:
             self.returns = self.returns[:-1] if self.pops else []
-            self._target(target)
+            # A return's TIP is never deferred: it would be taken for a compressed one.
+            self._ip(pt.TIP, target)
 
     def _retire(self, thread):
         address = thread.address

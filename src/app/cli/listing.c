@@ -152,7 +152,9 @@ static struct tw_error *add_run(struct listing *listing, const struct tw_item *i
 static struct tw_error *add_note(struct listing *listing, const struct tw_item *item)
 {
 	bool is_gap = item->type == TW_ITEM_GAP;
-	struct row_note note = { item, listing->thread, is_gap ? tw_trace_file_offset(listing->trace, item->stream, item->value) : TW_UNKNOWN };
+	struct row_note note = { item, listing->thread, is_gap ? tw_trace_file_offset(listing->trace, item->stream, item->value) : TW_UNKNOWN, { 0 } };
+	if (item->address != TW_UNKNOWN)
+		TW_TRY(tw_code_symbol(listing->trace, item->space, item->address, 0, &note.symbol));
 	struct tw_buffer *out = &listing->output.buffer;
 	listing->gaps += is_gap;
 	if (is_gap)

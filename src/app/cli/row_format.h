@@ -23,6 +23,7 @@ struct row_note {
 	tw_thread_id thread;
 	// A gap's place in the file, or TW_UNKNOWN.
 	uint64_t file_offset;
+	struct tw_symbol symbol;
 };
 
 // Each function adds to `out` the end of a line, whose start is the listing's to write.

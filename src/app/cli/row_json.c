@@ -60,6 +60,8 @@ static void add_note(struct tw_buffer *out, const struct output *output, const s
 		json_address(out, "value", item->value);
 	}
 	json_address(out, "addr", item->address);
+	json_text(out, "sym", note->symbol.name);
+	json_text(out, "image", note->symbol.image);
 	tw_buffer_text(out, "}\n");
 }
 

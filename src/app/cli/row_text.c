@@ -66,12 +66,21 @@ static void add_source(struct tw_buffer *out, const struct output *output, const
 	tw_buffer_format(out, facts->location_count > 1 ? ")%s\n" : "%s\n", facts->location_count > 1 ? plain : "");
 }
 
+static void add_place(struct tw_buffer *out, const struct row_note *note)
+{
+	if (note->item->address != TW_UNKNOWN)
+		tw_buffer_format(out, " at 0x%" PRIx64, note->item->address);
+	if (note->symbol.image) {
+		tw_buffer_text(out, " in ");
+		add_symbol(out, &note->symbol);
+	}
+}
+
 static void add_gap(struct tw_buffer *out, const struct row_note *note)
 {
 	const struct tw_item *gap = note->item;
 	tw_buffer_format(out, "gap after t%" PRIu32 ":%" PRIu64 ": %s (%s", note->thread, gap->position, tw_gap_name(gap->kind), tw_gap_description(gap->kind));
-	if (gap->address != TW_UNKNOWN)
-		tw_buffer_format(out, " at 0x%" PRIx64, gap->address);
+	add_place(out, note);
 	if (note->file_offset == TW_UNKNOWN)
 		tw_buffer_format(out, "), at byte offset %" PRIu64 " of stream %" PRIu32, gap->value, gap->stream + 1);
 	else
@@ -88,8 +97,7 @@ static void add_note(struct tw_buffer *out, const struct output *output, const s
 		tw_buffer_text(out, tw_event_name(item->kind));
 		if (item->value != TW_UNKNOWN)
 			tw_buffer_format(out, " 0x%" PRIx64, item->value);
-		if (item->address != TW_UNKNOWN)
-			tw_buffer_format(out, " at 0x%" PRIx64, item->address);
+		add_place(out, note);
 	}
 	tw_buffer_format(out, "%s\n", output_style(output, STYLE_PLAIN));
 }
