@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(tracewalk VERSION 0.1.0 LANGUAGES C)
 
 option(TW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(TW_TESTS "Build the tests and the benchmark's peer" ON)
+option(TW_TESTS "Build the tests and the benchmark's peer" OFF)
 option(TW_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

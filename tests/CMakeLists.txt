@@ -21,3 +21,6 @@ if(LIBIPT)
   target_compile_options(peer-libipt PRIVATE -fno-sanitize=all)
   target_link_options(peer-libipt PRIVATE -fno-sanitize=all)
 endif()
+
+add_executable(example-last-runs ../examples/last_runs.c)
+target_link_libraries(example-last-runs PRIVATE tracewalk_shared)

@@ -44,7 +44,7 @@ class System:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.data = PerfData(timed=True, per_cpu=True)
+        self.data = PerfData(timed=True, per_cpu=True, system_wide=seed % 2)
         self.cpus = [machine.Processor(self.random, ["timing", "padding"], 700, pops=True)
                      for _ in range(2)]
 

@@ -160,3 +160,10 @@ def test_own_failures_leave_the_old_file(words, status, cause):
     old = [tools.write(name, "old") for name in ("old.tw", "old.tw.txt")]
     assert cause in tools.run("record", "-o", "old.tw", *words, status=status).err
     assert old[0].read_text() == "old" and sorted(os.listdir()) == ["old.tw", "old.tw.txt"]
+
+
+def test_library_example():
+    record(counted(), status=42)
+    shown = tools.call(tools.BUILD / "tests" / "example-last-runs", "run.tw").out.splitlines()
+    assert shown[0].startswith("13: ") and shown[-1].startswith("30: 3 from ")
+    assert shown[-1].endswith(" in leave")

@@ -48,7 +48,9 @@ def test_addresses_have_the_hash_of_libipts(folder):
 def test_hardware_packets_agree_with_perf(form):
     path = tools.shared(HARDWARE.format(form))
     tools.need("perf")
-    dump = tools.call("perf", "report", "-f", "-D", "-i", path).out
+    # perf reads all of the pipe form only from a pipe.
+    dump = tools.call("perf", "report", "-f", "-D", "-i", "-" if form else path,
+                      input=path.read_bytes()).out
     theirs = re.findall(r"^\.  [0-9a-f]{8}: (?: [0-9a-f]{2})+ +([A-Z][A-Za-z.]+) ?(\S*)", dump, re.M)
     ours = [each for each in tools.records(path, command="packets") if each["name"] != "pad"]
     assert len(ours) > 80000

@@ -30,7 +30,8 @@ struct tw_clock_options {
 /** A file that supplies code. */
 struct tw_image_option {
 	const char *path;
-	/** Where its lowest page was mapped, or TW_UNKNOWN to leave that to the trace or the file. */
+	/** Where its lowest page was mapped, or TW_UNKNOWN to leave that to the trace or the file.
+	 */
 	uint64_t address;
 };
 

@@ -43,7 +43,8 @@ enum tw_gap_reason {
 enum tw_event_kind {
 	TW_EVENT_ENABLE = 1,
 	TW_EVENT_DISABLE,
-	/** Where an interrupt, exception or signal took the flow, before the event's address ran. */
+	/** Where an interrupt, exception or signal took the flow, before the event's address ran.
+	 */
 	TW_EVENT_INTERRUPT,
 	/** An address filter stopped tracing for good. */
 	TW_EVENT_STOP,

@@ -77,7 +77,8 @@ void tw_arena_deinit(struct tw_arena *arena)
 void *tw_pages_alloc(size_t size)
 {
 	size_t slack = size >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
-	char *raw = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *raw = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			 -1, 0);
 	if (raw == MAP_FAILED)
 		return NULL;
 	if (!slack)

@@ -8,7 +8,8 @@
 uint8_t *tw_buffer_reserve(struct tw_buffer *buffer, size_t size)
 {
 	if (!buffer->failed && (!buffer->data || buffer->capacity - buffer->size < size))
-		buffer->failed = !tw_vec_grow(&buffer->data, &buffer->capacity, tw_add_clamped(buffer->size, size), 1);
+		buffer->failed = !tw_vec_grow(&buffer->data, &buffer->capacity,
+					      tw_add_clamped(buffer->size, size), 1);
 	return buffer->failed ? NULL : buffer->data + buffer->size;
 }
 

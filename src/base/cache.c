@@ -29,7 +29,8 @@ static bool find_folder(char folder[PATH_MAX])
 
 static bool find_entry(uint64_t key, char folder[PATH_MAX], char path[PATH_MAX])
 {
-	return find_folder(folder) && snprintf(path, PATH_MAX, "%s/%0*" PRIx64 SUFFIX, folder, KEY_DIGITS, key) < PATH_MAX;
+	return find_folder(folder) &&
+	       snprintf(path, PATH_MAX, "%s/%0*" PRIx64 SUFFIX, folder, KEY_DIGITS, key) < PATH_MAX;
 }
 
 bool tw_cache_load(uint64_t key, struct tw_file *file, struct tw_bytes *contents)
@@ -65,12 +66,14 @@ static void trim(DIR *folder)
 		struct stat status;
 		size_t length = strlen(found->d_name);
 		// This takes in the temporary files of writers that were killed.
-		if (length < KEY_DIGITS || length >= sizeof entry.name || !tw_starts_with(found->d_name + KEY_DIGITS, SUFFIX) ||
+		if (length < KEY_DIGITS || length >= sizeof entry.name ||
+		    !tw_starts_with(found->d_name + KEY_DIGITS, SUFFIX) ||
 		    fstatat(dirfd(folder), found->d_name, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
 		memcpy(entry.name, found->d_name, length + 1);
 		entry.size_bytes = TW_MAX((uint64_t)status.st_size, TW_PAGE_BYTES);
-		entry.used_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+		entry.used_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 +
+				(uint64_t)status.st_mtim.tv_nsec;
 		if (!tw_succeeded(TW_PUSH(&entries, entry)))
 			break;
 	}
@@ -89,7 +92,8 @@ static struct tw_error *write_entry(const char *path, uint64_t key, struct tw_by
 	uint64_t checksum = tw_hash(key, contents.data, contents.size);
 	TW_AUTO_NEW_FILE struct tw_new_file file = { 0 };
 	TW_TRY(tw_new_file_init(&file, path));
-	TW_TRY(tw_new_file_write(&file, (struct tw_bytes){ (const uint8_t *)&checksum, sizeof checksum }));
+	TW_TRY(tw_new_file_write(&file,
+				 (struct tw_bytes){ (const uint8_t *)&checksum, sizeof checksum }));
 	TW_TRY(tw_new_file_write(&file, contents));
 	return tw_new_file_commit(&file);
 }
@@ -97,7 +101,8 @@ static struct tw_error *write_entry(const char *path, uint64_t key, struct tw_by
 void tw_cache_store(uint64_t key, struct tw_bytes contents)
 {
 	char folder[PATH_MAX], path[PATH_MAX];
-	if (!find_entry(key, folder, path) || !tw_succeeded(tw_make_folders(folder)) || !tw_succeeded(write_entry(path, key, contents)))
+	if (!find_entry(key, folder, path) || !tw_succeeded(tw_make_folders(folder)) ||
+	    !tw_succeeded(write_entry(path, key, contents)))
 		return;
 	DIR *listing = opendir(folder);
 	if (listing) {

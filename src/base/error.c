@@ -95,7 +95,9 @@ struct tw_error *tw_options_copy(const void *given, void *known, size_t known_si
 		return tw_error_new(TW_ERR_USAGE, "the options' size field is not set");
 	for (size_t i = known_size; i < size; i++)
 		if (((const uint8_t *)given)[i])
-			return tw_error_new(TW_ERR_USAGE, "an option needs a newer libtracewalk than %s", tw_version());
+			return tw_error_new(TW_ERR_USAGE,
+					    "an option needs a newer libtracewalk than %s",
+					    tw_version());
 	memcpy(known, given, TW_MIN(size, known_size));
 	return NULL;
 }

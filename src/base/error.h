@@ -7,7 +7,8 @@
 
 #define TW_RETURNS_ERROR __attribute__((returns_nonnull, warn_unused_result))
 
-TW_RETURNS_ERROR TW_PRINTF(2, 3) struct tw_error *tw_error_new(enum tw_error_code code, const char *format, ...);
+TW_RETURNS_ERROR TW_PRINTF(2, 3) struct tw_error *tw_error_new(enum tw_error_code code,
+							       const char *format, ...);
 
 // A TW_ERR_SYSTEM whose message ends with the meaning of errno.
 TW_RETURNS_ERROR TW_PRINTF(1, 2) struct tw_error *tw_error_errno(const char *format, ...);
@@ -20,18 +21,18 @@ struct tw_error *tw_error_about(const char *subject, struct tw_error *error);
 // For work whose failure changes nothing: frees `error` and says whether there was none.
 bool tw_succeeded(struct tw_error *error);
 
-#define TW_TRY(call) \
-	do { \
-		struct tw_error *error_ = (call); \
-		if (error_) \
-			return error_; \
+#define TW_TRY(call)                                                                               \
+	do {                                                                                       \
+		struct tw_error *error_ = (call);                                                  \
+		if (error_)                                                                        \
+			return error_;                                                             \
 	} while (0)
 
 // Returns an out-of-memory error unless an allocation gave something.
-#define TW_NEED(pointer) \
-	do { \
-		if (!(pointer)) \
-			return tw_error_no_memory(); \
+#define TW_NEED(pointer)                                                                           \
+	do {                                                                                       \
+		if (!(pointer))                                                                    \
+			return tw_error_no_memory();                                               \
 	} while (0)
 
 // Copies an option struct that begins with its size. Refuses non-zero fields that it cannot know.

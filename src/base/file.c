@@ -21,7 +21,8 @@ static struct tw_error *map_descriptor(struct tw_file *file, int fd, const char 
 	if (!S_ISREG(status.st_mode))
 		return tw_error_new(TW_ERR_SYSTEM, "%s: not a regular file", path);
 	int64_t facts[] = { (int64_t)status.st_dev, (int64_t)status.st_ino, status.st_size,
-		status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec };
+			    status.st_mtim.tv_sec,  status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+			    status.st_ctim.tv_nsec };
 	*file = (struct tw_file){ .identity = tw_hash(0, facts, sizeof facts) | 1 };
 	if (!status.st_size)
 		return NULL;
@@ -110,7 +111,9 @@ static struct tw_error *decompress(struct tw_file *file, const char *path)
 		TW_TRY(write_scratch(scratch, &buffer));
 	}
 	if (unzstd.inside_frame)
-		return tw_error_new(TW_ERR_FORMAT, "%s: the zstd data is cut short; `zstd -dc` recovers its beginning", path);
+		return tw_error_new(
+			TW_ERR_FORMAT,
+			"%s: the zstd data is cut short; `zstd -dc` recovers its beginning", path);
 	TW_TRY(map_descriptor(file, scratch, path));
 	file->identity = packed.identity;
 	return NULL;
@@ -118,7 +121,8 @@ static struct tw_error *decompress(struct tw_file *file, const char *path)
 
 struct tw_error *tw_file_init_input(struct tw_file *file, const char *path)
 {
-	TW_AUTO_CLOSE int fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	TW_AUTO_CLOSE int fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC)
+						      : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status))
 		return tw_error_errno("%s", path);
@@ -157,7 +161,8 @@ struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text)
 	TW_TRY(open_regular(path, &fd));
 	for (bool ended = false; !ended;) {
 		if (text->size > 1024 * TW_MIB)
-			return tw_error_new(TW_ERR_UNSUPPORTED, "%s: more than 1 GiB of text", path);
+			return tw_error_new(TW_ERR_UNSUPPORTED, "%s: more than 1 GiB of text",
+					    path);
 		TW_TRY(read_more(fd, text, path, &ended));
 	}
 	uint64_t mark = text->size >= 2 ? tw_load(text->data, 2) : 0;
@@ -191,13 +196,15 @@ struct tw_error *tw_make_folders(const char *path)
 		mkdir(copy, 0700);
 		*slash = '/';
 	}
-	return mkdir(path, 0700) && errno != EEXIST ? tw_error_errno("cannot create %s", path) : NULL;
+	return mkdir(path, 0700) && errno != EEXIST ? tw_error_errno("cannot create %s", path)
+						    : NULL;
 }
 
 struct tw_error *tw_write_all(int fd, const void *bytes, size_t size, const char *name)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		ssize_t written =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
 		if (written < 0)
 			return tw_error_errno("cannot write %s", name);
 		done += (size_t)written;

@@ -16,7 +16,8 @@ struct tw_file {
 // Maps a regular file. Refuses anything else, since a path from a trace may name a device or FIFO.
 struct tw_error *tw_file_init(struct tw_file *file, const char *path);
 
-// Maps what the user named: also a pipe, "-" for the standard input, or any of them zstd-compressed.
+// Maps what the user named: also a pipe, "-" for the standard input, or any of them
+// zstd-compressed.
 struct tw_error *tw_file_init_input(struct tw_file *file, const char *path);
 
 void tw_file_deinit(struct tw_file *file);

@@ -18,7 +18,8 @@ static struct tw_error *grow(struct tw_map *map)
 {
 	struct tw_map larger = { .count = map->count, .capacity = TW_MAX(map->capacity * 2, 16) };
 	size_t size = larger.capacity * sizeof *larger.slots;
-	larger.slots = size < TW_MIB ? calloc(larger.capacity, sizeof *larger.slots) : tw_pages_alloc(size);
+	larger.slots = size < TW_MIB ? calloc(larger.capacity, sizeof *larger.slots)
+				     : tw_pages_alloc(size);
 	TW_NEED(larger.slots);
 	for (size_t i = 0; i < map->capacity; i++) {
 		const struct tw_map_slot *slot = &map->slots[i];

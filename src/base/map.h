@@ -15,7 +15,8 @@ struct tw_map {
 };
 
 // The slot that holds the key, or the empty one where it belongs. The map must have slots.
-static inline struct tw_map_slot *tw_map_slot(const struct tw_map *map, uint64_t key, uint32_t subkey)
+static inline struct tw_map_slot *tw_map_slot(const struct tw_map *map, uint64_t key,
+					      uint32_t subkey)
 {
 	uint64_t mixed = (key + ((uint64_t)subkey << 32) + subkey) * 0x9e3779b97f4a7c15;
 	for (size_t i = mixed >> (__builtin_clzll(map->capacity) + 1);; i++) {

@@ -40,6 +40,8 @@ struct tw_error *tw_reader_check(const struct tw_reader *in, const char *what)
 {
 	if (!in->overrun)
 		return NULL;
-	return tw_error_new(TW_ERR_FORMAT, "%s at byte %" PRIu64 " runs past the end of what holds it; the file is damaged or cut short",
+	return tw_error_new(TW_ERR_FORMAT,
+			    "%s at byte %" PRIu64
+			    " runs past the end of what holds it; the file is damaged or cut short",
 			    what, tw_reader_offset(in));
 }

@@ -10,7 +10,8 @@ bool tw_is_zstd(struct tw_bytes bytes)
 	return bytes.size >= 4 && tw_load(bytes.data, 4) == ZSTD_MAGICNUMBER;
 }
 
-struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in, struct tw_buffer *out, bool *more)
+struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in,
+				struct tw_buffer *out, bool *more)
 {
 	if (!unzstd->context) {
 		unzstd->context = ZSTD_createDCtx();
@@ -22,7 +23,9 @@ struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in, 
 	TW_NEED(to.dst);
 	size_t result = ZSTD_decompressStream(unzstd->context, &to, &from);
 	if (ZSTD_isError(result))
-		return tw_error_new(TW_ERR_FORMAT, "the zstd data after byte %" PRIu64 " is damaged: %s", tw_reader_offset(in), ZSTD_getErrorName(result));
+		return tw_error_new(TW_ERR_FORMAT,
+				    "the zstd data after byte %" PRIu64 " is damaged: %s",
+				    tw_reader_offset(in), ZSTD_getErrorName(result));
 	tw_reader_take(in, from.pos);
 	out->size += to.pos;
 	unzstd->inside_frame = result != 0;

@@ -13,7 +13,8 @@ struct tw_unzstd {
 bool tw_is_zstd(struct tw_bytes bytes);
 
 // Adds a bounded amount to `out`. `more` says whether this input has more to give.
-struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in, struct tw_buffer *out, bool *more);
+struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in,
+				struct tw_buffer *out, bool *more);
 
 // Whether `frame` is undamaged and holds exactly `size` bytes, which are then at `out`.
 bool tw_unzstd_frame(struct tw_bytes frame, uint8_t *out, size_t size);

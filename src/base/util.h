@@ -27,12 +27,20 @@
 
 // Closes a `struct type *` with type_close(), once TW_DEFINE_AUTO(type) has been seen.
 #define TW_AUTO(type) TW_CLEANUP(type##_close_at)
-#define TW_DEFINE_AUTO(type) \
-	static inline void type##_close_at(struct type **handle) { type##_close(*handle); } \
+#define TW_DEFINE_AUTO(type)                                                                       \
+	static inline void type##_close_at(struct type **handle)                                   \
+	{                                                                                          \
+		type##_close(*handle);                                                             \
+	}                                                                                          \
 	struct type
 
 // Moves a pointer out of a guarded variable.
-#define TW_TAKE(pointer) __extension__({ __typeof__(pointer) taken_ = (pointer); (pointer) = NULL; taken_; })
+#define TW_TAKE(pointer)                                                                           \
+	__extension__({                                                                            \
+		__typeof__(pointer) taken_ = (pointer);                                            \
+		(pointer) = NULL;                                                                  \
+		taken_;                                                                            \
+	})
 
 static inline void tw_free_at(void *pointer)
 {

@@ -4,32 +4,39 @@
 
 #include "base/error.h"
 
-#define TW_VEC(type) \
-	struct { \
-		type *items; \
-		size_t count, capacity; \
+#define TW_VEC(type)                                                                               \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count, capacity;                                                            \
 	}
 
 // Makes room for `more` items. False if memory ran out.
-#define TW_RESERVE(vec, more) \
-	((vec)->capacity - (vec)->count >= (more) || \
-	 tw_vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (more), sizeof(__typeof__((vec)->items[0]))))
+#define TW_RESERVE(vec, more)                                                                      \
+	((vec)->capacity - (vec)->count >= (more) ||                                               \
+	 tw_vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (more),                       \
+		     sizeof(__typeof__((vec)->items[0]))))
 
 // Appends a value. Gives NULL or an error.
-#define TW_PUSH(vec, ...) \
-	(TW_RESERVE(vec, 1) ? ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, NULL) : tw_error_no_memory())
+#define TW_PUSH(vec, ...)                                                                          \
+	(TW_RESERVE(vec, 1) ? ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, NULL)   \
+			    : tw_error_no_memory())
 
-#define TW_EACH(item, vec) \
-	for (__typeof__((vec)->items[0]) *(item) = (vec)->items; (size_t)((item) - (vec)->items) < (vec)->count; (item)++)
+#define TW_EACH(item, vec)                                                                         \
+	for (__typeof__((vec)->items[0]) *(item) = (vec)->items;                                   \
+	     (size_t)((item) - (vec)->items) < (vec)->count; (item)++)
 
-#define TW_SORT(vec, compare) \
-	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__((vec)->items[0])), compare) : (void)0)
+#define TW_SORT(vec, compare)                                                                      \
+	((vec)->count                                                                              \
+		 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__((vec)->items[0])), compare) \
+		 : (void)0)
 
 // In items sorted by the uint64_t `field`: how many have it at most `key`.
-#define TW_RANK(vec, field, key) \
-	tw_rank((vec)->items, (vec)->count, sizeof((vec)->items[0]), offsetof(__typeof__((vec)->items[0]), field), key)
+#define TW_RANK(vec, field, key)                                                                   \
+	tw_rank((vec)->items, (vec)->count, sizeof((vec)->items[0]),                               \
+		offsetof(__typeof__((vec)->items[0]), field), key)
 
 bool tw_vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
-size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_offset, uint64_t key);
+size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
+	       uint64_t key);
 
 #endif

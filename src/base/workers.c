@@ -29,7 +29,8 @@ static void finish_task(struct team *team, struct tw_error *error)
 {
 	const struct tw_work *work = team->work;
 	team->finished++;
-	if (!error && work->progress && !work->progress(work->progress_context, team->finished, work->task_count))
+	if (!error && work->progress &&
+	    !work->progress(work->progress_context, team->finished, work->task_count))
 		error = tw_error_new(TW_ERR_CANCELLED, "cancelled");
 	if (team->error)
 		tw_error_free(error);

@@ -26,7 +26,9 @@ static void advance_crystal(struct tw_clock *clock, uint32_t payload)
 	clock->crystal_ticks += (crystal - clock->crystal) & mask & clock->crystal_mask;
 	clock->crystal = crystal;
 	clock->crystal_mask = mask;
-	set_base(clock, clock->crystal_origin + (uint64_t)((wide)clock->crystal_ticks * options->cpuid_0x15_ebx / options->cpuid_0x15_eax));
+	set_base(clock, clock->crystal_origin +
+				(uint64_t)((wide)clock->crystal_ticks * options->cpuid_0x15_ebx /
+					   options->cpuid_0x15_eax));
 }
 
 void tw_clock_advance(struct tw_clock *clock, const struct tw_packet *packet)
@@ -46,7 +48,8 @@ void tw_clock_advance(struct tw_clock *clock, const struct tw_packet *packet)
 	} else if (packet->type == TW_PACKET_MTC) {
 		advance_crystal(clock, (uint32_t)packet->payload);
 	} else if (packet->type == TW_PACKET_CYC && clock->core_ratio) {
-		clock->cycle_ticks += (packet->payload << 8) * clock->options.nom_freq / clock->core_ratio;
+		clock->cycle_ticks +=
+			(packet->payload << 8) * clock->options.nom_freq / clock->core_ratio;
 		clock->tsc = clock->base + (clock->cycle_ticks >> 8);
 	}
 }
@@ -65,5 +68,7 @@ uint64_t tw_time_to_tsc(const struct tw_time_scale *scale, uint64_t time_ns)
 	uint64_t elapsed = time_ns - scale->zero_ns;
 	if (!scale->multiplier || (int64_t)elapsed < 0)
 		return 0;
-	return (uint64_t)((((wide)elapsed << (scale->shift & 63)) + scale->multiplier - 1) / scale->multiplier) & tw_low_bits(TSC_BITS);
+	return (uint64_t)((((wide)elapsed << (scale->shift & 63)) + scale->multiplier - 1) /
+			  scale->multiplier) &
+	       tw_low_bits(TSC_BITS);
 }

@@ -38,14 +38,17 @@ static enum tw_ip_compression compression_for(uint64_t address, uint64_t last)
 static void put_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t address)
 {
 	enum tw_ip_compression compression = compression_for(address, encoder->last_ip);
-	put(encoder, (uint8_t)(opcode | compression << 5), address, (size_t)tw_ip_bytes(compression));
+	put(encoder, (uint8_t)(opcode | compression << 5), address,
+	    (size_t)tw_ip_bytes(compression));
 	if (address != TW_UNKNOWN)
 		encoder->last_ip = address;
 }
 
 static void put_mode(struct tw_encoder *encoder, enum tw_mode mode)
 {
-	static const uint8_t bits[TW_MODE_COUNT] = { [TW_MODE_X86_64] = 1, [TW_MODE_X86_32] = 2, [TW_MODE_X86_16] = 0 };
+	static const uint8_t bits[TW_MODE_COUNT] = {
+		[TW_MODE_X86_64] = 1, [TW_MODE_X86_32] = 2, [TW_MODE_X86_16] = 0
+	};
 	put(encoder, TW_OP_MODE, bits[mode], 1);
 	encoder->mode = mode;
 }
@@ -69,7 +72,8 @@ void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address)
 	put(encoder, TW_OP_EXTENDED, TW_EXT_PSBEND, 1);
 }
 
-static void put_target(struct tw_encoder *encoder, uint8_t opcode, uint64_t address, enum tw_mode mode)
+static void put_target(struct tw_encoder *encoder, uint8_t opcode, uint64_t address,
+		       enum tw_mode mode)
 {
 	encoder->enabled = address != TW_UNKNOWN;
 	if (encoder->enabled && mode != encoder->mode)
@@ -97,15 +101,18 @@ static void push_return(struct tw_encoder *encoder, uint64_t address)
 // Decoders differ on whether a return with a TIP pops. Emptying the stack is right for them all.
 static bool pop_return(struct tw_encoder *encoder, uint64_t target)
 {
-	bool matches = encoder->return_count && encoder->returns[encoder->return_top-- % TW_ENCODER_STACK_DEPTH] == target;
+	bool matches = encoder->return_count &&
+		       encoder->returns[encoder->return_top-- % TW_ENCODER_STACK_DEPTH] == target;
 	encoder->return_count = matches ? encoder->return_count - 1 : 0;
 	return matches;
 }
 
-void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struct tw_insn *insn, uint64_t next, enum tw_mode mode)
+void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struct tw_insn *insn,
+		       uint64_t next, enum tw_mode mode)
 {
 	uint64_t following = address + insn->size_bytes;
-	if (insn->kind == TW_INSN_INDIRECT_CALL || (insn->kind == TW_INSN_CALL && insn->target != following))
+	if (insn->kind == TW_INSN_INDIRECT_CALL ||
+	    (insn->kind == TW_INSN_CALL && insn->target != following))
 		push_return(encoder, following);
 	if (insn->kind == TW_INSN_CONDITIONAL)
 		put_bit(encoder, next != following);

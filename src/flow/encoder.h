@@ -28,7 +28,8 @@ void tw_encoder_enable(struct tw_encoder *encoder, uint64_t address, enum tw_mod
 
 // The instruction at `address` ran, and the next is at `next` in `mode`. A far branch whose `next`
 // is TW_UNKNOWN turns tracing off, as a system call does.
-void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struct tw_insn *insn, uint64_t next, enum tw_mode mode);
+void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struct tw_insn *insn,
+		       uint64_t next, enum tw_mode mode);
 
 // The flow was diverted before the instruction at `address` ran. TW_UNKNOWN turns tracing off.
 void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target);

@@ -8,8 +8,15 @@
 #define TSX_ABORT 2
 #define PIP_GUEST 1
 
-enum { CFE_INTR = 1, CFE_VMEXIT = 8, CFE_VMEXIT_INTR = 9 };
-enum { EVD_FAULT_ADDRESS = 1 << 0, EVD_VM_EXIT = 1 << 1 | 1 << 2 };
+enum {
+	CFE_INTR = 1,
+	CFE_VMEXIT = 8,
+	CFE_VMEXIT_INTR = 9
+};
+enum {
+	EVD_FAULT_ADDRESS = 1 << 0,
+	EVD_VM_EXIT = 1 << 1 | 1 << 2
+};
 
 void tw_events_release(struct tw_walker *walker, uint64_t address)
 {
@@ -23,7 +30,8 @@ void tw_events_release(struct tw_walker *walker, uint64_t address)
 }
 
 // The event is reported with the FUP that follows, or at once for TW_EXPECT_NOTHING.
-static void report(struct tw_walker *walker, enum tw_event_kind kind, uint64_t value, enum tw_expectation expecting)
+static void report(struct tw_walker *walker, enum tw_event_kind kind, uint64_t value,
+		   enum tw_expectation expecting)
 {
 	if (walker->waiting_count == TW_COUNT(walker->waiting))
 		tw_events_release(walker, TW_UNKNOWN);
@@ -35,7 +43,8 @@ static void report(struct tw_walker *walker, enum tw_event_kind kind, uint64_t v
 		walker->expecting = expecting;
 }
 
-static void report_packet(struct tw_walker *walker, enum tw_event_kind kind, uint64_t value, const struct tw_packet *packet)
+static void report_packet(struct tw_walker *walker, enum tw_event_kind kind, uint64_t value,
+			  const struct tw_packet *packet)
 {
 	report(walker, kind, value, packet->has_ip ? TW_EXPECT_EVENT_ADDRESS : TW_EXPECT_NOTHING);
 }
@@ -43,12 +52,15 @@ static void report_packet(struct tw_walker *walker, enum tw_event_kind kind, uin
 // Whether code is being followed, and no packet is half way through telling of something else.
 static bool is_idle(const struct tw_walker *walker)
 {
-	return walker->state == TW_FLOW_RUNNING && walker->expecting == TW_EXPECT_NOTHING && !walker->bit_count;
+	return walker->state == TW_FLOW_RUNNING && walker->expecting == TW_EXPECT_NOTHING &&
+	       !walker->bit_count;
 }
 
 enum tw_mode tw_events_mode(uint64_t bits)
 {
-	return bits & MODE_LONG ? TW_MODE_X86_64 : bits & MODE_DEFAULT_32 ? TW_MODE_X86_32 : TW_MODE_X86_16;
+	return bits & MODE_LONG         ? TW_MODE_X86_64
+	       : bits & MODE_DEFAULT_32 ? TW_MODE_X86_32
+					: TW_MODE_X86_16;
 }
 
 static void handle_mode(struct tw_walker *walker, uint64_t bits)
@@ -64,13 +76,18 @@ static void handle_mode(struct tw_walker *walker, uint64_t bits)
 
 static void handle_transaction(struct tw_walker *walker, uint64_t bits)
 {
-	if (walker->expecting == TW_EXPECT_STATUS || (walker->state == TW_FLOW_DISABLED && walker->speculative == (bits & TSX_INSIDE))) {
+	if (walker->expecting == TW_EXPECT_STATUS ||
+	    (walker->state == TW_FLOW_DISABLED && walker->speculative == (bits & TSX_INSIDE))) {
 		walker->speculative = bits & TSX_INSIDE;
 		return;
 	}
-	enum tw_event_kind kind = bits & TSX_ABORT ? TW_EVENT_TX_ABORT : bits & TSX_INSIDE ? TW_EVENT_TX_BEGIN : TW_EVENT_TX_COMMIT;
-	enum tw_expectation expecting = bits & TSX_ABORT ? TW_EXPECT_ABORT_SOURCE : TW_EXPECT_STATE_ADDRESS;
-	report(walker, kind, TW_UNKNOWN, walker->state == TW_FLOW_DISABLED ? TW_EXPECT_NOTHING : expecting);
+	enum tw_event_kind kind = bits & TSX_ABORT    ? TW_EVENT_TX_ABORT
+				  : bits & TSX_INSIDE ? TW_EVENT_TX_BEGIN
+						      : TW_EVENT_TX_COMMIT;
+	enum tw_expectation expecting =
+		bits & TSX_ABORT ? TW_EXPECT_ABORT_SOURCE : TW_EXPECT_STATE_ADDRESS;
+	report(walker, kind, TW_UNKNOWN,
+	       walker->state == TW_FLOW_DISABLED ? TW_EXPECT_NOTHING : expecting);
 }
 
 static void handle_paging(struct tw_walker *walker, uint64_t payload)
@@ -79,25 +96,29 @@ static void handle_paging(struct tw_walker *walker, uint64_t payload)
 		tw_follow_through(walker, TW_INSN_SET_PAGING);
 	walker->in_guest = payload & PIP_GUEST;
 	if (walker->expecting != TW_EXPECT_STATUS)
-		report(walker, TW_EVENT_PAGING, payload >> 1 << 5 | (payload & PIP_GUEST), TW_EXPECT_NOTHING);
+		report(walker, TW_EVENT_PAGING, payload >> 1 << 5 | (payload & PIP_GUEST),
+		       TW_EXPECT_NOTHING);
 }
 
 static void handle_ptwrite(struct tw_walker *walker, const struct tw_packet *packet)
 {
 	if (!packet->has_ip && is_idle(walker))
 		tw_follow_through(walker, TW_INSN_PTWRITE);
-	report(walker, TW_EVENT_PTWRITE, packet->payload, packet->has_ip ? TW_EXPECT_PTWRITE_ADDRESS : TW_EXPECT_NOTHING);
+	report(walker, TW_EVENT_PTWRITE, packet->payload,
+	       packet->has_ip ? TW_EXPECT_PTWRITE_ADDRESS : TW_EXPECT_NOTHING);
 }
 
 // EVD packets describe the CFE that follows them, so they must be of its sort.
 static void handle_control(struct tw_walker *walker, const struct tw_packet *packet)
 {
 	bool is_exit = packet->detail == CFE_VMEXIT || packet->detail == CFE_VMEXIT_INTR;
-	uint64_t wrong = (packet->detail == CFE_INTR ? 0 : EVD_FAULT_ADDRESS) | (is_exit ? 0 : EVD_VM_EXIT);
+	uint64_t wrong =
+		(packet->detail == CFE_INTR ? 0 : EVD_FAULT_ADDRESS) | (is_exit ? 0 : EVD_VM_EXIT);
 	if (walker->event_data & wrong)
 		tw_follow_damage(walker, TW_GAP_DAMAGED);
 	else
-		report_packet(walker, TW_EVENT_CONTROL, (uint64_t)packet->detail | packet->payload << 8, packet);
+		report_packet(walker, TW_EVENT_CONTROL,
+			      (uint64_t)packet->detail | packet->payload << 8, packet);
 	walker->event_data = 0;
 }
 
@@ -112,7 +133,9 @@ static void handle_data(struct tw_walker *walker, const struct tw_packet *packet
 
 static void handle_timing(struct tw_walker *walker, const struct tw_packet *packet)
 {
-	static const uint8_t kinds[TW_PACKET_TYPE_COUNT] = { [TW_PACKET_TSC] = TW_TIMING_TSC, [TW_PACKET_MTC] = TW_TIMING_MTC, [TW_PACKET_CYC] = TW_TIMING_CYC };
+	static const uint8_t kinds[TW_PACKET_TYPE_COUNT] = { [TW_PACKET_TSC] = TW_TIMING_TSC,
+							     [TW_PACKET_MTC] = TW_TIMING_MTC,
+							     [TW_PACKET_CYC] = TW_TIMING_CYC };
 	walker->timing |= kinds[packet->type];
 	if (packet->type == TW_PACKET_CBR && walker->expecting != TW_EXPECT_STATUS)
 		report(walker, TW_EVENT_FREQUENCY, packet->payload, TW_EXPECT_NOTHING);
@@ -122,9 +145,10 @@ static void handle_timing(struct tw_walker *walker, const struct tw_packet *pack
 void tw_events_handle(struct tw_walker *walker, const struct tw_packet *packet)
 {
 	static const uint8_t plain[TW_PACKET_TYPE_COUNT] = {
-		[TW_PACKET_VMCS] = TW_EVENT_VMCS,	 [TW_PACKET_MNT] = TW_EVENT_MAINTENANCE, [TW_PACKET_EXSTOP] = TW_EVENT_EXEC_STOP,
-		[TW_PACKET_MWAIT] = TW_EVENT_MWAIT,	 [TW_PACKET_PWRE] = TW_EVENT_POWER_ENTRY, [TW_PACKET_PWRX] = TW_EVENT_POWER_EXIT,
-		[TW_PACKET_TRIG] = TW_EVENT_TRIGGER, [TW_PACKET_BEP] = TW_EVENT_PEBS,
+		[TW_PACKET_VMCS] = TW_EVENT_VMCS,        [TW_PACKET_MNT] = TW_EVENT_MAINTENANCE,
+		[TW_PACKET_EXSTOP] = TW_EVENT_EXEC_STOP, [TW_PACKET_MWAIT] = TW_EVENT_MWAIT,
+		[TW_PACKET_PWRE] = TW_EVENT_POWER_ENTRY, [TW_PACKET_PWRX] = TW_EVENT_POWER_EXIT,
+		[TW_PACKET_TRIG] = TW_EVENT_TRIGGER,     [TW_PACKET_BEP] = TW_EVENT_PEBS,
 	};
 	switch (packet->type) {
 	case TW_PACKET_MODE_EXEC:
@@ -149,6 +173,8 @@ void tw_events_handle(struct tw_walker *walker, const struct tw_packet *packet)
 		if (tw_packet_is_timing(packet->type))
 			handle_timing(walker, packet);
 		else if (plain[packet->type] && walker->expecting != TW_EXPECT_STATUS)
-			report_packet(walker, plain[packet->type], packet->size_bytes > 2 ? packet->payload : TW_UNKNOWN, packet);
+			report_packet(walker, plain[packet->type],
+				      packet->size_bytes > 2 ? packet->payload : TW_UNKNOWN,
+				      packet);
 	}
 }

@@ -39,7 +39,9 @@ static inline struct tw_graph *graph_of(const struct tw_walker *walker)
 
 uint64_t tw_follow_address(const struct tw_walker *walker)
 {
-	return walker->state == TW_FLOW_RUNNING ? tw_graph_block(graph_of(walker), *walker->top)->address : TW_UNKNOWN;
+	return walker->state == TW_FLOW_RUNNING
+		       ? tw_graph_block(graph_of(walker), *walker->top)->address
+		       : TW_UNKNOWN;
 }
 
 static inline void add_item(struct tw_walker *walker, struct tw_item item)
@@ -54,10 +56,14 @@ static inline void add_item(struct tw_walker *walker, struct tw_item item)
 		walker->failed = true;
 }
 
-void tw_follow_event(struct tw_walker *walker, enum tw_event_kind kind, uint64_t address, uint64_t value)
+void tw_follow_event(struct tw_walker *walker, enum tw_event_kind kind, uint64_t address,
+		     uint64_t value)
 {
 	if (walker->items)
-		add_item(walker, (struct tw_item){ .type = TW_ITEM_EVENT, .kind = kind, .address = address, .value = value });
+		add_item(walker, (struct tw_item){ .type = TW_ITEM_EVENT,
+						   .kind = kind,
+						   .address = address,
+						   .value = value });
 }
 
 void tw_follow_gap(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t address)
@@ -68,9 +74,13 @@ void tw_follow_gap(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t
 			turn->first_gap = reason;
 		turn->last_gap = reason;
 		walker->last_gap_at = walker->instructions;
-		uint64_t offset = walker->segment.offset + (uint64_t)(walker->packet - walker->segment.start);
+		uint64_t offset =
+			walker->segment.offset + (uint64_t)(walker->packet - walker->segment.start);
 		if (walker->items)
-			add_item(walker, (struct tw_item){ .type = TW_ITEM_GAP, .kind = reason, .address = address, .value = offset });
+			add_item(walker, (struct tw_item){ .type = TW_ITEM_GAP,
+							   .kind = reason,
+							   .address = address,
+							   .value = offset });
 	}
 	walker->state = TW_FLOW_LOST;
 	walker->bit_count = 0;
@@ -112,7 +122,8 @@ void tw_follow_stray(struct tw_walker *walker, enum tw_gap_reason reason, uint64
 void tw_follow_clear_stack(struct tw_walker *walker)
 {
 	// The slots further down are never written, and stay zero.
-	memset(walker->stack + TW_STACK_MARGIN / 2, 0, (STACK_BOTTOM - TW_STACK_MARGIN / 2 + 1) * sizeof *walker->stack);
+	memset(walker->stack + TW_STACK_MARGIN / 2, 0,
+	       (STACK_BOTTOM - TW_STACK_MARGIN / 2 + 1) * sizeof *walker->stack);
 	walker->top = walker->stack + STACK_BOTTOM;
 }
 
@@ -121,7 +132,8 @@ void tw_follow_centre_stack(struct tw_walker *walker)
 	size_t depth = 0;
 	while (depth < TW_STACK_KEPT && walker->top[-1 - (ptrdiff_t)depth])
 		depth++;
-	memmove(walker->stack + STACK_BOTTOM, walker->top - depth, (depth + 1) * sizeof *walker->stack);
+	memmove(walker->stack + STACK_BOTTOM, walker->top - depth,
+		(depth + 1) * sizeof *walker->stack);
 	memset(walker->stack, 0, STACK_BOTTOM * sizeof *walker->stack);
 	walker->top = walker->stack + STACK_BOTTOM + depth;
 }
@@ -152,7 +164,8 @@ static void set_position(struct tw_walker *walker, uint64_t address)
 void tw_follow_jump(struct tw_walker *walker, uint64_t address)
 {
 	tw_follow_rescope(walker, walker->next_mode);
-	if (walker->state == TW_FLOW_LOST && !tw_finder_find(walker->finder, walker->scope, address))
+	if (walker->state == TW_FLOW_LOST &&
+	    !tw_finder_find(walker->finder, walker->scope, address))
 		return;
 	set_position(walker, address);
 	walker->state = TW_FLOW_RUNNING;
@@ -171,7 +184,9 @@ static inline void run(struct tw_walker *walker, const struct tw_block *block, u
 {
 	walker->instructions += count;
 	if (walker->items && count)
-		add_item(walker, (struct tw_item){ .type = TW_ITEM_RUN, .address = block->address, .count = count });
+		add_item(walker, (struct tw_item){ .type = TW_ITEM_RUN,
+						   .address = block->address,
+						   .count = count });
 }
 
 static inline void push_return(struct tw_walker *walker, struct tw_block *block)
@@ -183,26 +198,34 @@ static inline void push_return(struct tw_walker *walker, struct tw_block *block)
 
 static inline uint32_t successor(struct tw_walker *walker, struct tw_block *block)
 {
-	return tw_graph_follow(graph_of(walker), block, block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+	return tw_graph_follow(graph_of(walker), block,
+			       block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 }
 
-static inline bool ends_with(const struct tw_walker *walker, const struct goal *goal, const struct tw_block *block)
+static inline bool ends_with(const struct tw_walker *walker, const struct goal *goal,
+			     const struct tw_block *block)
 {
 	if ((goal->kinds | NEEDS_PACKET) & KIND(block->kind))
 		return true;
-	return block->kind >= TW_INSN_JUMP && ((goal->branch_there && block->target == goal->address) || (goal->branch_filtered && !tw_filters_pass(walker->config, block->target)));
+	return block->kind >= TW_INSN_JUMP &&
+	       ((goal->branch_there && block->target == goal->address) ||
+		(goal->branch_filtered && !tw_filters_pass(walker->config, block->target)));
 }
 
-static inline int count_before(const struct tw_walker *walker, const struct goal *goal, const struct tw_block *block)
+static inline int count_before(const struct tw_walker *walker, const struct goal *goal,
+			       const struct tw_block *block)
 {
 	if (goal->address == TW_UNKNOWN)
 		return -1;
-	return block->address == goal->address ? 0 : tw_graph_count_before(graph_of(walker), block, goal->address);
+	return block->address == goal->address
+		       ? 0
+		       : tw_graph_count_before(graph_of(walker), block, goal->address);
 }
 
 // Gives the block that the walk ends with, which has not run yet. Gives NULL at the goal's address,
 // and after a gap.
-static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_walker *walker, struct goal goal)
+static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_walker *walker,
+								      struct goal goal)
 {
 	for (struct loop_guard guard = { 0 };;) {
 		struct tw_block *block = resolve(walker, walker->top);
@@ -214,7 +237,10 @@ static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_
 		if (before >= 0)
 			return NULL;
 		if (TW_UNLIKELY(block->kind >= TW_INSN_KIND_COUNT)) {
-			tw_follow_stray(walker, block->kind == TW_BLOCK_INVALID ? TW_GAP_BAD_INSTRUCTION : TW_GAP_MISSING_CODE, block->address);
+			tw_follow_stray(walker,
+					block->kind == TW_BLOCK_INVALID ? TW_GAP_BAD_INSTRUCTION
+									: TW_GAP_MISSING_CODE,
+					block->address);
 			return NULL;
 		}
 		if (ends_with(walker, &goal, block))
@@ -265,7 +291,8 @@ void tw_walker_take_bits(struct tw_walker *walker)
 		if (block->kind == TW_INSN_RETURN)
 			take_return(walker, block, taken);
 		else
-			*walker->top = tw_graph_follow(graph_of(walker), block, taken ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+			*walker->top = tw_graph_follow(graph_of(walker), block,
+						       taken ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 	}
 }
 
@@ -300,8 +327,10 @@ void tw_follow_to_disable(struct tw_walker *walker, uint64_t target)
 		goal.address = TW_UNKNOWN;
 	if (target == TW_UNKNOWN) {
 		goal.kinds = KIND(TW_INSN_SET_PAGING);
-		// SKL014: a direct branch out of the filters may leave its target out of the TIP.PGD.
-		goal.branch_filtered = (walker->config->errata & TW_ERRATUM_SKL014) && walker->config->filter_count;
+		// SKL014: a direct branch out of the filters may leave its target out of the
+		// TIP.PGD.
+		goal.branch_filtered = (walker->config->errata & TW_ERRATUM_SKL014) &&
+				       walker->config->filter_count;
 	}
 	struct tw_block *block = advance(walker, goal);
 	if (block)
@@ -311,7 +340,9 @@ void tw_follow_to_disable(struct tw_walker *walker, uint64_t target)
 void tw_follow_through(struct tw_walker *walker, enum tw_insn_kind kind)
 {
 	// Code that cannot be read lies before that instruction, so it has run, and is a gap.
-	struct goal goal = { .address = TW_UNKNOWN, .kinds = KIND(kind) | KIND(TW_BLOCK_UNRESOLVED) | KIND(TW_BLOCK_INVALID) };
+	struct goal goal = { .address = TW_UNKNOWN,
+			     .kinds = KIND(kind) | KIND(TW_BLOCK_UNRESOLVED) |
+				      KIND(TW_BLOCK_INVALID) };
 	struct tw_block *block = can_advance(walker, goal) ? advance(walker, goal) : NULL;
 	if (!block)
 		return;

@@ -6,7 +6,8 @@
 
 // The address of the next instruction, or TW_UNKNOWN.
 uint64_t tw_follow_address(const struct tw_walker *walker);
-void tw_follow_event(struct tw_walker *walker, enum tw_event_kind kind, uint64_t address, uint64_t value);
+void tw_follow_event(struct tw_walker *walker, enum tw_event_kind kind, uint64_t address,
+		     uint64_t value);
 // Records a gap at the current packet, and forgets the position and the return stack.
 void tw_follow_gap(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t address);
 // The same, and passes over all packets up to the next PSB.

@@ -25,7 +25,9 @@ static uint32_t fail(struct tw_graph *graph)
 static uint32_t append_block(struct tw_graph *graph, const struct tw_block *block)
 {
 	uint32_t number = graph->block_count, chunk = number >> TW_GRAPH_CHUNK_BITS;
-	if (chunk == TW_GRAPH_CHUNKS || (!graph->blocks[chunk] && !(graph->blocks[chunk] = tw_pages_alloc(CHUNK_ITEMS * sizeof *block))))
+	if (chunk == TW_GRAPH_CHUNKS ||
+	    (!graph->blocks[chunk] &&
+	     !(graph->blocks[chunk] = tw_pages_alloc(CHUNK_ITEMS * sizeof *block))))
 		return fail(graph);
 	memcpy(tw_graph_block(graph, number), block, sizeof *block);
 	return graph->block_count++;
@@ -34,7 +36,9 @@ static uint32_t append_block(struct tw_graph *graph, const struct tw_block *bloc
 static uint32_t append_region(struct tw_graph *graph, struct tw_region region)
 {
 	uint32_t number = graph->region_count, chunk = number >> TW_GRAPH_CHUNK_BITS;
-	if (chunk == TW_GRAPH_CHUNKS || (!graph->regions[chunk] && !(graph->regions[chunk] = malloc(CHUNK_ITEMS * sizeof region))))
+	if (chunk == TW_GRAPH_CHUNKS ||
+	    (!graph->regions[chunk] &&
+	     !(graph->regions[chunk] = malloc(CHUNK_ITEMS * sizeof region))))
 		return fail(graph);
 	*region_at(graph, number) = region;
 	return graph->region_count++;
@@ -67,30 +71,37 @@ void tw_graph_close(struct tw_graph *graph)
 	tw_pages_free(graph, sizeof *graph);
 }
 
-static enum tw_insn_status decode_at(const struct tw_region *region, uint64_t address, struct tw_insn *insn)
+static enum tw_insn_status decode_at(const struct tw_region *region, uint64_t address,
+				     struct tw_insn *insn)
 {
 	uint64_t offset = address - region->start;
 	if (offset >= region->code.size)
 		return TW_INSN_CUT;
-	return tw_insn_decode(region->mode, (struct tw_bytes){ region->code.data + offset, region->code.size - offset }, address, insn);
+	return tw_insn_decode(
+		region->mode,
+		(struct tw_bytes){ region->code.data + offset, region->code.size - offset },
+		address, insn);
 }
 
 static void decode_block(const struct tw_region *region, struct tw_block *block)
 {
 	while (block->kind == TW_INSN_PLAIN && block->count < MAX_BLOCK_INSTRUCTIONS) {
 		struct tw_insn insn;
-		enum tw_insn_status status = decode_at(region, block->address + block->size_bytes, &insn);
+		enum tw_insn_status status =
+			decode_at(region, block->address + block->size_bytes, &insn);
 		if (status != TW_INSN_DECODED) {
 			if (!block->count)
-				block->kind = status == TW_INSN_CUT ? TW_BLOCK_UNRESOLVED : TW_BLOCK_INVALID;
+				block->kind = status == TW_INSN_CUT ? TW_BLOCK_UNRESOLVED
+								    : TW_BLOCK_INVALID;
 			return;
 		}
 		block->count++;
 		block->size_bytes += insn.size_bytes;
 		block->target = insn.target;
-		// A call to the following instruction only fetches the PC. No return will match it, and
-		// the processor does not remember it.
-		bool fetches_pc = insn.kind == TW_INSN_CALL && insn.target == block->address + block->size_bytes;
+		// A call to the following instruction only fetches the PC. No return will match it,
+		// and the processor does not remember it.
+		bool fetches_pc = insn.kind == TW_INSN_CALL &&
+				  insn.target == block->address + block->size_bytes;
 		block->kind = fetches_pc ? TW_INSN_JUMP : insn.kind;
 	}
 }
@@ -106,7 +117,8 @@ static uint32_t intern_block(struct tw_graph *graph, uint32_t region, uint64_t a
 	decode_block(region_at(graph, region), &block);
 	pthread_mutex_lock(&graph->lock);
 	number = tw_map_get(&graph->block_numbers, address, region);
-	if (!number && (number = append_block(graph, &block)) && !tw_succeeded(tw_map_set(&graph->block_numbers, address, region, number)))
+	if (!number && (number = append_block(graph, &block)) &&
+	    !tw_succeeded(tw_map_set(&graph->block_numbers, address, region, number)))
 		number = fail(graph);
 	pthread_mutex_unlock(&graph->lock);
 	return number;
@@ -119,21 +131,29 @@ uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address)
 
 uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge)
 {
-	uint32_t link = intern_block(graph, block->region, edge == TW_EDGE_TAKEN ? block->target : block->address + block->size_bytes);
+	uint32_t link = intern_block(graph, block->region,
+				     edge == TW_EDGE_TAKEN ? block->target
+							   : block->address + block->size_bytes);
 	atomic_store_explicit(&block->links[edge], link, memory_order_release);
 	return link;
 }
 
-// `owner` tells apart regions with the same addresses. If `copy`, the code need not outlive the call.
-static uint32_t intern_region(struct tw_graph *graph, struct tw_region region, uint64_t owner, bool copy)
+// `owner` tells apart regions with the same addresses. If `copy`, the code need not outlive the
+// call.
+static uint32_t intern_region(struct tw_graph *graph, struct tw_region region, uint64_t owner,
+			      bool copy)
 {
 	uint64_t facts[] = { region.code.size, region.mode, owner, copy };
 	uint64_t key = tw_hash(region.start, facts, sizeof facts);
 	pthread_mutex_lock(&graph->lock);
 	uint32_t number = tw_map_get(&graph->region_numbers, key, (uint32_t)region.start);
-	if (!number && copy && !(region.code.data = tw_arena_copy(&graph->memory->arena, region.code.data, region.code.size)))
+	if (!number && copy &&
+	    !(region.code.data =
+		      tw_arena_copy(&graph->memory->arena, region.code.data, region.code.size)))
 		fail(graph);
-	else if (!number && (number = append_region(graph, region)) && !tw_succeeded(tw_map_set(&graph->region_numbers, key, (uint32_t)region.start, number)))
+	else if (!number && (number = append_region(graph, region)) &&
+		 !tw_succeeded(
+			 tw_map_set(&graph->region_numbers, key, (uint32_t)region.start, number)))
 		number = fail(graph);
 	pthread_mutex_unlock(&graph->lock);
 	return number;
@@ -151,7 +171,8 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 	struct tw_region region = { .mode = scope & 3 };
 	if (!tw_memory_find(graph->memory, scope >> 2, address, &extent)) {
 		uint64_t lowest = graph->lowest_unmapped;
-		while (address < lowest && !atomic_compare_exchange_weak(&graph->lowest_unmapped, &lowest, address))
+		while (address < lowest &&
+		       !atomic_compare_exchange_weak(&graph->lowest_unmapped, &lowest, address))
 			continue;
 		return NO_REGION;
 	}
@@ -159,7 +180,8 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 		return fail(graph);
 	extent.mapping->image->entered = true;
 	region.start = extent.start;
-	struct tw_found_region found = { extent.start, extent.start + region.code.size, scope, NO_REGION };
+	struct tw_found_region found = { extent.start, extent.start + region.code.size, scope,
+					 NO_REGION };
 	if (address < found.end) {
 		found.region = intern_region(graph, region, extent.mapping->order, false);
 	} else {
@@ -177,7 +199,8 @@ static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t
 	uint8_t bytes[TW_INSN_MAX_BYTES];
 	struct tw_region region = { address, { bytes, sizeof bytes }, scope & 3 };
 	struct tw_insn insn;
-	if (!tw_succeeded(tw_memory_read(graph->memory, scope >> 2, address, bytes, &region.code.size)))
+	if (!tw_succeeded(
+		    tw_memory_read(graph->memory, scope >> 2, address, bytes, &region.code.size)))
 		return fail(graph);
 	enum tw_insn_status status = decode_at(&region, address, &insn);
 	if (status == TW_INSN_CUT)
@@ -190,7 +213,9 @@ static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t
 
 uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t address)
 {
-	struct tw_found_block *found = &finder->blocks[(((address + scope) * 0x9e3779b97f4a7c15) >> 40) % TW_COUNT(finder->blocks)];
+	struct tw_found_block *found =
+		&finder->blocks[(((address + scope) * 0x9e3779b97f4a7c15) >> 40) %
+				TW_COUNT(finder->blocks)];
 	if (found->address == address && found->scope == scope && found->block)
 		return found->block;
 	uint32_t region = find_region(finder, scope, address);
@@ -203,13 +228,18 @@ uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t addre
 	return block;
 }
 
-static uint64_t step_over(const struct tw_graph *graph, const struct tw_block *block, uint64_t address)
+static uint64_t step_over(const struct tw_graph *graph, const struct tw_block *block,
+			  uint64_t address)
 {
 	struct tw_insn insn;
-	return address + (decode_at(region_at(graph, block->region), address, &insn) == TW_INSN_DECODED ? insn.size_bytes : 1);
+	return address +
+	       (decode_at(region_at(graph, block->region), address, &insn) == TW_INSN_DECODED
+			? insn.size_bytes
+			: 1);
 }
 
-int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block, uint64_t address)
+int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block,
+			  uint64_t address)
 {
 	if (address - block->address >= block->size_bytes)
 		return -1;

@@ -9,7 +9,8 @@
 #include "image/memory.h"
 #include "isa/isa.h"
 
-// A block's kind is the enum tw_insn_kind of its last instruction, or one of these, which have none.
+// A block's kind is the enum tw_insn_kind of its last instruction, or one of these, which have
+// none.
 enum {
 	// The address must be looked up in the current view.
 	TW_BLOCK_UNRESOLVED = TW_INSN_KIND_COUNT,
@@ -69,7 +70,8 @@ void tw_graph_close(struct tw_graph *graph);
 
 static inline struct tw_block *tw_graph_block(const struct tw_graph *graph, uint32_t block)
 {
-	return &graph->blocks[block >> TW_GRAPH_CHUNK_BITS][block & tw_low_bits(TW_GRAPH_CHUNK_BITS)];
+	return &graph->blocks[block >> TW_GRAPH_CHUNK_BITS]
+			     [block & tw_low_bits(TW_GRAPH_CHUNK_BITS)];
 }
 
 // A view and a mode, as one number.
@@ -84,13 +86,15 @@ uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t addre
 uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address);
 uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge);
 
-static inline uint32_t tw_graph_follow(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge)
+static inline uint32_t tw_graph_follow(struct tw_graph *graph, struct tw_block *block,
+				       enum tw_edge edge)
 {
 	uint32_t link = atomic_load_explicit(&block->links[edge], memory_order_acquire);
 	return TW_LIKELY(link) ? link : tw_graph_link(graph, block, edge);
 }
 
 // How many of the block's instructions precede the one at `address`; -1 if none starts there.
-int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block, uint64_t address);
+int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block,
+			  uint64_t address);
 
 #endif

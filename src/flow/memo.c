@@ -14,7 +14,8 @@ static bool resize(struct tw_memo *memo, size_t capacity)
 		return false;
 	for (size_t i = 0; i < memo->capacity; i++)
 		if (memo->entries[i].token)
-			*tw_memo_place(entries, tw_memo_mask(capacity), memo->entries[i].token, memo->entries[i].block) = memo->entries[i];
+			*tw_memo_place(entries, tw_memo_mask(capacity), memo->entries[i].token,
+				       memo->entries[i].block) = memo->entries[i];
 	tw_pages_free(memo->entries, memo->capacity * sizeof *entries);
 	memo->entries = entries;
 	memo->capacity = capacity;
@@ -42,7 +43,8 @@ uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope)
 	uint32_t number = tw_map_get(&memo->scopes, scope, 0);
 	if (!number) {
 		number = (uint32_t)memo->scopes.count + 1;
-		if (number == TW_TOKEN_SCOPES || !tw_succeeded(tw_map_set(&memo->scopes, scope, 0, number)))
+		if (number == TW_TOKEN_SCOPES ||
+		    !tw_succeeded(tw_map_set(&memo->scopes, scope, 0, number)))
 			return 0;
 	}
 	return (uint64_t)number << TW_TOKEN_SCOPE_SHIFT;
@@ -66,11 +68,13 @@ bool tw_memo_adapt(struct tw_memo *memo)
 	return false;
 }
 
-// Counts the block, and remembers a call, if the entry has room. A loop that needs no packet ends here too.
+// Counts the block, and remembers a call, if the entry has room. A loop that needs no packet ends
+// here too.
 static bool absorb(struct tw_graph *graph, struct tw_memo_entry *entry, struct tw_block *block)
 {
 	bool pushes = block->kind == TW_INSN_CALL || block->kind == TW_INSN_INDIRECT_CALL;
-	if (entry->instructions + block->count > UINT8_MAX || (pushes && entry->move == TW_MEMO_PUSHES))
+	if (entry->instructions + block->count > UINT8_MAX ||
+	    (pushes && entry->move == TW_MEMO_PUSHES))
 		return false;
 	entry->instructions += block->count;
 	if (pushes)
@@ -87,19 +91,23 @@ static struct tw_block *pass_direct(struct tw_graph *graph, struct tw_memo_entry
 			return block;
 		if (!absorb(graph, entry, block))
 			return NULL;
-		entry->next = tw_graph_follow(graph, block, block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+		entry->next = tw_graph_follow(
+			graph, block, block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 	}
 }
 
-// The entry stops after a return whose call it has not seen, since only the stack knows what follows.
+// The entry stops after a return whose call it has not seen, since only the stack knows what
+// follows.
 static bool compute_bits(struct tw_graph *graph, struct tw_memo_entry *entry)
 {
-	unsigned bits = (uint8_t)entry->token >> 1, all = 31 - (unsigned)__builtin_clz(bits), left = all;
+	unsigned bits = (uint8_t)entry->token >> 1, all = 31 - (unsigned)__builtin_clz(bits),
+		 left = all;
 	while (left && entry->next) {
 		struct tw_memo_entry before = *entry;
 		struct tw_block *block = pass_direct(graph, entry);
 		bool taken = bits >> (left - 1) & 1;
-		bool takes_bit = block && (block->kind == TW_INSN_CONDITIONAL || (block->kind == TW_INSN_RETURN && taken));
+		bool takes_bit = block && (block->kind == TW_INSN_CONDITIONAL ||
+					   (block->kind == TW_INSN_RETURN && taken));
 		if (!takes_bit || !absorb(graph, entry, block)) {
 			*entry = before;
 			break;
@@ -108,16 +116,20 @@ static bool compute_bits(struct tw_graph *graph, struct tw_memo_entry *entry)
 		if (block->kind == TW_INSN_RETURN)
 			entry->next = --entry->move < 0 ? 0 : entry->pushes[entry->move];
 		else
-			entry->next = tw_graph_follow(graph, block, taken ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+			entry->next =
+				tw_graph_follow(graph, block, taken ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 	}
-	entry->rest = left ? (uint16_t)(TW_MEMO_LEFT_OVER + ((1u << left | (bits & tw_low_bits(left))) << 1)) : 0;
+	entry->rest = left ? (uint16_t)(TW_MEMO_LEFT_OVER +
+					((1u << left | (bits & tw_low_bits(left))) << 1))
+			   : 0;
 	return left < all;
 }
 
 static bool compute_target(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
 {
 	struct tw_block *block = pass_direct(finder->graph, entry);
-	if (!block || block->kind < TW_INSN_RETURN || block->kind >= TW_INSN_KIND_COUNT || !absorb(finder->graph, entry, block))
+	if (!block || block->kind < TW_INSN_RETURN || block->kind >= TW_INSN_KIND_COUNT ||
+	    !absorb(finder->graph, entry, block))
 		return false;
 	if (block->kind == TW_INSN_RETURN)
 		entry->move--;
@@ -125,13 +137,16 @@ static bool compute_target(struct tw_finder *finder, uint32_t scope, struct tw_m
 	return entry->next;
 }
 
-const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder, uint32_t scope, uint32_t block, uint64_t token)
+const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
+					 uint32_t scope, uint32_t block, uint64_t token)
 {
-	struct tw_memo_entry *place = tw_memo_place(memo->entries, tw_memo_mask(memo->capacity), token, block);
+	struct tw_memo_entry *place =
+		tw_memo_place(memo->entries, tw_memo_mask(memo->capacity), token, block);
 	if (place->token == token && place->block == block)
 		return place;
 	struct tw_memo_entry entry = { .token = token, .block = block, .next = block };
-	if (!(token & TW_TOKEN_TNT ? compute_bits(finder->graph, &entry) : compute_target(finder, scope, &entry)))
+	if (!(token & TW_TOKEN_TNT ? compute_bits(finder->graph, &entry)
+				   : compute_target(finder, scope, &entry)))
 		return NULL;
 	memo->fills++;
 	*place = entry;

@@ -39,9 +39,13 @@ struct tw_error *tw_memo_init(struct tw_memo *memo, size_t limit_bytes);
 void tw_memo_deinit(struct tw_memo *memo);
 
 // `mask` is the table's size in bytes, less one entry.
-static inline struct tw_memo_entry *tw_memo_place(struct tw_memo_entry *entries, size_t mask, uint64_t token, uint32_t block)
+static inline struct tw_memo_entry *tw_memo_place(struct tw_memo_entry *entries, size_t mask,
+						  uint64_t token, uint32_t block)
 {
-	return (struct tw_memo_entry *)((char *)entries + ((token + (uint64_t)block * 0x61c88647) * 0x9e3779b97f4a7c15 >> 39 & mask));
+	return (struct tw_memo_entry *)((char *)entries + ((token + (uint64_t)block * 0x61c88647) *
+									   0x9e3779b97f4a7c15 >>
+								   39 &
+							   mask));
 }
 
 static inline size_t tw_memo_mask(size_t capacity)
@@ -59,6 +63,7 @@ void tw_memo_refresh(struct tw_memo *memo);
 bool tw_memo_adapt(struct tw_memo *memo);
 
 // The entry, worked out and stored if it is not there. NULL if only the walker can do that step.
-const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder, uint32_t scope, uint32_t block, uint64_t token);
+const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
+					 uint32_t scope, uint32_t block, uint64_t token);
 
 #endif

@@ -34,7 +34,8 @@ static const struct {
 };
 
 // Gives the packet its type, if it is all there.
-static bool fits(const struct tw_packet_reader *in, struct tw_packet *out, enum tw_packet_type type, size_t size)
+static bool fits(const struct tw_packet_reader *in, struct tw_packet *out, enum tw_packet_type type,
+		 size_t size)
 {
 	bool whole = size <= (size_t)(in->end - in->at);
 	out->type = whole ? type : TW_PACKET_CUT;
@@ -59,8 +60,10 @@ static void read_ip(struct tw_packet_reader *in, struct tw_packet *out, enum tw_
 	if (size < 0 || !fits(in, out, type, 1 + (size_t)size) || !size)
 		return;
 	uint64_t mask = tw_low_bits(8 * (unsigned)size);
-	uint64_t bytes = in->end - in->at > 8 ? tw_load(in->at + 1, 8) & mask : tw_load(in->at + 1, (size_t)size);
-	in->last_ip = out->detail == TW_IP_SIGNED_48 ? tw_sign_extend_48(bytes) : (in->last_ip & ~mask) | bytes;
+	uint64_t bytes = in->end - in->at > 8 ? tw_load(in->at + 1, 8) & mask
+					      : tw_load(in->at + 1, (size_t)size);
+	in->last_ip = out->detail == TW_IP_SIGNED_48 ? tw_sign_extend_48(bytes)
+						     : (in->last_ip & ~mask) | bytes;
 	out->payload = in->last_ip;
 	out->has_ip = true;
 }
@@ -70,7 +73,8 @@ static void read_cyc(const struct tw_packet_reader *in, struct tw_packet *out)
 	size_t size = 1;
 	out->payload = *in->at >> 3;
 	// SKD007: an overflow can cut a CYC short, so that the OVF looks like its second byte.
-	bool cut_by_overflow = (in->errata & TW_ERRATUM_SKD007) && in->end - in->at >= 3 && in->at[1] == TW_OP_EXTENDED && in->at[2] == TW_EXT_OVF;
+	bool cut_by_overflow = (in->errata & TW_ERRATUM_SKD007) && in->end - in->at >= 3 &&
+			       in->at[1] == TW_OP_EXTENDED && in->at[2] == TW_EXT_OVF;
 	for (bool more = (*in->at & 4) && !cut_by_overflow; more; size++) {
 		if (size == MAX_CYC_BYTES) {
 			out->type = TW_PACKET_INVALID;
@@ -110,9 +114,12 @@ static void read_psb(struct tw_packet_reader *in, struct tw_packet *out)
 static void read_extended(struct tw_packet_reader *in, struct tw_packet *out)
 {
 	const uint8_t *at = in->at;
-	if (!fits(in, out, TW_PACKET_INVALID, 2) || !fits(in, out, extended[at[1]].type, extended[at[1]].size_bytes) || out->type == TW_PACKET_INVALID)
+	if (!fits(in, out, TW_PACKET_INVALID, 2) ||
+	    !fits(in, out, extended[at[1]].type, extended[at[1]].size_bytes) ||
+	    out->type == TW_PACKET_INVALID)
 		return;
-	out->payload = out->size_bytes > 10 ? tw_load(at + 3, 8) : tw_load(at + 2, out->size_bytes - 2u);
+	out->payload =
+		out->size_bytes > 10 ? tw_load(at + 3, 8) : tw_load(at + 2, out->size_bytes - 2u);
 	switch (out->type) {
 	case TW_PACKET_PSB:
 		read_psb(in, out);
@@ -164,7 +171,8 @@ static void read_extended(struct tw_packet_reader *in, struct tw_packet *out)
 
 static void read_trig(const struct tw_packet_reader *in, struct tw_packet *out)
 {
-	if (!fits(in, out, TW_PACKET_TRIG, 3) || ((in->at[1] & 0x40) && !fits(in, out, TW_PACKET_TRIG, 5)))
+	if (!fits(in, out, TW_PACKET_TRIG, 3) ||
+	    ((in->at[1] & 0x40) && !fits(in, out, TW_PACKET_TRIG, 5)))
 		return;
 	out->has_ip = in->at[1] & 0x80;
 	out->payload = in->at[2] | (uint64_t)(in->at[1] & 0x20) << 3;
@@ -177,7 +185,8 @@ static void read_status(const struct tw_packet_reader *in, struct tw_packet *out
 		out->payload = tw_load(in->at + 1, 7);
 	} else if (*in->at == TW_OP_MTC && fits(in, out, TW_PACKET_MTC, 2)) {
 		out->payload = in->at[1];
-	} else if (*in->at == TW_OP_MODE && fits(in, out, TW_PACKET_INVALID, 2) && in->at[1] < 0x40) {
+	} else if (*in->at == TW_OP_MODE && fits(in, out, TW_PACKET_INVALID, 2) &&
+		   in->at[1] < 0x40) {
 		out->type = in->at[1] & 0x20 ? TW_PACKET_MODE_TSX : TW_PACKET_MODE_EXEC;
 		out->payload = in->at[1] & 0x1f;
 	} else if (*in->at == TW_OP_TRIG) {
@@ -187,7 +196,10 @@ static void read_status(const struct tw_packet_reader *in, struct tw_packet *out
 
 static void read_any(struct tw_packet_reader *in, struct tw_packet *out)
 {
-	static const uint8_t ip_types[32] = { [TW_OP_TIP] = TW_PACKET_TIP, [TW_OP_TIP_PGE] = TW_PACKET_TIP_PGE, [TW_OP_TIP_PGD] = TW_PACKET_TIP_PGD, [TW_OP_FUP] = TW_PACKET_FUP };
+	static const uint8_t ip_types[32] = { [TW_OP_TIP] = TW_PACKET_TIP,
+					      [TW_OP_TIP_PGE] = TW_PACKET_TIP_PGE,
+					      [TW_OP_TIP_PGD] = TW_PACKET_TIP_PGD,
+					      [TW_OP_FUP] = TW_PACKET_FUP };
 	uint8_t first = *in->at;
 	if (first == TW_OP_PAD) {
 		fits(in, out, TW_PACKET_PAD, 1);

@@ -84,8 +84,8 @@ enum tw_packet_type {
 struct tw_packet {
 	// TNT: the bits, the oldest highest. An IP packet: the full address.
 	uint64_t payload;
-	// TNT: how many bits. IP: the compression. TMA: the fast counter. EVD, CFE and BBP: the type.
-	// BIP: the id. TRIG: the instruction count, or -1. PTW: the operand's size.
+	// TNT: how many bits. IP: the compression. TMA: the fast counter. EVD, CFE and BBP: the
+	// type. BIP: the id. TRIG: the instruction count, or -1. PTW: the operand's size.
 	int32_t detail;
 	uint8_t type, size_bytes;
 	// An IP packet: it has an address. Any other: a FUP follows that belongs to it.
@@ -113,8 +113,8 @@ static inline bool tw_packet_is_timing(enum tw_packet_type type)
 // Whether it may stand between a PSB and its PSBEND.
 static inline bool tw_packet_is_status(enum tw_packet_type type)
 {
-	return type == TW_PACKET_PAD || (type >= TW_PACKET_FUP && type <= TW_PACKET_MODE_TSX) || (type >= TW_PACKET_PIP && type <= TW_PACKET_MNT) ||
-	       type == TW_PACKET_TRIG;
+	return type == TW_PACKET_PAD || (type >= TW_PACKET_FUP && type <= TW_PACKET_MODE_TSX) ||
+	       (type >= TW_PACKET_PIP && type <= TW_PACKET_MNT) || type == TW_PACKET_TRIG;
 }
 
 static inline uint64_t tw_sign_extend_48(uint64_t value)

@@ -44,9 +44,11 @@ static void describe_fields(const struct tw_packet *packet, char *text, size_t s
 {
 	size_t used = 0;
 	if (spellings[packet->type].payload)
-		used += (size_t)snprintf(text, size, "%s0x%" PRIx64, spellings[packet->type].payload, packet->payload);
+		used += (size_t)snprintf(text, size, "%s0x%" PRIx64,
+					 spellings[packet->type].payload, packet->payload);
 	if (spellings[packet->type].detail && packet->detail >= 0)
-		used += (size_t)snprintf(text + used, size - used, " %s=0x%" PRIx32, spellings[packet->type].detail, (uint32_t)packet->detail);
+		used += (size_t)snprintf(text + used, size - used, " %s=0x%" PRIx32,
+					 spellings[packet->type].detail, (uint32_t)packet->detail);
 	if (packet->has_ip)
 		snprintf(text + used, size - used, "%sip", used ? " " : "");
 }
@@ -69,11 +71,13 @@ void tw_packet_describe(const struct tw_packet *packet, struct tw_packet_info *i
 		if (packet->has_ip)
 			snprintf(text, sizeof info->text, "0x%" PRIx64, payload);
 	} else if (packet->type == TW_PACKET_MODE_EXEC) {
-		snprintf(text, sizeof info->text, "%s%s", modes[payload & 3], payload & 4 ? " if" : "");
+		snprintf(text, sizeof info->text, "%s%s", modes[payload & 3],
+			 payload & 4 ? " if" : "");
 	} else if (packet->type == TW_PACKET_MODE_TSX) {
 		snprintf(text, sizeof info->text, "%s", transactions[payload & 3]);
 	} else if (packet->type == TW_PACKET_PIP) {
-		snprintf(text, sizeof info->text, "cr3=0x%" PRIx64 "%s", payload >> 1 << 5, payload & 1 ? " guest" : "");
+		snprintf(text, sizeof info->text, "cr3=0x%" PRIx64 "%s", payload >> 1 << 5,
+			 payload & 1 ? " guest" : "");
 	} else {
 		describe_fields(packet, text, sizeof info->text);
 	}

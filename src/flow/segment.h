@@ -19,7 +19,8 @@ struct tw_segment {
 };
 
 // Moves the window to the segment [start, end). The segment lives until the window moves again.
-struct tw_error *tw_segment_load(struct tw_window *window, const struct tw_stream *stream, uint64_t start, uint64_t end, struct tw_segment *out);
+struct tw_error *tw_segment_load(struct tw_window *window, const struct tw_stream *stream,
+				 uint64_t start, uint64_t end, struct tw_segment *out);
 
 // The first PSB at or after `from`, or the segment's end.
 const uint8_t *tw_segment_next_sync(const struct tw_segment *segment, const uint8_t *from);
@@ -34,7 +35,8 @@ struct tw_sync_status {
 	bool whole;
 };
 
-struct tw_sync_status tw_segment_peek_sync(const struct tw_segment *segment, const uint8_t *psb, uint32_t errata);
+struct tw_sync_status tw_segment_peek_sync(const struct tw_segment *segment, const uint8_t *psb,
+					   uint32_t errata);
 
 // A switch, tied to the first packet that it applies to.
 struct tw_anchor {
@@ -46,6 +48,8 @@ typedef TW_VEC(struct tw_anchor) tw_anchors;
 
 // Replaces `anchors` by the switch in force at the segment's start and those within it.
 // `tsc` becomes the time at its start, or TW_UNKNOWN.
-struct tw_error *tw_segment_anchor(const struct tw_segment *segment, const struct tw_pt_config *config, tw_anchors *anchors, uint64_t *tsc);
+struct tw_error *tw_segment_anchor(const struct tw_segment *segment,
+				   const struct tw_pt_config *config, tw_anchors *anchors,
+				   uint64_t *tsc);
 
 #endif

@@ -25,14 +25,18 @@ uint64_t tw_stream_file_offset(const struct tw_stream *stream, uint64_t offset)
 	if (!stream->pieces.count || offset > stream->info.size_bytes)
 		return TW_UNKNOWN;
 	const struct tw_piece *piece = piece_at(stream, offset);
-	return piece->compressed || piece->file_offset == TW_UNKNOWN ? TW_UNKNOWN : piece->file_offset + (offset - piece->offset);
+	return piece->compressed || piece->file_offset == TW_UNKNOWN
+		       ? TW_UNKNOWN
+		       : piece->file_offset + (offset - piece->offset);
 }
 
-static struct tw_error *copy_piece(struct tw_window *window, const struct tw_piece *piece, uint64_t end)
+static struct tw_error *copy_piece(struct tw_window *window, const struct tw_piece *piece,
+				   uint64_t end)
 {
 	if (!piece->compressed) {
 		uint64_t skipped = window->offset + window->copy.size - piece->offset;
-		tw_buffer_add(&window->copy, piece->stored.data + skipped, TW_MIN(piece->size_bytes, end - piece->offset) - skipped);
+		tw_buffer_add(&window->copy, piece->stored.data + skipped,
+			      TW_MIN(piece->size_bytes, end - piece->offset) - skipped);
 		return tw_buffer_check(&window->copy);
 	}
 	uint8_t *room = tw_buffer_reserve(&window->copy, piece->size_bytes);
@@ -43,10 +47,12 @@ static struct tw_error *copy_piece(struct tw_window *window, const struct tw_pie
 	return NULL;
 }
 
-struct tw_error *tw_window_move(struct tw_window *window, const struct tw_stream *stream, uint64_t start, uint64_t end)
+struct tw_error *tw_window_move(struct tw_window *window, const struct tw_stream *stream,
+				uint64_t start, uint64_t end)
 {
 	end = TW_MIN(end, stream->info.size_bytes);
-	if (window->stream == stream && start >= window->offset && end <= window->offset + window->bytes.size)
+	if (window->stream == stream && start >= window->offset &&
+	    end <= window->offset + window->bytes.size)
 		return NULL;
 	window->stream = stream;
 	window->offset = start;
@@ -73,12 +79,14 @@ void tw_window_deinit(struct tw_window *window)
 	*window = (struct tw_window){ 0 };
 }
 
-struct tw_error *tw_window_find_sync(struct tw_window *window, const struct tw_stream *stream, uint64_t from, uint64_t to, uint64_t *out)
+struct tw_error *tw_window_find_sync(struct tw_window *window, const struct tw_stream *stream,
+				     uint64_t from, uint64_t to, uint64_t *out)
 {
 	for (*out = from; *out < to;) {
 		uint64_t end = TW_MIN(to, *out + SEARCH_STEP_BYTES);
 		TW_TRY(tw_window_move(window, stream, *out, end + TW_SYNC_LOOKAHEAD_BYTES));
-		*out = window->offset + tw_sync_find(window->bytes, *out - window->offset, end - window->offset);
+		*out = window->offset +
+		       tw_sync_find(window->bytes, *out - window->offset, end - window->offset);
 		if (*out < end)
 			break;
 	}

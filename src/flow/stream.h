@@ -55,10 +55,12 @@ struct tw_window {
 
 // Makes the window hold at least [start, end), as far as the stream goes. A damaged compressed
 // piece reads as bytes that are no packet.
-struct tw_error *tw_window_move(struct tw_window *window, const struct tw_stream *stream, uint64_t start, uint64_t end);
+struct tw_error *tw_window_move(struct tw_window *window, const struct tw_stream *stream,
+				uint64_t start, uint64_t end);
 void tw_window_deinit(struct tw_window *window);
 
 // The offset of the first PSB that starts in [from, to), or `to`. Moves the window.
-struct tw_error *tw_window_find_sync(struct tw_window *window, const struct tw_stream *stream, uint64_t from, uint64_t to, uint64_t *out);
+struct tw_error *tw_window_find_sync(struct tw_window *window, const struct tw_stream *stream,
+				     uint64_t from, uint64_t to, uint64_t *out);
 
 #endif

@@ -13,7 +13,8 @@
 #define TOKEN_OTHER UINT64_MAX
 #define FORMS (2 * TW_MEMO_LEFT_OVER)
 
-_Static_assert((ROUND_STEPS + 2) * (TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN, "a round must stay on the stack");
+_Static_assert((ROUND_STEPS + 2) * (TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN,
+	       "a round must stay on the stack");
 
 // How a packet turns into a token, by its first byte. Left-over outcomes take up no bytes.
 struct forms {
@@ -54,11 +55,14 @@ static void init_forms(struct forms *forms)
 {
 	for (unsigned first = 0; first < TW_MEMO_LEFT_OVER; first++) {
 		bool is_tnt = !(first & 1) && first > TW_OP_EXTENDED;
-		forms->token_bits[first] = forms->token_bits[first + TW_MEMO_LEFT_OVER] = is_tnt ? TW_TOKEN_TNT | first : TOKEN_OTHER;
+		forms->token_bits[first] = forms->token_bits[first + TW_MEMO_LEFT_OVER] =
+			is_tnt ? TW_TOKEN_TNT | first : TOKEN_OTHER;
 		forms->size_bytes[first] = is_tnt;
 	}
-	for (unsigned compression = TW_IP_UPDATE_16; compression <= TW_IP_SIGNED_48; compression++) {
-		unsigned first = TW_OP_TIP | compression << 5, size = (unsigned)tw_ip_bytes(compression);
+	for (unsigned compression = TW_IP_UPDATE_16; compression <= TW_IP_SIGNED_48;
+	     compression++) {
+		unsigned first = TW_OP_TIP | compression << 5,
+			 size = (unsigned)tw_ip_bytes(compression);
 		forms->address_mask[first] = tw_low_bits(8 * size);
 		forms->token_mask[first] = UINT64_MAX;
 		forms->token_bits[first] = 0;
@@ -66,7 +70,8 @@ static void init_forms(struct forms *forms)
 	}
 }
 
-struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config, size_t memo_limit_bytes, struct tw_tally **out)
+struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config,
+			       size_t memo_limit_bytes, struct tw_tally **out)
 {
 	struct tw_tally *tally = *out = tw_pages_alloc(sizeof *tally);
 	TW_NEED(tally);
@@ -107,10 +112,12 @@ static inline struct table table_of(const struct tw_tally *tally)
 	return (struct table){ tally->memo.entries, tw_memo_mask(tally->memo.capacity) };
 }
 
-static inline void read_packet(const struct forms *forms, struct table table, struct lane *lane, const uint8_t *at, uint32_t block, unsigned rest)
+static inline void read_packet(const struct forms *forms, struct table table, struct lane *lane,
+			       const uint8_t *at, uint32_t block, unsigned rest)
 {
 	size_t form = first_nonzero(rest, *at);
-	uint64_t address = lane->address ^ ((lane->address ^ tw_load(at + 1, 8)) & forms->address_mask[form]);
+	uint64_t address =
+		lane->address ^ ((lane->address ^ tw_load(at + 1, 8)) & forms->address_mask[form]);
 	uint64_t token = (address & forms->token_mask[form]) | forms->token_bits[form];
 	const struct tw_memo_entry *entry = tw_memo_place(table.entries, table.mask, token, block);
 	__builtin_prefetch(entry);
@@ -124,7 +131,8 @@ static inline void read_packet(const struct forms *forms, struct table table, st
 
 // No store has an address that depends on the entry. A processor that is told not to guess such
 // addresses, as in many virtual machines, would hold up the next lane's loads for it.
-static inline void step(const struct forms *forms, struct table table, struct lane *lane, const struct tw_memo_entry *entry)
+static inline void step(const struct forms *forms, struct table table, struct lane *lane,
+			const struct tw_memo_entry *entry)
 {
 	const uint8_t *at = lane->at;
 	uint32_t *top = lane->top, *moved = top + entry->move;
@@ -132,19 +140,22 @@ static inline void step(const struct forms *forms, struct table table, struct la
 	unsigned rest = entry->rest;
 	lane->instructions += entry->instructions;
 	lane->top = moved;
-	memcpy(top, (const char *)entry + offsetof(struct tw_memo_entry, pushes), (TW_MEMO_PUSHES + 1) * sizeof *top);
+	memcpy(top, (const char *)entry + offsetof(struct tw_memo_entry, pushes),
+	       (TW_MEMO_PUSHES + 1) * sizeof *top);
 	read_packet(forms, table, lane, at, block, rest);
 }
 
 // Steps all lanes until the round is over, or one cannot step; that one is returned.
-static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally, struct lane *lane, unsigned *steps_left)
+static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally, struct lane *lane,
+							 unsigned *steps_left)
 {
 	const struct table table = table_of(tally);
 	const struct lane *end = tally->lanes + tally->lane_count;
 	for (; *steps_left; --*steps_left, lane = tally->lanes) {
 		for (; lane < end; lane++) {
 			const struct tw_memo_entry *entry = lane->entry;
-			if (TW_UNLIKELY(entry->token != lane->token || entry->block != lane->block || lane->at >= lane->limit))
+			if (TW_UNLIKELY(entry->token != lane->token ||
+					entry->block != lane->block || lane->at >= lane->limit))
 				return lane;
 			step(&tally->forms, table, lane, entry);
 		}
@@ -156,11 +167,16 @@ static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally,
 static bool leave_walker(struct tw_tally *tally, struct lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
-	if (walker->state != TW_FLOW_RUNNING || walker->expecting || walker->bit_count || walker->in.item_bytes)
+	if (walker->state != TW_FLOW_RUNNING || walker->expecting || walker->bit_count ||
+	    walker->in.item_bytes)
 		return false;
-	const uint8_t *limit = walker->next_anchor < walker->anchors.count ? walker->anchors.items[walker->next_anchor].at : walker->in.end;
-	bool is_settled = walker->scope == tw_scope(walker->in_guest ? TW_VIEW_BARE : walker->view, walker->next_mode);
-	if (limit - walker->in.at <= STEP_BYTES || !is_settled || tw_sign_extend_48(walker->in.last_ip) != walker->in.last_ip)
+	const uint8_t *limit = walker->next_anchor < walker->anchors.count
+				       ? walker->anchors.items[walker->next_anchor].at
+				       : walker->in.end;
+	bool is_settled = walker->scope == tw_scope(walker->in_guest ? TW_VIEW_BARE : walker->view,
+						    walker->next_mode);
+	if (limit - walker->in.at <= STEP_BYTES || !is_settled ||
+	    tw_sign_extend_48(walker->in.last_ip) != walker->in.last_ip)
 		return false;
 	uint64_t scope_bits = tw_memo_scope_bits(&tally->memo, walker->scope);
 	lane->limit = limit - STEP_BYTES;
@@ -174,7 +190,8 @@ static bool leave_walker(struct tw_tally *tally, struct lane *lane)
 static void centre_stack(struct lane *lane)
 {
 	const uint32_t *stack = lane->walker->stack;
-	if (lane->top >= stack + TW_STACK_MARGIN && lane->top <= stack + TW_STACK_SLOTS - TW_STACK_MARGIN)
+	if (lane->top >= stack + TW_STACK_MARGIN &&
+	    lane->top <= stack + TW_STACK_SLOTS - TW_STACK_MARGIN)
 		return;
 	lane->walker->top = lane->top;
 	tw_follow_centre_stack(lane->walker);
@@ -229,12 +246,15 @@ static struct tw_error *walk(struct tw_tally *tally, struct lane *lane)
 static bool step_aside(struct tw_tally *tally, struct lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
-	struct tw_packet_reader in = { lane->at, lane->limit, tw_sign_extend_48(lane->address), walker->in.errata, 0 };
+	struct tw_packet_reader in = { lane->at, lane->limit, tw_sign_extend_48(lane->address),
+				       walker->in.errata, 0 };
 	struct tw_packet packet;
 	tw_packet_read(&in, &packet);
-	if (packet.type == TW_PACKET_TIP && packet.has_ip && tw_sign_extend_48(packet.payload) == packet.payload) {
+	if (packet.type == TW_PACKET_TIP && packet.has_ip &&
+	    tw_sign_extend_48(packet.payload) == packet.payload) {
 		uint64_t token = (lane->address & ~ADDRESS_MASK) | (packet.payload & ADDRESS_MASK);
-		const struct tw_memo_entry *entry = tw_memo_find(&tally->memo, &tally->finder, walker->scope, lane->block, token);
+		const struct tw_memo_entry *entry = tw_memo_find(&tally->memo, &tally->finder,
+								 walker->scope, lane->block, token);
 		if (!entry)
 			return false;
 		lane->at = in.at;
@@ -257,7 +277,10 @@ static bool step_aside(struct tw_tally *tally, struct lane *lane)
 static struct tw_error *assist(struct tw_tally *tally, struct lane *lane)
 {
 	if (lane->at < lane->limit && lane->block &&
-	    (lane->token == TOKEN_OTHER ? step_aside(tally, lane) : tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->block, lane->token) != NULL))
+	    (lane->token == TOKEN_OTHER
+		     ? step_aside(tally, lane)
+		     : tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->block,
+				    lane->token) != NULL))
 		return NULL;
 	enter_walker(tally, lane);
 	return walk(tally, lane);
@@ -270,11 +293,13 @@ static void end_round(struct tw_tally *tally)
 	for (struct lane *lane = tally->lanes; lane < tally->lanes + tally->lane_count; lane++) {
 		centre_stack(lane);
 		if (has_moved)
-			lane->entry = tw_memo_place(table.entries, table.mask, lane->token, lane->block);
+			lane->entry =
+				tw_memo_place(table.entries, table.mask, lane->token, lane->block);
 	}
 }
 
-struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments, size_t count, tw_tally_fn *done, void *context)
+struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments,
+			      size_t count, tw_tally_fn *done, void *context)
 {
 	tally->segments = segments;
 	tally->segment_count = count;
@@ -284,13 +309,15 @@ struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *s
 	tw_memo_refresh(&tally->memo);
 	for (size_t i = 0; i < LANES && tally->next_segment < count; i++) {
 		struct lane *lane = &tally->lanes[tally->lane_count++];
-		*lane = (struct lane){ .walker = &tally->walkers[i], .segment = tally->next_segment++ };
+		*lane = (struct lane){ .walker = &tally->walkers[i],
+				       .segment = tally->next_segment++ };
 		TW_TRY(tw_walker_start(lane->walker, &segments[lane->segment]));
 		TW_TRY(walk(tally, lane));
 	}
 	while (tally->lane_count) {
 		unsigned steps_left = ROUND_STEPS;
-		for (struct lane *lane = tally->lanes; (lane = step_lanes(tally, lane, &steps_left));)
+		for (struct lane *lane = tally->lanes;
+		     (lane = step_lanes(tally, lane, &steps_left));)
 			TW_TRY(assist(tally, lane));
 		end_round(tally);
 	}

@@ -13,10 +13,12 @@ struct tw_tally;
 // Receives a walker that has finished segment number `index`.
 typedef struct tw_error *tw_tally_fn(void *context, size_t index, const struct tw_walker *walker);
 
-struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config, size_t memo_limit_bytes, struct tw_tally **out);
+struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config,
+			       size_t memo_limit_bytes, struct tw_tally **out);
 void tw_tally_close(struct tw_tally *tally);
 
 // Segments finish in any order.
-struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments, size_t count, tw_tally_fn *done, void *context);
+struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments,
+			      size_t count, tw_tally_fn *done, void *context);
 
 #endif

@@ -19,8 +19,10 @@ static void close_turn(struct tw_walker *walker)
 // Room for every turn was made at the start.
 static void open_turn(struct tw_walker *walker, const struct tw_switch *to, uint64_t earliest_tsc)
 {
-	bool is_later = walker->segment.stream->switches_by_time && (earliest_tsc == TW_UNKNOWN || to->tsc > earliest_tsc);
-	walker->turns.items[walker->turns.count++] = (struct tw_turn){ .thread = to->thread, .tsc = is_later ? to->tsc : earliest_tsc };
+	bool is_later = walker->segment.stream->switches_by_time &&
+			(earliest_tsc == TW_UNKNOWN || to->tsc > earliest_tsc);
+	walker->turns.items[walker->turns.count++] =
+		(struct tw_turn){ .thread = to->thread, .tsc = is_later ? to->tsc : earliest_tsc };
 	walker->instructions = walker->last_gap_at = 0;
 }
 
@@ -28,7 +30,8 @@ static void take_switch(struct tw_walker *walker, const struct tw_switch *to)
 {
 	const struct tw_turn *turn = &walker->turns.items[walker->turns.count - 1];
 	// A thread that comes back to a processor may have run on another meanwhile.
-	if (to->thread != turn->thread || (walker->segment.stream->switches_by_time && to->tsc > turn->tsc)) {
+	if (to->thread != turn->thread ||
+	    (walker->segment.stream->switches_by_time && to->tsc > turn->tsc)) {
 		close_turn(walker);
 		open_turn(walker, to, turn->tsc);
 	}
@@ -57,7 +60,9 @@ struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segme
 	walker->turns.count = 0;
 	TW_NEED(TW_RESERVE(&walker->turns, walker->anchors.count));
 	walker->segment = *segment;
-	walker->in = (struct tw_packet_reader){ .at = segment->start, .end = segment->end, .errata = config->errata };
+	walker->in = (struct tw_packet_reader){ .at = segment->start,
+						.end = segment->end,
+						.errata = config->errata };
 	walker->packet = walker->sound_until = segment->start;
 	walker->next_anchor = 1;
 	tw_clock_init(&walker->clock, &config->clock);
@@ -75,7 +80,8 @@ struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segme
 	return NULL;
 }
 
-// BDM70 and APL12: a FUP in a PSB+, or after an overflow, may claim that tracing is on when it is not.
+// BDM70 and APL12: a FUP in a PSB+, or after an overflow, may claim that tracing is on when it is
+// not.
 static void doubt(struct tw_walker *walker, enum tw_erratum erratum)
 {
 	walker->doubt = walker->config->errata & erratum;
@@ -84,7 +90,8 @@ static void doubt(struct tw_walker *walker, enum tw_erratum erratum)
 
 static bool is_surely_running(const struct tw_walker *walker)
 {
-	return walker->state == TW_FLOW_RUNNING && !(walker->doubt && walker->doubted_at == walker->instructions);
+	return walker->state == TW_FLOW_RUNNING &&
+	       !(walker->doubt && walker->doubted_at == walker->instructions);
 }
 
 // Returns what was expected.
@@ -117,8 +124,10 @@ static void arrive_at_sync(struct tw_walker *walker)
 	tw_events_release(walker, TW_UNKNOWN);
 	if (walker->state != TW_FLOW_RUNNING || is_at_source)
 		return;
-	struct tw_sync_status status = tw_segment_peek_sync(&walker->segment, walker->packet, walker->config->errata);
-	if (status.address != TW_UNKNOWN && status.mode_bits != TW_UNKNOWN && tw_events_mode(status.mode_bits) != walker->next_mode)
+	struct tw_sync_status status =
+		tw_segment_peek_sync(&walker->segment, walker->packet, walker->config->errata);
+	if (status.address != TW_UNKNOWN && status.mode_bits != TW_UNKNOWN &&
+	    tw_events_mode(status.mode_bits) != walker->next_mode)
 		tw_follow_gap(walker, TW_GAP_MISMATCH, tw_follow_address(walker));
 	else if (status.address != TW_UNKNOWN)
 		tw_follow_to(walker, status.address);
@@ -147,10 +156,13 @@ static void end_status(struct tw_walker *walker)
 
 static void handle_bits(struct tw_walker *walker, const struct tw_packet *packet)
 {
-	if (TW_UNLIKELY(walker->expecting || walker->bit_count || walker->state != TW_FLOW_RUNNING)) {
+	if (TW_UNLIKELY(walker->expecting || walker->bit_count ||
+			walker->state != TW_FLOW_RUNNING)) {
 		tw_events_release(walker, TW_UNKNOWN);
-		bool is_misplaced = end_expectation(walker) == TW_EXPECT_TARGET || walker->bit_count;
-		if (walker->state == TW_FLOW_DISABLED || (walker->state == TW_FLOW_RUNNING && is_misplaced))
+		bool is_misplaced =
+			end_expectation(walker) == TW_EXPECT_TARGET || walker->bit_count;
+		if (walker->state == TW_FLOW_DISABLED ||
+		    (walker->state == TW_FLOW_RUNNING && is_misplaced))
 			tw_follow_stray(walker, TW_GAP_MISMATCH, tw_follow_address(walker));
 		if (walker->state != TW_FLOW_RUNNING)
 			return;
@@ -167,7 +179,8 @@ static void handle_target(struct tw_walker *walker, const struct tw_packet *pack
 	if (walker->state == TW_FLOW_DISABLED || (is_asynchronous && !packet->has_ip))
 		tw_follow_stray(walker, TW_GAP_MISMATCH, TW_UNKNOWN);
 	else if (is_asynchronous)
-		tw_follow_event(walker, TW_EVENT_INTERRUPT, tw_follow_address(walker), packet->payload);
+		tw_follow_event(walker, TW_EVENT_INTERRUPT, tw_follow_address(walker),
+				packet->payload);
 	else if (walker->state == TW_FLOW_RUNNING)
 		tw_follow_indirect(walker, address_in(packet));
 	if (!packet->has_ip || was_skipped(walker, packet))
@@ -198,10 +211,12 @@ static void handle_disable(struct tw_walker *walker, const struct tw_packet *pac
 	bool is_asynchronous = end_expectation(walker) == TW_EXPECT_TARGET;
 	reject_waiting_bits(walker);
 	// SKD022: a VM entry that turns tracing off has a FUP too, although it did run.
-	if (is_asynchronous && walker->state == TW_FLOW_RUNNING && (walker->config->errata & TW_ERRATUM_SKD022))
+	if (is_asynchronous && walker->state == TW_FLOW_RUNNING &&
+	    (walker->config->errata & TW_ERRATUM_SKD022))
 		is_asynchronous = !tw_follow_is_at(walker, TW_INSN_VM_ENTRY);
 	if (is_asynchronous)
-		tw_follow_event(walker, TW_EVENT_INTERRUPT, tw_follow_address(walker), address_in(packet));
+		tw_follow_event(walker, TW_EVENT_INTERRUPT, tw_follow_address(walker),
+				address_in(packet));
 	else if (walker->state == TW_FLOW_RUNNING)
 		tw_follow_to_disable(walker, address_in(packet));
 	tw_events_release(walker, TW_UNKNOWN);
@@ -209,12 +224,15 @@ static void handle_disable(struct tw_walker *walker, const struct tw_packet *pac
 	walker->state = TW_FLOW_DISABLED;
 }
 
-static void reach_source(struct tw_walker *walker, const struct tw_packet *packet, enum tw_expectation expected)
+static void reach_source(struct tw_walker *walker, const struct tw_packet *packet,
+			 enum tw_expectation expected)
 {
 	reject_waiting_bits(walker);
 	// BDM64: an abort just after a branch may be reported with the branch going elsewhere.
-	bool may_leap = expected == TW_EXPECT_ABORT_SOURCE && (walker->config->errata & TW_ERRATUM_BDM64);
-	if (walker->state == TW_FLOW_RUNNING && !(may_leap && !tw_follow_reaches(walker, packet->payload)))
+	bool may_leap =
+		expected == TW_EXPECT_ABORT_SOURCE && (walker->config->errata & TW_ERRATUM_BDM64);
+	if (walker->state == TW_FLOW_RUNNING &&
+	    !(may_leap && !tw_follow_reaches(walker, packet->payload)))
 		tw_follow_to(walker, packet->payload);
 	if (!was_skipped(walker, packet))
 		tw_follow_jump(walker, packet->payload);
@@ -228,7 +246,8 @@ static void handle_source(struct tw_walker *walker, const struct tw_packet *pack
 	}
 	enum tw_expectation expected = end_expectation(walker);
 	bool resumes = walker->state == TW_FLOW_OVERFLOWED;
-	bool is_off = walker->state == TW_FLOW_DISABLED || (resumes && expected == TW_EXPECT_EVENT_ADDRESS);
+	bool is_off = walker->state == TW_FLOW_DISABLED ||
+		      (resumes && expected == TW_EXPECT_EVENT_ADDRESS);
 	if (packet->has_ip && !is_off)
 		reach_source(walker, packet, expected);
 	if (was_skipped(walker, packet))
@@ -262,7 +281,9 @@ static void handle(struct tw_walker *walker, const struct tw_packet *packet)
 	switch (packet->type) {
 	case TW_PACKET_INVALID:
 	case TW_PACKET_CUT:
-		tw_follow_damage(walker, packet->type == TW_PACKET_CUT && is_last(&walker->segment) ? TW_GAP_TRUNCATED : TW_GAP_DAMAGED);
+		tw_follow_damage(walker, packet->type == TW_PACKET_CUT && is_last(&walker->segment)
+						 ? TW_GAP_TRUNCATED
+						 : TW_GAP_DAMAGED);
 		break;
 	case TW_PACKET_TNT:
 		handle_bits(walker, packet);
@@ -311,12 +332,14 @@ static void finish(struct tw_walker *walker)
 
 static bool is_at_sync(const struct tw_walker *walker)
 {
-	return walker->in.end - walker->in.at >= 2 && walker->in.at[0] == TW_OP_EXTENDED && walker->in.at[1] == TW_EXT_PSB;
+	return walker->in.end - walker->in.at >= 2 && walker->in.at[0] == TW_OP_EXTENDED &&
+	       walker->in.at[1] == TW_EXT_PSB;
 }
 
 static bool is_anchor_due(const struct tw_walker *walker)
 {
-	return walker->next_anchor < walker->anchors.count && walker->anchors.items[walker->next_anchor].at <= walker->in.at;
+	return walker->next_anchor < walker->anchors.count &&
+	       walker->anchors.items[walker->next_anchor].at <= walker->in.at;
 }
 
 void tw_walker_step(struct tw_walker *walker)
@@ -333,10 +356,12 @@ void tw_walker_step(struct tw_walker *walker)
 	}
 	struct tw_packet packet;
 	tw_packet_read(&walker->in, &packet);
-	bool ends_status = packet.type == TW_PACKET_PSBEND || packet.type == TW_PACKET_OVF || packet.type == TW_PACKET_CUT;
+	bool ends_status = packet.type == TW_PACKET_PSBEND || packet.type == TW_PACKET_OVF ||
+			   packet.type == TW_PACKET_CUT;
 	if (packet.type == TW_PACKET_PSB)
 		arrive_at_sync(walker);
-	else if (TW_UNLIKELY(walker->expecting == TW_EXPECT_STATUS) && !ends_status && !tw_packet_is_status(packet.type))
+	else if (TW_UNLIKELY(walker->expecting == TW_EXPECT_STATUS) && !ends_status &&
+		 !tw_packet_is_status(packet.type))
 		packet.type = TW_PACKET_INVALID;
 	handle(walker, &packet);
 }

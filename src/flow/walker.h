@@ -90,7 +90,8 @@ struct tw_walker {
 	unsigned waiting_count;
 	// The EVD types since the last CFE, as a set of bits.
 	uint64_t event_data;
-	// The erratum that excuses tracing being off after all, while `instructions` is `doubted_at`.
+	// The erratum that excuses tracing being off after all, while `instructions` is
+	// `doubted_at`.
 	uint32_t doubt;
 	uint64_t doubted_at;
 

@@ -20,7 +20,8 @@ bool tw_is_container(struct tw_bytes file)
 }
 
 // Reads a header from `in`, for a chunk that starts at `offset` in the file.
-static bool read_header(struct tw_reader *in, struct tw_bytes file, uint64_t offset, struct tw_chunk *out)
+static bool read_header(struct tw_reader *in, struct tw_bytes file, uint64_t offset,
+			struct tw_chunk *out)
 {
 	struct tw_reader header = tw_reader_part(in, CHUNK_HEADER_BYTES);
 	const uint8_t *start = header.at;
@@ -31,9 +32,11 @@ static bool read_header(struct tw_reader *in, struct tw_bytes file, uint64_t off
 	out->subject = tw_reader_u32(&header);
 	out->offset = tw_reader_u64(&header);
 	out->size_bytes = tw_reader_u32(&header);
-	struct tw_reader stored = tw_reader_at(file, tw_add_clamped(offset, CHUNK_HEADER_BYTES), tw_reader_u32(&header));
+	struct tw_reader stored = tw_reader_at(file, tw_add_clamped(offset, CHUNK_HEADER_BYTES),
+					       tw_reader_u32(&header));
 	out->stored = (struct tw_bytes){ stored.at, tw_reader_left(&stored) };
-	return tw_reader_u64(&header) == tw_hash(0, start, CHUNK_HEADER_BYTES - 8) && !stored.overrun && out->size_bytes <= 4 * TW_CHUNK_BYTES;
+	return tw_reader_u64(&header) == tw_hash(0, start, CHUNK_HEADER_BYTES - 8) &&
+	       !stored.overrun && out->size_bytes <= 4 * TW_CHUNK_BYTES;
 }
 
 static bool read_chunk_at(struct tw_bytes file, uint64_t offset, struct tw_chunk *out)
@@ -61,12 +64,16 @@ struct tw_error *tw_chunk_unpack(const struct tw_chunk *chunk, struct tw_buffer 
 static bool read_directory(struct tw_container *container, struct tw_bytes file, uint64_t offset)
 {
 	TW_AUTO_BUFFER struct tw_buffer entries = { 0 };
-	for (struct tw_chunk chunk; offset != file.size - TRAILER_BYTES; offset = end_of(&chunk, file))
-		if (!read_chunk_at(file, offset, &chunk) || chunk.kind != TW_CHUNK_DIRECTORY || entries.size > 2 * file.size || !tw_succeeded(tw_chunk_unpack(&chunk, &entries)))
+	for (struct tw_chunk chunk; offset != file.size - TRAILER_BYTES;
+	     offset = end_of(&chunk, file))
+		if (!read_chunk_at(file, offset, &chunk) || chunk.kind != TW_CHUNK_DIRECTORY ||
+		    entries.size > 2 * file.size ||
+		    !tw_succeeded(tw_chunk_unpack(&chunk, &entries)))
 			return false;
 	for (struct tw_reader in = tw_reader_of(tw_buffer_bytes(&entries)); tw_reader_left(&in);) {
 		struct tw_chunk chunk;
-		if (!read_header(&in, file, tw_reader_u64(&in), &chunk) || !tw_succeeded(TW_PUSH(&container->chunks, chunk)))
+		if (!read_header(&in, file, tw_reader_u64(&in), &chunk) ||
+		    !tw_succeeded(TW_PUSH(&container->chunks, chunk)))
 			return false;
 	}
 	return true;
@@ -83,7 +90,8 @@ static struct tw_error *scan(struct tw_container *container, struct tw_bytes fil
 			container->cut_short &= chunk.kind != TW_CHUNK_DIRECTORY;
 			continue;
 		}
-		const uint8_t *mark = memmem(file.data + offset + 1, file.size - offset - 1, CHUNK_MARK, 4);
+		const uint8_t *mark =
+			memmem(file.data + offset + 1, file.size - offset - 1, CHUNK_MARK, 4);
 		offset = mark ? (uint64_t)(mark - file.data) : file.size;
 	}
 	return NULL;
@@ -96,9 +104,14 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 	uint64_t version = tw_reader_u64(&in);
 	TW_TRY(tw_reader_check(&in, "the header"));
 	if (!is_intact)
-		return tw_error_new(TW_ERR_FORMAT, "the recording was copied as text, which changed its line endings; copy it again in binary mode");
+		return tw_error_new(TW_ERR_FORMAT,
+				    "the recording was copied as text, which changed its line "
+				    "endings; copy it again in binary mode");
 	if (version != VERSION)
-		return tw_error_new(TW_ERR_UNSUPPORTED, "the recording has format version %" PRIu64 "; open it with a newer tracewalk", version);
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "the recording has format version %" PRIu64
+				    "; open it with a newer tracewalk",
+				    version);
 	struct tw_reader trailer = tw_reader_at(file, file.size - TRAILER_BYTES, TRAILER_BYTES);
 	uint64_t directory = tw_reader_u64(&trailer);
 	container->cut_short = tw_reader_u64(&trailer) != tw_load(TRAILER_MARK, 8);
@@ -106,7 +119,10 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 		TW_TRY(scan(container, file));
 	TW_EACH (chunk, &container->chunks)
 		if (chunk->kind > TW_CHUNK_IMAGE && (chunk->flags & TW_CHUNK_REQUIRED))
-			return tw_error_new(TW_ERR_UNSUPPORTED, "the recording needs chunks of kind %u; open it with a newer tracewalk", chunk->kind);
+			return tw_error_new(TW_ERR_UNSUPPORTED,
+					    "the recording needs chunks of kind %u; open it with a "
+					    "newer tracewalk",
+					    chunk->kind);
 	return NULL;
 }
 
@@ -117,17 +133,20 @@ struct tw_error *tw_container_writer_init(struct tw_container_writer *writer, co
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
 	TW_TRY(tw_new_file_init(&writer->file, path));
 	const uint64_t header[] = { tw_load(MAGIC, 8), VERSION };
-	return tw_new_file_write(&writer->file, (struct tw_bytes){ (const uint8_t *)header, sizeof header });
+	return tw_new_file_write(&writer->file,
+				 (struct tw_bytes){ (const uint8_t *)header, sizeof header });
 }
 
-static struct tw_error *write_one(struct tw_container_writer *writer, const struct tw_chunk *chunk, struct tw_bytes bytes)
+static struct tw_error *write_one(struct tw_container_writer *writer, const struct tw_chunk *chunk,
+				  struct tw_bytes bytes)
 {
 	struct tw_buffer *out = &writer->scratch;
 	size_t bound = ZSTD_compressBound(bytes.size);
 	out->size = 0;
 	uint8_t *room = tw_buffer_reserve(out, CHUNK_HEADER_BYTES + bound);
 	TW_NEED(room);
-	size_t stored = ZSTD_compress2(writer->compressor, room + CHUNK_HEADER_BYTES, bound, bytes.data, bytes.size);
+	size_t stored = ZSTD_compress2(writer->compressor, room + CHUNK_HEADER_BYTES, bound,
+				       bytes.data, bytes.size);
 	TW_NEED(!ZSTD_isError(stored));
 	tw_buffer_text(out, CHUNK_MARK);
 	tw_buffer_number(out, chunk->kind, 2);
@@ -146,7 +165,8 @@ static struct tw_error *write_one(struct tw_container_writer *writer, const stru
 	return tw_new_file_write(&writer->file, tw_buffer_bytes(out));
 }
 
-struct tw_error *tw_container_write(struct tw_container_writer *writer, struct tw_chunk chunk, struct tw_bytes bytes)
+struct tw_error *tw_container_write(struct tw_container_writer *writer, struct tw_chunk chunk,
+				    struct tw_bytes bytes)
 {
 	while (bytes.size) {
 		struct tw_bytes part = { bytes.data, TW_MIN(bytes.size, TW_CHUNK_BYTES) };
@@ -160,8 +180,10 @@ struct tw_error *tw_container_write(struct tw_container_writer *writer, struct t
 struct tw_error *tw_container_writer_commit(struct tw_container_writer *writer)
 {
 	const uint64_t trailer[] = { writer->file.size_bytes, tw_load(TRAILER_MARK, 8) };
-	TW_TRY(tw_container_write(writer, (struct tw_chunk){ .kind = TW_CHUNK_DIRECTORY }, tw_buffer_bytes(&writer->directory)));
-	TW_TRY(tw_new_file_write(&writer->file, (struct tw_bytes){ (const uint8_t *)trailer, sizeof trailer }));
+	TW_TRY(tw_container_write(writer, (struct tw_chunk){ .kind = TW_CHUNK_DIRECTORY },
+				  tw_buffer_bytes(&writer->directory)));
+	TW_TRY(tw_new_file_write(&writer->file,
+				 (struct tw_bytes){ (const uint8_t *)trailer, sizeof trailer }));
 	return tw_new_file_commit(&writer->file);
 }
 

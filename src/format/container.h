@@ -1,4 +1,5 @@
-// The .tw container: independent, checksummed chunks and a directory. docs/tw-format.md has the layout.
+// The .tw container: independent, checksummed chunks and a directory. docs/tw-format.md has the
+// layout.
 #ifndef TW_FORMAT_CONTAINER_H
 #define TW_FORMAT_CONTAINER_H
 
@@ -50,7 +51,8 @@ struct tw_container_writer {
 
 struct tw_error *tw_container_writer_init(struct tw_container_writer *writer, const char *path);
 // Takes the kind, flags, subject and offset from `chunk`. More than TW_CHUNK_BYTES is split.
-struct tw_error *tw_container_write(struct tw_container_writer *writer, struct tw_chunk chunk, struct tw_bytes bytes);
+struct tw_error *tw_container_write(struct tw_container_writer *writer, struct tw_chunk chunk,
+				    struct tw_bytes bytes);
 struct tw_error *tw_container_writer_commit(struct tw_container_writer *writer);
 void tw_container_writer_deinit(struct tw_container_writer *writer);
 

@@ -43,7 +43,8 @@ bool tw_jitdump_next(struct tw_jitdump *dump, struct tw_jit_record *out)
 	for (;;) {
 		uint32_t type = tw_reader_u32(&dump->in), size = tw_reader_u32(&dump->in);
 		uint64_t time = tw_reader_u64(&dump->in);
-		struct tw_reader body = tw_reader_part(&dump->in, (uint64_t)size - RECORD_HEADER_BYTES);
+		struct tw_reader body =
+			tw_reader_part(&dump->in, (uint64_t)size - RECORD_HEADER_BYTES);
 		if (dump->in.overrun)
 			return false;
 		if (type > TW_JIT_LINES)
@@ -55,7 +56,8 @@ bool tw_jitdump_next(struct tw_jitdump *dump, struct tw_jit_record *out)
 	}
 }
 
-bool tw_jitdump_next_line(struct tw_reader *lines, uint64_t *address, const char **file, uint32_t *line)
+bool tw_jitdump_next_line(struct tw_reader *lines, uint64_t *address, const char **file,
+			  uint32_t *line)
 {
 	*address = tw_reader_u64(lines);
 	*line = tw_reader_u32(lines);

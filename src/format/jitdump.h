@@ -31,6 +31,7 @@ struct tw_jit_record {
 struct tw_error *tw_jitdump_init(struct tw_jitdump *dump, struct tw_bytes file);
 // False after the last whole record.
 bool tw_jitdump_next(struct tw_jitdump *dump, struct tw_jit_record *out);
-bool tw_jitdump_next_line(struct tw_reader *lines, uint64_t *address, const char **file, uint32_t *line);
+bool tw_jitdump_next_line(struct tw_reader *lines, uint64_t *address, const char **file,
+			  uint32_t *line);
 
 #endif

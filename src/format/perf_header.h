@@ -8,6 +8,7 @@
 struct tw_error *tw_perf_header_read(struct tw_perf_reader *reader);
 
 // Takes note of a record, if it is of this sort.
-struct tw_error *tw_perf_header_note(struct tw_perf_reader *reader, const struct tw_perf_record *record);
+struct tw_error *tw_perf_header_note(struct tw_perf_reader *reader,
+				     const struct tw_perf_record *record);
 
 #endif

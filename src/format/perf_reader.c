@@ -2,14 +2,18 @@
 
 #include "format/perf_header.h"
 
-#define ID_FIELDS (TW_PERF_SAMPLE_TID | TW_PERF_SAMPLE_TIME | TW_PERF_SAMPLE_ID | TW_PERF_SAMPLE_STREAM_ID | TW_PERF_SAMPLE_CPU | TW_PERF_SAMPLE_IDENTIFIER)
-#define FIELDS_BEFORE_ID (TW_PERF_SAMPLE_IP | TW_PERF_SAMPLE_TID | TW_PERF_SAMPLE_TIME | TW_PERF_SAMPLE_ADDR)
+#define ID_FIELDS                                                                                  \
+	(TW_PERF_SAMPLE_TID | TW_PERF_SAMPLE_TIME | TW_PERF_SAMPLE_ID | TW_PERF_SAMPLE_STREAM_ID | \
+	 TW_PERF_SAMPLE_CPU | TW_PERF_SAMPLE_IDENTIFIER)
+#define FIELDS_BEFORE_ID                                                                           \
+	(TW_PERF_SAMPLE_IP | TW_PERF_SAMPLE_TID | TW_PERF_SAMPLE_TIME | TW_PERF_SAMPLE_ADDR)
 // perf's buffers are smaller than this.
 #define MAX_PAYLOAD_BYTES ((uint64_t)1 << 36)
 
 bool tw_is_perf(struct tw_bytes file)
 {
-	return file.size >= 8 && (!memcmp(file.data, TW_PERF_MAGIC, 8) || !memcmp(file.data, "2ELIFREP", 8));
+	return file.size >= 8 &&
+	       (!memcmp(file.data, TW_PERF_MAGIC, 8) || !memcmp(file.data, "2ELIFREP", 8));
 }
 
 struct tw_error *tw_perf_reader_init(struct tw_perf_reader *reader, struct tw_bytes file)
@@ -33,8 +37,10 @@ static size_t field_bytes(uint64_t fields)
 	return 8 * (size_t)__builtin_popcountll(fields);
 }
 
-// All events keep their id in the same place. Records that perf made up have none, and are the first's.
-static const struct tw_perf_event *find_event(const struct tw_perf_reader *reader, const struct tw_perf_record *record)
+// All events keep their id in the same place. Records that perf made up have none, and are the
+// first's.
+static const struct tw_perf_event *find_event(const struct tw_perf_reader *reader,
+					      const struct tw_perf_record *record)
 {
 	uint64_t fields = reader->events.items[0].sample_type;
 	struct tw_reader in = record->body;
@@ -42,8 +48,15 @@ static const struct tw_perf_event *find_event(const struct tw_perf_reader *reade
 	if (record->type == TW_PERF_SAMPLE)
 		tw_reader_take(&in, has_identifier ? 0 : field_bytes(fields & FIELDS_BEFORE_ID));
 	else
-		tw_reader_take(&in, tw_reader_left(&in) - 8 - (has_identifier ? 0 : field_bytes(fields & (TW_PERF_SAMPLE_STREAM_ID | TW_PERF_SAMPLE_CPU))));
-	uint32_t found = has_identifier || (fields & TW_PERF_SAMPLE_ID) ? tw_map_get(&reader->events_by_id, tw_reader_u64(&in), 0) : 0;
+		tw_reader_take(&in,
+			       tw_reader_left(&in) - 8 -
+				       (has_identifier
+						? 0
+						: field_bytes(fields & (TW_PERF_SAMPLE_STREAM_ID |
+									TW_PERF_SAMPLE_CPU))));
+	uint32_t found = has_identifier || (fields & TW_PERF_SAMPLE_ID)
+				 ? tw_map_get(&reader->events_by_id, tw_reader_u64(&in), 0)
+				 : 0;
 	return &reader->events.items[found ? found - 1 : 0];
 }
 
@@ -51,7 +64,8 @@ static void read_sample_id(struct tw_perf_record *record)
 {
 	uint64_t fields = record->event->sample_type & ID_FIELDS;
 	struct tw_reader in = record->body;
-	if (!(record->event->flags & TW_PERF_ATTR_SAMPLE_ID_ALL) || !tw_reader_take(&in, tw_reader_left(&in) - field_bytes(fields)))
+	if (!(record->event->flags & TW_PERF_ATTR_SAMPLE_ID_ALL) ||
+	    !tw_reader_take(&in, tw_reader_left(&in) - field_bytes(fields)))
 		return;
 	if (fields & TW_PERF_SAMPLE_TID) {
 		record->pid = tw_perf_read_id(&in);
@@ -67,7 +81,9 @@ static void read_sample_id(struct tw_perf_record *record)
 // False, with `in` overrun, if no whole record is there.
 static bool take_record(struct tw_reader *in, struct tw_perf_record *out)
 {
-	*out = (struct tw_perf_record){ .pid = TW_UNKNOWN, .tid = TW_UNKNOWN, .cpu = TW_UNKNOWN, .time_ns = TW_UNKNOWN };
+	*out = (struct tw_perf_record){
+		.pid = TW_UNKNOWN, .tid = TW_UNKNOWN, .cpu = TW_UNKNOWN, .time_ns = TW_UNKNOWN
+	};
 	uint32_t type = tw_reader_u32(in);
 	out->misc = tw_reader_u16(in);
 	out->body = tw_reader_part(in, (uint64_t)tw_reader_u16(in) - TW_PERF_RECORD_HEADER_BYTES);
@@ -76,12 +92,14 @@ static bool take_record(struct tw_reader *in, struct tw_perf_record *out)
 	return out->type;
 }
 
-static struct tw_error *stop_early(struct tw_perf_reader *reader, const char *cause, uint64_t offset)
+static struct tw_error *stop_early(struct tw_perf_reader *reader, const char *cause,
+				   uint64_t offset)
 {
 	reader->in.at = reader->in.end;
 	reader->has_packed = false;
 	if (!reader->cut_short)
-		TW_NEED(reader->cut_short = tw_arena_format(&reader->arena, "%s at byte %" PRIu64, cause, offset));
+		TW_NEED(reader->cut_short = tw_arena_format(&reader->arena, "%s at byte %" PRIu64,
+							    cause, offset));
 	return NULL;
 }
 
@@ -91,7 +109,8 @@ static struct tw_error *next_unpacked(struct tw_perf_reader *reader, struct tw_p
 	struct tw_buffer *unpacked = &reader->unpacked;
 	for (;;) {
 		size_t left = unpacked->size - reader->unpacked_read;
-		struct tw_reader in = tw_reader_at(tw_buffer_bytes(unpacked), reader->unpacked_read, left);
+		struct tw_reader in =
+			tw_reader_at(tw_buffer_bytes(unpacked), reader->unpacked_read, left);
 		if (take_record(&in, out))
 			reader->unpacked_read = tw_reader_offset(&in);
 		if (out->type || !reader->has_packed)
@@ -100,24 +119,34 @@ static struct tw_error *next_unpacked(struct tw_perf_reader *reader, struct tw_p
 			memmove(unpacked->data, unpacked->data + reader->unpacked_read, left);
 		unpacked->size = left;
 		reader->unpacked_read = 0;
-		if (left > UINT16_MAX || !tw_succeeded(tw_unzstd_some(&reader->unzstd, &reader->packed, unpacked, &reader->has_packed))) {
+		if (left > UINT16_MAX ||
+		    !tw_succeeded(tw_unzstd_some(&reader->unzstd, &reader->packed, unpacked,
+						 &reader->has_packed))) {
 			unpacked->size = 0;
 			TW_TRY(tw_buffer_check(unpacked));
-			return stop_early(reader, "the compressed records are damaged", tw_reader_offset(&reader->packed));
+			return stop_early(reader, "the compressed records are damaged",
+					  tw_reader_offset(&reader->packed));
 		}
 	}
 }
 
-static struct tw_error *take_payload(struct tw_perf_reader *reader, struct tw_perf_record *record, uint64_t record_offset)
+static struct tw_error *take_payload(struct tw_perf_reader *reader, struct tw_perf_record *record,
+				     uint64_t record_offset)
 {
 	struct tw_reader body = record->body;
 	uint64_t size = tw_reader_number(&body, record->type == TW_PERF_AUXTRACE ? 8 : 4);
 	uint64_t offset = tw_reader_offset(&reader->in);
 	if (size > MAX_PAYLOAD_BYTES || offset + size > reader->promised_end)
-		return tw_error_new(TW_ERR_FORMAT, "the record at byte %" PRIu64 " has a size of %" PRIu64 " bytes, past the end of the file's data; the file is damaged", record_offset, size);
-	record->payload = (struct tw_bytes){ reader->in.at, TW_MIN(size, tw_reader_left(&reader->in)) };
+		return tw_error_new(TW_ERR_FORMAT,
+				    "the record at byte %" PRIu64 " has a size of %" PRIu64
+				    " bytes, past the end of the file's data; the file is damaged",
+				    record_offset, size);
+	record->payload =
+		(struct tw_bytes){ reader->in.at, TW_MIN(size, tw_reader_left(&reader->in)) };
 	tw_reader_take(&reader->in, record->payload.size);
-	return record->payload.size < size ? stop_early(reader, "the file is cut short", reader->file.size) : NULL;
+	return record->payload.size < size
+		       ? stop_early(reader, "the file is cut short", reader->file.size)
+		       : NULL;
 }
 
 static struct tw_error *next_stored(struct tw_perf_reader *reader, struct tw_perf_record *out)
@@ -128,13 +157,19 @@ static struct tw_error *next_stored(struct tw_perf_reader *reader, struct tw_per
 	if (!take_record(&reader->in, out)) {
 		if (!left && (!is_cut || reader->promised_end == TW_UNKNOWN))
 			return NULL;
-		return stop_early(reader, is_cut && left <= UINT16_MAX ? "the file is cut short" : "a record has an impossible size or type", offset);
+		return stop_early(reader,
+				  is_cut && left <= UINT16_MAX
+					  ? "the file is cut short"
+					  : "a record has an impossible size or type",
+				  offset);
 	}
 	if (out->type == TW_PERF_AUXTRACE || out->type == TW_PERF_TRACING_DATA)
 		return take_payload(reader, out, offset);
 	if (out->type == TW_PERF_COMPRESSED || out->type == TW_PERF_COMPRESSED2) {
 		struct tw_reader body = out->body;
-		reader->packed = out->type == TW_PERF_COMPRESSED ? body : tw_reader_part(&body, tw_reader_u64(&body));
+		reader->packed = out->type == TW_PERF_COMPRESSED
+					 ? body
+					 : tw_reader_part(&body, tw_reader_u64(&body));
 		reader->has_packed = true;
 	}
 	return NULL;

@@ -23,15 +23,19 @@ struct tw_perf_writer {
 	struct tw_buffer out;
 };
 
-// The start of a file whose records take `record_bytes` in all. They begin with tw_perf_write_info().
+// The start of a file whose records take `record_bytes` in all. They begin with
+// tw_perf_write_info().
 void tw_perf_write_header(struct tw_perf_writer *writer, uint64_t record_bytes);
 void tw_perf_write_info(struct tw_perf_writer *writer);
 
-void tw_perf_write_name(struct tw_perf_writer *writer, const char *name, bool is_exec, struct tw_perf_origin origin);
-void tw_perf_write_mapping(struct tw_perf_writer *writer, uint64_t start, uint64_t end, uint64_t offset, const char *path, struct tw_perf_origin origin);
+void tw_perf_write_name(struct tw_perf_writer *writer, const char *name, bool is_exec,
+			struct tw_perf_origin origin);
+void tw_perf_write_mapping(struct tw_perf_writer *writer, uint64_t start, uint64_t end,
+			   uint64_t offset, const char *path, struct tw_perf_origin origin);
 void tw_perf_write_start(struct tw_perf_writer *writer, struct tw_perf_origin origin);
 
 // Bytes of buffer number `buffer`, from `offset` in it. Here the time is a time stamp count.
-void tw_perf_write_trace(struct tw_perf_writer *writer, uint32_t buffer, uint64_t offset, struct tw_bytes trace, struct tw_perf_origin origin);
+void tw_perf_write_trace(struct tw_perf_writer *writer, uint32_t buffer, uint64_t offset,
+			 struct tw_bytes trace, struct tw_perf_origin origin);
 
 #endif

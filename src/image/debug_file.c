@@ -13,11 +13,13 @@ static bool belongs(const struct tw_image *image, const char *path, GElf_Word ch
 {
 	TW_AUTO_FILE struct tw_file file = { 0 };
 	TW_CLEANUP(tw_elf_deinit) struct tw_elf elf = { 0 };
-	if (!tw_is_file(path) || !tw_succeeded(tw_file_init(&file, path)) || file.identity == image->file.identity || !tw_is_elf(file.bytes))
+	if (!tw_is_file(path) || !tw_succeeded(tw_file_init(&file, path)) ||
+	    file.identity == image->file.identity || !tw_is_elf(file.bytes))
 		return false;
 	if (!image->elf.build_id.size)
 		return crc32_z(0, file.bytes.data, file.bytes.size) == checksum;
-	return tw_succeeded(tw_elf_init(&elf, file.bytes)) && tw_build_id_matches(&image->elf.build_id, &elf.build_id);
+	return tw_succeeded(tw_elf_init(&elf, file.bytes)) &&
+	       tw_build_id_matches(&image->elf.build_id, &elf.build_id);
 }
 
 static bool find_by_id(const struct tw_debug_file *file, char path[PATH_MAX])
@@ -29,12 +31,15 @@ static bool find_by_id(const struct tw_debug_file *file, char path[PATH_MAX])
 		return false;
 	tw_build_id_text(id, text);
 	for (size_t i = 0; i < TW_COUNT(roots); i++)
-		if (snprintf(path, PATH_MAX, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", roots[i], text, text + 2) < PATH_MAX && belongs(file->image, path, 0))
+		if (snprintf(path, PATH_MAX, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", roots[i],
+			     text, text + 2) < PATH_MAX &&
+		    belongs(file->image, path, 0))
 			return true;
 	return tw_perf_store_path(id, "/debug", path, PATH_MAX) && belongs(file->image, path, 0);
 }
 
-static bool find_by_link(const struct tw_debug_file *file, const char *link, GElf_Word checksum, char path[PATH_MAX])
+static bool find_by_link(const struct tw_debug_file *file, const char *link, GElf_Word checksum,
+			 char path[PATH_MAX])
 {
 	const struct tw_image *image = file->image;
 	const char *found = image->path ? image->path : image->name;
@@ -48,26 +53,32 @@ static bool find_by_link(const struct tw_debug_file *file, const char *link, GEl
 	};
 	for (size_t i = 0; i < TW_COUNT(places); i++) {
 		const char *beside = places[i].beside;
-		int size = snprintf(path, PATH_MAX, "%s%s%.*s%s%s", places[i].root, places[i].above, (int)(tw_base_name(beside) - beside), beside, places[i].below, link);
+		int size = snprintf(path, PATH_MAX, "%s%s%.*s%s%s", places[i].root, places[i].above,
+				    (int)(tw_base_name(beside) - beside), beside, places[i].below,
+				    link);
 		if (size < PATH_MAX && belongs(image, path, checksum))
 			return true;
 	}
 	return false;
 }
 
-static int find_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, const char *file_name, const char *link, GElf_Word checksum, char **found)
+static int find_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+			   const char *file_name, const char *link, GElf_Word checksum,
+			   char **found)
 {
 	const struct tw_debug_file *file = *context;
 	char path[PATH_MAX];
 	Dwarf_Addr bias;
 	// Once it has the DWARF, libdw comes back for the file that dwz shares among images.
 	dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-	if (bias == (Dwarf_Addr)-1 && (find_by_id(file, path) || (link && find_by_link(file, link, checksum, path)))) {
+	if (bias == (Dwarf_Addr)-1 &&
+	    (find_by_id(file, path) || (link && find_by_link(file, link, checksum, path)))) {
 		*found = strdup(path);
 		return open(path, O_RDONLY | O_CLOEXEC);
 	}
 	// This asks the servers in DEBUGINFOD_URLS too.
-	return dwfl_standard_find_debuginfo(module, context, name, base, file_name, link, checksum, found);
+	return dwfl_standard_find_debuginfo(module, context, name, base, file_name, link, checksum,
+					    found);
 }
 
 // libdw needs a file of its own to read, since it changes what it maps.
@@ -76,20 +87,24 @@ static int open_image(const struct tw_image *image)
 	if (image->path)
 		return open(image->path, O_RDONLY | O_CLOEXEC);
 	int fd = memfd_create("image", MFD_CLOEXEC);
-	if (fd < 0 || tw_succeeded(tw_write_all(fd, image->bytes.data, image->bytes.size, image->name)))
+	if (fd < 0 ||
+	    tw_succeeded(tw_write_all(fd, image->bytes.data, image->bytes.size, image->name)))
 		return fd;
 	close(fd);
 	return -1;
 }
 
-void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image, const char *sysroot)
+void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image,
+			const char *sysroot)
 {
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file, .section_address = dwfl_offline_section_address };
+	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file,
+						  .section_address = dwfl_offline_section_address };
 	*file = (struct tw_debug_file){ image, sysroot, dwfl_begin(&callbacks), NULL };
 	int fd = file->session ? open_image(image) : -1;
 	if (fd < 0)
 		return;
-	file->module = dwfl_report_elf(file->session, image->name, image->path ? image->path : image->name, fd, 0, true);
+	file->module = dwfl_report_elf(file->session, image->name,
+				       image->path ? image->path : image->name, fd, 0, true);
 	dwfl_report_end(file->session, NULL, NULL);
 	if (!file->module) {
 		close(fd);

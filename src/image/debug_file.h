@@ -11,11 +11,13 @@ struct tw_debug_file {
 	const struct tw_image *image;
 	const char *sysroot;
 	Dwfl *session;
-	// NULL if libdw cannot read the image. Its addresses are those that the image was linked for.
+	// NULL if libdw cannot read the image. Its addresses are those that the image was linked
+	// for.
 	Dwfl_Module *module;
 };
 
-void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image, const char *sysroot);
+void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image,
+			const char *sysroot);
 void tw_debug_file_deinit(struct tw_debug_file *file);
 
 #endif

@@ -10,12 +10,14 @@ struct tw_image_names {
 	bool has_lines;
 };
 
-static struct tw_error *read_names(const struct tw_images *images, const struct tw_image *image, struct tw_image_names *names)
+static struct tw_error *read_names(const struct tw_images *images, const struct tw_image *image,
+				   struct tw_image_names *names)
 {
 	if (image->name_list) {
 		TW_AUTO_BUFFER struct tw_buffer text = { 0 };
 		if (tw_succeeded(tw_file_read_text(image->name_list, &text)))
-			TW_TRY(tw_symbols_add_list(&names->symbols, tw_buffer_bytes(&text), tw_ends_with(image->name_list, "kallsyms")));
+			TW_TRY(tw_symbols_add_list(&names->symbols, tw_buffer_bytes(&text),
+						   tw_ends_with(image->name_list, "kallsyms")));
 	} else if (tw_is_elf(image->bytes)) {
 		tw_debug_file_init(&names->debug, image, images->sysroot);
 		if (names->debug.module)
@@ -26,7 +28,8 @@ static struct tw_error *read_names(const struct tw_images *images, const struct 
 }
 
 // Reads the image's names if need be, and gives the address as they count it.
-static struct tw_error *prepare(struct tw_memory *memory, const struct tw_mapping *mapping, uint64_t *address)
+static struct tw_error *prepare(struct tw_memory *memory, const struct tw_mapping *mapping,
+				uint64_t *address)
 {
 	struct tw_image *image = mapping->image;
 	TW_TRY(tw_image_load(&memory->images, image));
@@ -40,35 +43,47 @@ static struct tw_error *prepare(struct tw_memory *memory, const struct tw_mappin
 	return NULL;
 }
 
-struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uint64_t address, uint32_t flags, struct tw_symbol *out)
+struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uint64_t address,
+				    uint32_t flags, struct tw_symbol *out)
 {
 	struct tw_extent extent;
 	*out = (struct tw_symbol){ .image_address = TW_UNKNOWN };
 	if (!tw_memory_find(memory, view, address, &extent))
 		return NULL;
 	const struct tw_mapping *mapping = extent.mapping;
-	// Raw code has no names of its own, but there may be a list of them for the memory it was from.
-	const struct tw_mapping *beneath = mapping->space == TW_SPACE_USER_GIVEN && !tw_is_elf(mapping->image->bytes) ? tw_memory_find_recorded(memory, view, address) : NULL;
+	// Raw code has no names of its own, but there may be a list of them for the memory it was
+	// from.
+	const struct tw_mapping *beneath =
+		mapping->space == TW_SPACE_USER_GIVEN && !tw_is_elf(mapping->image->bytes)
+			? tw_memory_find_recorded(memory, view, address)
+			: NULL;
 	if (beneath && beneath->image->name_list)
 		mapping = beneath;
 	if (mapping->symbol) {
-		*out = (struct tw_symbol){ mapping->symbol, address - mapping->start, mapping->image->name, address };
+		*out = (struct tw_symbol){ mapping->symbol, address - mapping->start,
+					   mapping->image->name, address };
 		return NULL;
 	}
 	TW_TRY(prepare(memory, mapping, &address));
 	*out = (struct tw_symbol){ .image = mapping->image->name, .image_address = address };
 	struct tw_symbols *symbols = &mapping->image->names->symbols;
-	struct tw_symbol_entry *entry = address == TW_UNKNOWN ? NULL : tw_symbols_find(symbols, address, flags & TW_SYMBOL_NEAREST_EXPORT);
+	struct tw_symbol_entry *entry =
+		address == TW_UNKNOWN
+			? NULL
+			: tw_symbols_find(symbols, address, flags & TW_SYMBOL_NEAREST_EXPORT);
 	if (!entry)
 		return NULL;
-	TW_NEED(out->name = entry->is_demangled ? entry->name : tw_demangle(&symbols->arena, entry->name));
+	TW_NEED(out->name = entry->is_demangled ? entry->name
+						: tw_demangle(&symbols->arena, entry->name));
 	entry->name = out->name;
 	entry->is_demangled = true;
 	out->offset = address - entry->address;
 	return NULL;
 }
 
-struct tw_error *tw_describe_locations(struct tw_memory *memory, uint32_t view, uint64_t address, struct tw_location *locations, size_t capacity, size_t *filled)
+struct tw_error *tw_describe_locations(struct tw_memory *memory, uint32_t view, uint64_t address,
+				       struct tw_location *locations, size_t capacity,
+				       size_t *filled)
 {
 	struct tw_extent extent;
 	*filled = 0;
@@ -76,9 +91,14 @@ struct tw_error *tw_describe_locations(struct tw_memory *memory, uint32_t view, 
 		return NULL;
 	const struct tw_mapping *mapping = extent.mapping;
 	if (mapping->symbol) {
-		size_t count = tw_rank(mapping->lines, mapping->line_count, sizeof *mapping->lines, offsetof(struct tw_generated_line, address), address - mapping->start);
+		size_t count = tw_rank(mapping->lines, mapping->line_count, sizeof *mapping->lines,
+				       offsetof(struct tw_generated_line, address),
+				       address - mapping->start);
 		if (count)
-			locations[(*filled)++] = (struct tw_location){ mapping->lines[count - 1].file, mapping->lines[count - 1].line, mapping->symbol };
+			locations[(*filled)++] =
+				(struct tw_location){ mapping->lines[count - 1].file,
+						      mapping->lines[count - 1].line,
+						      mapping->symbol };
 		return NULL;
 	}
 	TW_TRY(prepare(memory, mapping, &address));

@@ -15,7 +15,8 @@ static void read_notes(struct tw_elf *elf, struct tw_reader in, uint64_t alignme
 {
 	const uint8_t *start = in.at;
 	while (tw_reader_left(&in) && !in.overrun) {
-		uint32_t name_size = tw_reader_u32(&in), size = tw_reader_u32(&in), type = tw_reader_u32(&in);
+		uint32_t name_size = tw_reader_u32(&in), size = tw_reader_u32(&in),
+			 type = tw_reader_u32(&in);
 		const uint8_t *name = tw_reader_take(&in, name_size);
 		tw_reader_take(&in, (uint64_t)(start - in.at) & (alignment - 1));
 		const uint8_t *value = tw_reader_take(&in, size);
@@ -36,11 +37,16 @@ static struct tw_error *read_headers(struct tw_elf *elf, Elf *handle, struct tw_
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr part;
 		if (!gelf_getphdr(handle, (int)i, &part))
-			return tw_error_new(TW_ERR_FORMAT, "damaged ELF program header (%s)", elf_errmsg(-1));
+			return tw_error_new(TW_ERR_FORMAT, "damaged ELF program header (%s)",
+					    elf_errmsg(-1));
 		if (part.p_type == PT_NOTE)
-			read_notes(elf, tw_reader_at(bytes, part.p_offset, part.p_filesz), part.p_align == 8 ? 8 : 4);
+			read_notes(elf, tw_reader_at(bytes, part.p_offset, part.p_filesz),
+				   part.p_align == 8 ? 8 : 4);
 		if (part.p_type == PT_LOAD && part.p_filesz)
-			TW_TRY(TW_PUSH(&elf->segments, (struct tw_elf_segment){ part.p_vaddr, part.p_offset, part.p_filesz, part.p_flags & PF_X }));
+			TW_TRY(TW_PUSH(&elf->segments,
+				       (struct tw_elf_segment){ part.p_vaddr, part.p_offset,
+								part.p_filesz,
+								part.p_flags & PF_X }));
 	}
 	return NULL;
 }
@@ -73,7 +79,8 @@ uint64_t tw_elf_address(const struct tw_elf *elf, uint64_t offset)
 		uint64_t within = offset - segment->offset;
 		if (within < segment->size_bytes)
 			return segment->address + within;
-		if (segment->executable && within + TW_PAGE_BYTES < segment->size_bytes + 2 * TW_PAGE_BYTES)
+		if (segment->executable &&
+		    within + TW_PAGE_BYTES < segment->size_bytes + 2 * TW_PAGE_BYTES)
 			nearby = segment->address + within;
 	}
 	return nearby;
@@ -89,7 +96,8 @@ struct tw_build_id tw_build_id_of(const uint8_t *bytes, size_t size)
 
 bool tw_build_id_matches(const struct tw_build_id *recorded, const struct tw_build_id *found)
 {
-	if (recorded->size != found->size && (recorded->size != PERF_BUILD_ID_BYTES || !found->size))
+	if (recorded->size != found->size &&
+	    (recorded->size != PERF_BUILD_ID_BYTES || !found->size))
 		return false;
 	return !memcmp(recorded->bytes, found->bytes, recorded->size);
 }

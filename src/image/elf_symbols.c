@@ -7,7 +7,8 @@ static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
 	unsigned binding = GELF_ST_BIND(symbol->st_info);
 	size_t underscores = strspn(name, "_");
-	return (uint32_t)(symbol->st_size > 0) << 8 | (uint32_t)(binding != STB_WEAK) << 7 | (uint32_t)(binding == STB_GLOBAL) << 6 | (uint32_t)(63 - TW_MIN(underscores, 63));
+	return (uint32_t)(symbol->st_size > 0) << 8 | (uint32_t)(binding != STB_WEAK) << 7 |
+	       (uint32_t)(binding == STB_GLOBAL) << 6 | (uint32_t)(63 - TW_MIN(underscores, 63));
 }
 
 static struct tw_error *add_symbol(struct tw_symbols *symbols, Dwfl_Module *module, int index)
@@ -18,21 +19,25 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, Dwfl_Module *modu
 	GElf_Shdr section;
 	Elf *elf;
 	Dwarf_Addr bias;
-	const char *name = dwfl_module_getsym_info(module, index, &symbol, &address, &section_index, &elf, &bias);
-	if (!name || !*name || !gelf_getshdr(elf_getscn(elf, section_index), &section) || !(section.sh_flags & SHF_EXECINSTR) || GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
+	const char *name = dwfl_module_getsym_info(module, index, &symbol, &address, &section_index,
+						   &elf, &bias);
+	if (!name || !*name || !gelf_getshdr(elf_getscn(elf, section_index), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) || GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
 		return NULL;
 	// A symbol table spells out versions, as in memcpy@@GLIBC_2.14.
 	const char *version = strchr(name, '@');
 	if (version && version != name)
 		TW_NEED(name = tw_arena_text(&symbols->arena, name, (size_t)(version - name)));
-	return TW_PUSH(&symbols->entries, (struct tw_symbol_entry){
-		.address = address,
-		.end = symbol.st_size ? tw_add_clamped(address, symbol.st_size) : section.sh_addr + bias + section.sh_size,
-		.name = name,
-		.rank = rank_of(&symbol, name),
-		.is_label = !symbol.st_size,
-		.is_exported = GELF_ST_BIND(symbol.st_info) != STB_LOCAL,
-	});
+	return TW_PUSH(&symbols->entries,
+		       (struct tw_symbol_entry){
+			       .address = address,
+			       .end = symbol.st_size ? tw_add_clamped(address, symbol.st_size)
+						     : section.sh_addr + bias + section.sh_size,
+			       .name = name,
+			       .rank = rank_of(&symbol, name),
+			       .is_label = !symbol.st_size,
+			       .is_exported = GELF_ST_BIND(symbol.st_info) != STB_LOCAL,
+		       });
 }
 
 struct plt {
@@ -75,15 +80,18 @@ static struct tw_error *note_slots(struct plt *plt, Elf_Scn *section, const GElf
 		const char *name = NULL;
 		GElf_Sym symbol;
 		if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) {
-			if (gelf_getshdr(table, &table_header) && gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+			if (gelf_getshdr(table, &table_header) &&
+			    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 				name = elf_strptr(plt->elf, table_header.sh_link, symbol.st_name);
 		} else if (type == R_X86_64_IRELATIVE) {
-			const struct tw_symbol_entry *resolver = tw_symbols_find(plt->symbols, (uint64_t)relocation.r_addend, false);
+			const struct tw_symbol_entry *resolver =
+				tw_symbols_find(plt->symbols, (uint64_t)relocation.r_addend, false);
 			name = resolver ? resolver->name : NULL;
 		}
 		if (name && *name) {
 			TW_TRY(TW_PUSH(&plt->names, name));
-			TW_TRY(tw_map_set(&plt->slots, relocation.r_offset, 0, (uint32_t)plt->names.count));
+			TW_TRY(tw_map_set(&plt->slots, relocation.r_offset, 0,
+					  (uint32_t)plt->names.count));
 		}
 	}
 	return NULL;
@@ -100,11 +108,13 @@ static uint64_t slot_of(const struct plt *plt, struct tw_reader in, uint64_t add
 	uint16_t opcode = tw_reader_u16(&in);
 	uint64_t operand = (uint64_t)(int32_t)tw_reader_u32(&in);
 	if (opcode == 0x25ff)
-		return plt->is_32_bit ? (uint32_t)operand : address + (uint64_t)(in.at - start) + operand;
+		return plt->is_32_bit ? (uint32_t)operand
+				      : address + (uint64_t)(in.at - start) + operand;
 	return opcode == 0xa3ff ? plt->table_address + operand : 0;
 }
 
-static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_Shdr *header, const char *section_name)
+static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_Shdr *header,
+				  const char *section_name)
 {
 	const Elf_Data *data = elf_getdata(section, NULL);
 	if (!data || !data->d_buf)
@@ -113,10 +123,15 @@ static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_
 	struct tw_bytes code = { data->d_buf, data->d_size };
 	for (uint64_t offset = 0; offset + size <= code.size; offset += size) {
 		uint64_t address = header->sh_addr + offset;
-		uint32_t slot = tw_map_get(&plt->slots, slot_of(plt, tw_reader_at(code, offset, size), address), 0);
-		const char *name = slot ? tw_arena_format(&plt->symbols->arena, "%s@plt", plt->names.items[slot - 1]) : section_name;
+		uint32_t slot = tw_map_get(
+			&plt->slots, slot_of(plt, tw_reader_at(code, offset, size), address), 0);
+		const char *name = slot ? tw_arena_format(&plt->symbols->arena, "%s@plt",
+							  plt->names.items[slot - 1])
+					: section_name;
 		TW_NEED(name);
-		TW_TRY(TW_PUSH(&plt->symbols->entries, (struct tw_symbol_entry){ .address = address, .end = address + size, .name = name }));
+		TW_TRY(TW_PUSH(&plt->symbols->entries,
+			       (struct tw_symbol_entry){
+				       .address = address, .end = address + size, .name = name }));
 	}
 	return NULL;
 }
@@ -124,18 +139,23 @@ static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_
 static const char *name_of(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t strings;
-	return gelf_getshdr(section, header) && !elf_getshdrstrndx(elf, &strings) ? elf_strptr(elf, strings, header->sh_name) : NULL;
+	return gelf_getshdr(section, header) && !elf_getshdrstrndx(elf, &strings)
+		       ? elf_strptr(elf, strings, header->sh_name)
+		       : NULL;
 }
 
 static struct tw_error *add_plt(struct tw_symbols *symbols, Elf *elf, bool is_32_bit)
 {
-	TW_CLEANUP(deinit_plt) struct plt plt = { .symbols = symbols, .elf = elf, .is_32_bit = is_32_bit };
+	TW_CLEANUP(deinit_plt)
+	struct plt plt = { .symbols = symbols, .elf = elf, .is_32_bit = is_32_bit };
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		const char *name = name_of(elf, section, &header);
-		if (name && (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) && (header.sh_flags & SHF_ALLOC))
+		if (name && (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
+		    (header.sh_flags & SHF_ALLOC))
 			TW_TRY(note_slots(&plt, section, &header));
-		if (name && (!strcmp(name, ".got.plt") || (!strcmp(name, ".got") && !plt.table_address)))
+		if (name &&
+		    (!strcmp(name, ".got.plt") || (!strcmp(name, ".got") && !plt.table_address)))
 			plt.table_address = header.sh_addr;
 	}
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {

@@ -5,7 +5,8 @@
 #include "image/debug_file.h"
 #include "image/symbols.h"
 
-// Adds the best symbol table that there is, and NAME@plt for each stub. Names live as long as `file`.
+// Adds the best symbol table that there is, and NAME@plt for each stub. Names live as long as
+// `file`.
 struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, const struct tw_debug_file *file);
 
 #endif

@@ -4,12 +4,15 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 
-struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot, const char *trace_path)
+struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot,
+				const char *trace_path)
 {
 	pthread_mutex_init(&images->lock, NULL);
 	const char *base = tw_base_name(trace_path);
 	images->sysroot = tw_arena_string(&images->arena, sysroot ? sysroot : "");
-	images->folder = base == trace_path ? "." : tw_arena_text(&images->arena, trace_path, (size_t)(base - trace_path - 1));
+	images->folder = base == trace_path ? "."
+					    : tw_arena_text(&images->arena, trace_path,
+							    (size_t)(base - trace_path - 1));
 	TW_NEED(images->sysroot && images->folder);
 	if (*images->sysroot && !tw_is_folder(sysroot))
 		return tw_error_new(TW_ERR_SYSTEM, "%s: the sysroot is not a folder", sysroot);
@@ -34,7 +37,8 @@ void tw_images_deinit(struct tw_images *images)
 	tw_arena_deinit(&images->arena);
 }
 
-struct tw_error *tw_images_add(struct tw_images *images, const char *name, enum tw_image_origin origin, struct tw_image **out)
+struct tw_error *tw_images_add(struct tw_images *images, const char *name,
+			       enum tw_image_origin origin, struct tw_image **out)
 {
 	struct tw_image *image = tw_arena_alloc(&images->arena, sizeof *image);
 	TW_NEED(image);
@@ -46,7 +50,8 @@ struct tw_error *tw_images_add(struct tw_images *images, const char *name, enum 
 	return TW_PUSH(&images->all, image);
 }
 
-struct tw_error *tw_images_intern(struct tw_images *images, const char *name, const struct tw_build_id *id, struct tw_image **out)
+struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
+				  const struct tw_build_id *id, struct tw_image **out)
 {
 	uint64_t key = tw_hash(0, name, strlen(name));
 	uint32_t subkey = (uint32_t)tw_hash(key, id->bytes, id->size);
@@ -66,7 +71,9 @@ static struct tw_error *take_bytes(struct tw_image *image, struct tw_bytes bytes
 	if (!tw_is_elf(bytes))
 		return NULL;
 	TW_TRY(tw_elf_init(&image->elf, bytes));
-	return image->elf.is_x86 ? NULL : tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than x86");
+	return image->elf.is_x86
+		       ? NULL
+		       : tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than x86");
 }
 
 static struct tw_error *open_file(struct tw_image *image, const char *path)
@@ -87,12 +94,15 @@ struct tw_error *tw_images_open(struct tw_images *images, const char *path, stru
 
 static bool has_recorded_id(const struct tw_image *image, const struct tw_image *file)
 {
-	return image->recorded_id.size && tw_build_id_matches(&image->recorded_id, &file->elf.build_id);
+	return image->recorded_id.size &&
+	       tw_build_id_matches(&image->recorded_id, &file->elf.build_id);
 }
 
 bool tw_image_stands_for(const struct tw_image *offered, const struct tw_image *image)
 {
-	return image->origin == TW_IMAGE_SOUGHT && (has_recorded_id(image, offered) || !strcmp(tw_base_name(offered->name), tw_base_name(image->name)));
+	return image->origin == TW_IMAGE_SOUGHT &&
+	       (has_recorded_id(image, offered) ||
+		!strcmp(tw_base_name(offered->name), tw_base_name(image->name)));
 }
 
 static struct tw_error *check_id(const struct tw_image *image, const char *path)
@@ -100,8 +110,11 @@ static struct tw_error *check_id(const struct tw_image *image, const char *path)
 	if (!image->recorded_id.size || has_recorded_id(image, image))
 		return NULL;
 	char wanted[TW_BUILD_ID_TEXT_BYTES], found[TW_BUILD_ID_TEXT_BYTES];
-	return tw_error_new(TW_ERR_MISSING_IMAGE, "the build id of %s (%s) differs from the recording's (%s)", path,
-		image->elf.build_id.size ? tw_build_id_text(&image->elf.build_id, found) : "none", tw_build_id_text(&image->recorded_id, wanted));
+	return tw_error_new(TW_ERR_MISSING_IMAGE,
+			    "the build id of %s (%s) differs from the recording's (%s)", path,
+			    image->elf.build_id.size ? tw_build_id_text(&image->elf.build_id, found)
+						     : "none",
+			    tw_build_id_text(&image->recorded_id, wanted));
 }
 
 struct search {
@@ -134,7 +147,9 @@ static bool try_path(struct search *search, const char *path)
 static bool try_under(struct search *search, const char *folder, const char *name)
 {
 	char path[PATH_MAX];
-	return snprintf(path, sizeof path, "%s%s%s", folder, *folder && *name != '/' ? "/" : "", name) < PATH_MAX && try_path(search, path);
+	return snprintf(path, sizeof path, "%s%s%s", folder, *folder && *name != '/' ? "/" : "",
+			name) < PATH_MAX &&
+	       try_path(search, path);
 }
 
 bool tw_perf_store_path(const struct tw_build_id *id, const char *leaf, char *path, size_t size)
@@ -144,7 +159,8 @@ bool tw_perf_store_path(const struct tw_build_id *id, const char *leaf, char *pa
 	if (id->size < 2 || (!store && !home))
 		return false;
 	tw_build_id_text(id, text);
-	return (size_t)snprintf(path, size, "%s%s/.build-id/%.2s/%s%s", store ? store : home, store ? "" : "/.debug", text, text + 2, leaf) < size;
+	return (size_t)snprintf(path, size, "%s%s/.build-id/%.2s/%s%s", store ? store : home,
+				store ? "" : "/.debug", text, text + 2, leaf) < size;
 }
 
 static bool try_by_id(struct search *search)
@@ -157,7 +173,9 @@ static bool try_by_id(struct search *search)
 		if (tw_perf_store_path(id, leaves[i], path, sizeof path) && try_path(search, path))
 			return true;
 	// The build id makes it safe to take a file from anywhere.
-	return id->size && (try_under(search, search->images->folder, tw_base_name(search->image->name)) || try_path(search, search->image->name));
+	return id->size &&
+	       (try_under(search, search->images->folder, tw_base_name(search->image->name)) ||
+		try_path(search, search->image->name));
 }
 
 // Only the build id can show that the trace was made under this kernel.
@@ -166,7 +184,8 @@ static bool try_own_vdso(struct tw_image *image)
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	if (!header || !image->recorded_id.size || strcmp(image->name, "[vdso]") != 0)
 		return false;
-	struct tw_bytes bytes = { (const uint8_t *)header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
+	struct tw_bytes bytes = { (const uint8_t *)header,
+				  header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
 	if (tw_succeeded(take_bytes(image, bytes)) && has_recorded_id(image, image))
 		return true;
 	unload(image);
@@ -181,7 +200,8 @@ static bool try_everywhere(struct search *search)
 			return true;
 	const char *sysroot = search->images->sysroot;
 	bool is_path = *image->name != '[';
-	return ((is_path || *sysroot) && try_under(search, sysroot, image->name)) || try_by_id(search) || try_own_vdso(search->image);
+	return ((is_path || *sysroot) && try_under(search, sysroot, image->name)) ||
+	       try_by_id(search) || try_own_vdso(search->image);
 }
 
 static struct tw_error *seek(struct tw_images *images, struct tw_image *image)
@@ -189,8 +209,12 @@ static struct tw_error *seek(struct tw_images *images, struct tw_image *image)
 	struct search search = { images, image, NULL };
 	bool found = try_everywhere(&search);
 	if (!found)
-		image->problem = tw_arena_format(&images->arena, "%s: %s; pass --sysroot DIR, or --image FILE%s, with the file that ran", image->name,
-			search.refusal ? tw_error_message(search.refusal) : "not found", *image->name == '[' ? "@ADDR" : "");
+		image->problem = tw_arena_format(
+			&images->arena,
+			"%s: %s; pass --sysroot DIR, or --image FILE%s, with the file that ran",
+			image->name,
+			search.refusal ? tw_error_message(search.refusal) : "not found",
+			*image->name == '[' ? "@ADDR" : "");
 	tw_error_free(search.refusal);
 	TW_NEED(found || image->problem);
 	return NULL;
@@ -198,13 +222,17 @@ static struct tw_error *seek(struct tw_images *images, struct tw_image *image)
 
 static struct tw_error *unpack(struct tw_images *images, struct tw_image *image)
 {
-	struct tw_error *error = image->unpack ? image->unpack(image->unpack_context, &image->unpacked) : NULL;
+	struct tw_error *error =
+		image->unpack ? image->unpack(image->unpack_context, &image->unpacked) : NULL;
 	if (!error)
-		error = take_bytes(image, image->unpack ? tw_buffer_bytes(&image->unpacked) : image->bytes);
+		error = take_bytes(image, image->unpack ? tw_buffer_bytes(&image->unpacked)
+							: image->bytes);
 	if (!error || tw_error_code(error) == TW_ERR_NO_MEMORY)
 		return error;
 	unload(image);
-	image->problem = tw_arena_format(&images->arena, "%s: %s; pass --image FILE@ADDR with the file that ran", image->name, tw_error_message(error));
+	image->problem = tw_arena_format(&images->arena,
+					 "%s: %s; pass --image FILE@ADDR with the file that ran",
+					 image->name, tw_error_message(error));
 	tw_error_free(error);
 	TW_NEED(image->problem);
 	return NULL;
@@ -227,9 +255,14 @@ struct tw_error *tw_image_load(struct tw_images *images, struct tw_image *image)
 const char *tw_images_find_file(struct tw_images *images, const char *name)
 {
 	char path[PATH_MAX];
-	const char *const tries[][2] = { { images->sysroot, name }, { "", name }, { images->folder, tw_base_name(name) } };
+	const char *const tries[][2] = { { images->sysroot, name },
+					 { "", name },
+					 { images->folder, tw_base_name(name) } };
 	for (size_t i = 0; i < TW_COUNT(tries); i++)
-		if (snprintf(path, sizeof path, "%s%s%s", tries[i][0], *tries[i][0] && *tries[i][1] != '/' ? "/" : "", tries[i][1]) < PATH_MAX && tw_is_file(path))
+		if (snprintf(path, sizeof path, "%s%s%s", tries[i][0],
+			     *tries[i][0] && *tries[i][1] != '/' ? "/" : "",
+			     tries[i][1]) < PATH_MAX &&
+		    tw_is_file(path))
 			return tw_arena_string(&images->arena, path);
 	return NULL;
 }

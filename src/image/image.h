@@ -62,12 +62,15 @@ struct tw_images {
 	TW_VEC(struct tw_image *) offered;
 };
 
-struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot, const char *trace_path);
+struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot,
+				const char *trace_path);
 void tw_images_deinit(struct tw_images *images);
 
-struct tw_error *tw_images_add(struct tw_images *images, const char *name, enum tw_image_origin origin, struct tw_image **out);
+struct tw_error *tw_images_add(struct tw_images *images, const char *name,
+			       enum tw_image_origin origin, struct tw_image **out);
 // The sought image of that name and id, added if it is new.
-struct tw_error *tw_images_intern(struct tw_images *images, const char *name, const struct tw_build_id *id, struct tw_image **out);
+struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
+				  const struct tw_build_id *id, struct tw_image **out);
 // Adds an opened image. A file that is not ELF is raw code.
 struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out);
 

@@ -18,20 +18,23 @@ static struct tw_error *add_ranges(tw_die_ranges *ranges, Dwarf_Die *die)
 
 static int compare_ranges(const void *a, const void *b)
 {
-	return TW_COMPARE(((const struct tw_die_range *)a)->start, ((const struct tw_die_range *)b)->start);
+	return TW_COMPARE(((const struct tw_die_range *)a)->start,
+			  ((const struct tw_die_range *)b)->start);
 }
 
 static Dwarf_Die *find_range(const tw_die_ranges *ranges, uint64_t address)
 {
 	size_t count = TW_RANK(ranges, start, address);
-	return count && address < ranges->items[count - 1].end ? &ranges->items[count - 1].die : NULL;
+	return count && address < ranges->items[count - 1].end ? &ranges->items[count - 1].die
+							       : NULL;
 }
 
 struct tw_error *tw_lines_init(struct tw_lines *lines, const struct tw_debug_file *file)
 {
 	Dwarf *dwarf = dwfl_module_getdwarf(file->module, &lines->bias);
 	Dwarf_Die die;
-	for (Dwarf_CU *unit = NULL; dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+	for (Dwarf_CU *unit = NULL;
+	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
 		TW_TRY(add_ranges(&lines->units, &die));
 	TW_SORT(&lines->units, compare_ranges);
 	return NULL;
@@ -52,7 +55,8 @@ void tw_lines_deinit(struct tw_lines *lines)
 static struct tw_error *add_functions(tw_die_ranges *list, Dwarf_Die *parent, unsigned depth)
 {
 	Dwarf_Die die;
-	for (int missing = depth == MAX_DEPTH || dwarf_child(parent, &die); !missing; missing = dwarf_siblingof(&die, &die)) {
+	for (int missing = depth == MAX_DEPTH || dwarf_child(parent, &die); !missing;
+	     missing = dwarf_siblingof(&die, &die)) {
 		if (dwarf_tag(&die) == DW_TAG_subprogram)
 			TW_TRY(add_ranges(list, &die));
 		TW_TRY(add_functions(list, &die, depth + 1));
@@ -60,7 +64,8 @@ static struct tw_error *add_functions(tw_die_ranges *list, Dwarf_Die *parent, un
 	return NULL;
 }
 
-static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, uint64_t address, Dwarf_Die **out)
+static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, uint64_t address,
+				      Dwarf_Die **out)
 {
 	uint32_t number = tw_map_get(&lines->function_lists, dwarf_dieoffset(unit), 0);
 	if (!number) {
@@ -69,7 +74,8 @@ static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, u
 		// With split DWARF, the functions are in another file.
 		Dwarf_Die split = { 0 };
 		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-		TW_TRY(add_functions(&lines->functions.items[number - 1], split.addr ? &split : unit, 0));
+		TW_TRY(add_functions(&lines->functions.items[number - 1],
+				     split.addr ? &split : unit, 0));
 		TW_SORT(&lines->functions.items[number - 1], compare_ranges);
 		TW_TRY(tw_map_set(&lines->function_lists, dwarf_dieoffset(unit), 0, number));
 	}
@@ -84,7 +90,8 @@ static size_t find_frames(Dwarf_Die *function, uint64_t address, Dwarf_Die frame
 	Dwarf_Die die = frames[count++] = *function;
 	for (int missing = dwarf_child(&die, &die); !missing && count < MAX_DEPTH;) {
 		int tag = dwarf_tag(&die);
-		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) || dwarf_haspc(&die, address) != 1) {
+		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
+		    dwarf_haspc(&die, address) != 1) {
 			missing = dwarf_siblingof(&die, &die);
 			continue;
 		}
@@ -113,7 +120,8 @@ static struct tw_error *finish_text(struct tw_lines *lines, const char *folder, 
 {
 	uint32_t number = tw_map_get(&lines->text_numbers, (uintptr_t)*text, 0);
 	if (!number) {
-		const char *made = folder ? tw_arena_format(&lines->arena, "%s/%s", folder, *text) : tw_demangle(&lines->arena, *text);
+		const char *made = folder ? tw_arena_format(&lines->arena, "%s/%s", folder, *text)
+					  : tw_demangle(&lines->arena, *text);
 		TW_NEED(made);
 		TW_TRY(TW_PUSH(&lines->texts, made));
 		number = (uint32_t)lines->texts.count;
@@ -123,7 +131,8 @@ static struct tw_error *finish_text(struct tw_lines *lines, const char *folder, 
 	return NULL;
 }
 
-static struct tw_error *finish_location(struct tw_lines *lines, Dwarf_Die *unit, Dwarf_Die *frame, struct tw_location *location)
+static struct tw_error *finish_location(struct tw_lines *lines, Dwarf_Die *unit, Dwarf_Die *frame,
+					struct tw_location *location)
 {
 	const char *folder = text_of(unit, DW_AT_comp_dir);
 	// libdw has already put the folder before a file that lies in it.
@@ -144,10 +153,13 @@ static struct tw_location call_site(Dwarf_Die *call)
 	Dwarf_Files *files;
 	if (!dwarf_diecu(call, &unit, NULL, NULL) || dwarf_getsrcfiles(&unit, &files, NULL))
 		return (struct tw_location){ 0 };
-	return (struct tw_location){ dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL), (uint32_t)number_of(call, DW_AT_call_line), NULL };
+	return (struct tw_location){ dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL,
+						   NULL),
+				     (uint32_t)number_of(call, DW_AT_call_line), NULL };
 }
 
-struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, struct tw_location *locations, size_t capacity, size_t *filled)
+struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address,
+			       struct tw_location *locations, size_t capacity, size_t *filled)
 {
 	address -= lines->bias;
 	Dwarf_Die *unit = find_range(&lines->units, address), *function, frames[MAX_DEPTH];
@@ -157,7 +169,8 @@ struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, struct 
 		return NULL;
 	TW_TRY(find_function(lines, unit, address, &function));
 	size_t depth = function ? find_frames(function, address, frames) : 0;
-	for (struct tw_location location = { dwarf_linesrc(row, NULL, NULL), (uint32_t)line, NULL }; location.file && *filled < capacity;) {
+	for (struct tw_location location = { dwarf_linesrc(row, NULL, NULL), (uint32_t)line, NULL };
+	     location.file && *filled < capacity;) {
 		TW_TRY(finish_location(lines, unit, depth ? &frames[--depth] : NULL, &location));
 		locations[(*filled)++] = location;
 		location = depth ? call_site(&frames[depth]) : (struct tw_location){ 0 };

@@ -28,7 +28,8 @@ struct tw_lines {
 
 struct tw_error *tw_lines_init(struct tw_lines *lines, const struct tw_debug_file *file);
 // As tw_code_locations(), for an address in the image.
-struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, struct tw_location *locations, size_t capacity, size_t *filled);
+struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address,
+			       struct tw_location *locations, size_t capacity, size_t *filled);
 void tw_lines_deinit(struct tw_lines *lines);
 
 #endif

@@ -1,6 +1,7 @@
 #include "image/memory.h"
 
-struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot, const char *trace_path)
+struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot,
+				const char *trace_path)
 {
 	uint32_t space;
 	TW_TRY(tw_images_init(&memory->images, sysroot, trace_path));
@@ -26,7 +27,9 @@ void tw_memory_deinit(struct tw_memory *memory)
 struct tw_error *tw_memory_add_space(struct tw_memory *memory, uint32_t parent, uint32_t *out)
 {
 	*out = (uint32_t)memory->spaces.count;
-	return TW_PUSH(&memory->spaces, (struct tw_space){ .parent = parent, .inherited = (uint32_t)memory->mappings.count });
+	return TW_PUSH(&memory->spaces,
+		       (struct tw_space){ .parent = parent,
+					  .inherited = (uint32_t)memory->mappings.count });
 }
 
 struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct tw_mapping mapping)
@@ -38,23 +41,43 @@ struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct 
 	TW_TRY(TW_PUSH(&memory->mappings, kept));
 	if (mapping.start >= mapping.end)
 		return NULL;
-	return TW_PUSH(&memory->spaces.items[space].entries, (struct tw_space_entry){ .start = mapping.start, .mapping = kept });
+	return TW_PUSH(&memory->spaces.items[space].entries,
+		       (struct tw_space_entry){ .start = mapping.start, .mapping = kept });
 }
 
-struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image, uint64_t address)
+struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image,
+				 uint64_t address)
 {
 	if (!tw_is_elf(image->bytes)) {
 		if (address == TW_UNKNOWN)
-			return tw_error_new(TW_ERR_USAGE, "%s is raw code, so it needs an address: --image %s@0xADDRESS", image->name, image->name);
-		return tw_memory_map(memory, space, (struct tw_mapping){ .start = address, .end = tw_add_clamped(address, image->bytes.size), .image = image });
+			return tw_error_new(
+				TW_ERR_USAGE,
+				"%s is raw code, so it needs an address: --image %s@0xADDRESS",
+				image->name, image->name);
+		return tw_memory_map(
+			memory, space,
+			(struct tw_mapping){ .start = address,
+					     .end = tw_add_clamped(address, image->bytes.size),
+					     .image = image });
 	}
 	if (!image->elf.segments.count)
-		return tw_error_new(TW_ERR_FORMAT, "%s has no loadable segment; give the linked program or library, not an object or debug file", image->name);
+		return tw_error_new(TW_ERR_FORMAT,
+				    "%s has no loadable segment; give the linked program or "
+				    "library, not an object or debug file",
+				    image->name);
 	// A kernel's per-CPU data is linked at 0, after its code; otherwise segments are in order.
-	uint64_t bias = address == TW_UNKNOWN ? 0 : address - (image->elf.segments.items[0].address & ~(TW_PAGE_BYTES - 1));
+	uint64_t bias =
+		address == TW_UNKNOWN
+			? 0
+			: address - (image->elf.segments.items[0].address & ~(TW_PAGE_BYTES - 1));
 	TW_EACH (segment, &image->elf.segments) {
 		uint64_t start = segment->address + bias;
-		TW_TRY(tw_memory_map(memory, space, (struct tw_mapping){ .start = start, .end = tw_add_clamped(start, segment->size_bytes), .offset = segment->offset, .image = image }));
+		TW_TRY(tw_memory_map(
+			memory, space,
+			(struct tw_mapping){ .start = start,
+					     .end = tw_add_clamped(start, segment->size_bytes),
+					     .offset = segment->offset,
+					     .image = image }));
 	}
 	return NULL;
 }
@@ -78,14 +101,16 @@ static void search_tree(const struct tw_space_entry *entries, size_t count, stru
 		search_tree(entries, count / 2, query);
 		if (root->start >= query->end)
 			return;
-		if (mapping->end > query->start && (mapping->order <= query->order || (query->sees_ahead && !mapping->replaces)))
+		if (mapping->end > query->start &&
+		    (mapping->order <= query->order || (query->sees_ahead && !mapping->replaces)))
 			query->visit(query, mapping);
 		entries = root + 1;
 		count -= count / 2 + 1;
 	}
 }
 
-static void search_space(const struct tw_memory *memory, uint32_t number, uint32_t order, bool sees_ahead, struct query *query)
+static void search_space(const struct tw_memory *memory, uint32_t number, uint32_t order,
+			 bool sees_ahead, struct query *query)
 {
 	while (number != TW_NO_SPACE) {
 		const struct tw_space *space = &memory->spaces.items[number];
@@ -103,7 +128,8 @@ static uint64_t build_tree(struct tw_space_entry *entries, size_t count)
 	if (!count)
 		return 0;
 	struct tw_space_entry *root = &entries[count / 2];
-	uint64_t left = build_tree(entries, count / 2), right = build_tree(root + 1, count - count / 2 - 1);
+	uint64_t left = build_tree(entries, count / 2),
+		 right = build_tree(root + 1, count - count / 2 - 1);
 	root->reach = TW_MAX(left, right);
 	root->reach = TW_MAX(root->reach, root->mapping->end);
 	return root->reach;
@@ -111,14 +137,16 @@ static uint64_t build_tree(struct tw_space_entry *entries, size_t count)
 
 static int compare_starts(const void *a, const void *b)
 {
-	return TW_COMPARE(((const struct tw_space_entry *)a)->start, ((const struct tw_space_entry *)b)->start);
+	return TW_COMPARE(((const struct tw_space_entry *)a)->start,
+			  ((const struct tw_space_entry *)b)->start);
 }
 
 static void visit_for_conflict(struct query *query, const struct tw_mapping *older)
 {
 	const struct tw_mapping *newer = query->subject;
 	bool same_place = older->start - older->offset == newer->start - newer->offset;
-	if (older->image == newer->image && !older->bytes && !newer->bytes && (same_place || newer->image->origin == TW_IMAGE_ABSENT))
+	if (older->image == newer->image && !older->bytes && !newer->bytes &&
+	    (same_place || newer->image->origin == TW_IMAGE_ABSENT))
 		return;
 	query->found = older;
 	query->end = 0;
@@ -132,22 +160,26 @@ struct tw_error *tw_memory_seal(struct tw_memory *memory)
 	}
 	TW_EACH (each, &memory->mappings) {
 		struct tw_mapping *mapping = *each;
-		struct query query = { mapping->start, mapping->end, visit_for_conflict, .subject = mapping };
+		struct query query = { mapping->start, mapping->end, visit_for_conflict,
+				       .subject = mapping };
 		search_space(memory, mapping->space, mapping->order - 1, false, &query);
 		mapping->replaces = query.found;
 		if (mapping->replaces)
-			TW_TRY(TW_PUSH(&memory->spaces.items[mapping->space].changes, mapping->order));
+			TW_TRY(TW_PUSH(&memory->spaces.items[mapping->space].changes,
+				       mapping->order));
 	}
 	return NULL;
 }
 
 static uint32_t last_change(const struct tw_space *space, uint32_t order)
 {
-	size_t count = tw_rank(space->changes.items, space->changes.count, sizeof(uint64_t), 0, order);
+	size_t count =
+		tw_rank(space->changes.items, space->changes.count, sizeof(uint64_t), 0, order);
 	return count ? (uint32_t)space->changes.items[count - 1] : 0;
 }
 
-struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32_t order, uint32_t *out)
+struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32_t order,
+				uint32_t *out)
 {
 	uint32_t own = last_change(&memory->spaces.items[space], order);
 	uint32_t kernel = last_change(&memory->spaces.items[TW_SPACE_KERNEL], order);
@@ -162,7 +194,8 @@ struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32
 
 static uint64_t priority(const struct tw_mapping *mapping)
 {
-	uint64_t layer = mapping->space == TW_SPACE_USER_GIVEN ? 2 : mapping->space != TW_SPACE_KERNEL;
+	uint64_t layer =
+		mapping->space == TW_SPACE_USER_GIVEN ? 2 : mapping->space != TW_SPACE_KERNEL;
 	return layer << 32 | mapping->order;
 }
 
@@ -182,7 +215,8 @@ static void visit_for_edges(struct query *query, const struct tw_mapping *mappin
 		query->start = mapping->end;
 }
 
-static void search_recorded(const struct tw_memory *memory, struct tw_view view, struct query *query)
+static void search_recorded(const struct tw_memory *memory, struct tw_view view,
+			    struct query *query)
 {
 	if (view.space == TW_NO_SPACE)
 		return;
@@ -196,7 +230,8 @@ static void search_view(const struct tw_memory *memory, struct tw_view view, str
 	search_recorded(memory, view, query);
 }
 
-bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address, struct tw_extent *out)
+bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address,
+		    struct tw_extent *out)
 {
 	if (view >= memory->views.count)
 		return false;
@@ -212,14 +247,16 @@ bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t addr
 	return true;
 }
 
-const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view, uint64_t address)
+const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view,
+						 uint64_t address)
 {
 	struct query query = { address, address + 1, visit_for_top, .address = address };
 	search_recorded(memory, memory->views.items[view], &query);
 	return query.found;
 }
 
-struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent, struct tw_bytes *out)
+struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent,
+				struct tw_bytes *out)
 {
 	const struct tw_mapping *mapping = extent->mapping;
 	uint64_t skipped = extent->start - mapping->start, size = extent->end - extent->start;
@@ -230,11 +267,14 @@ struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent
 	TW_TRY(tw_image_load(&memory->images, mapping->image));
 	struct tw_bytes all = mapping->image->bytes;
 	uint64_t offset = tw_add_clamped(mapping->offset, skipped);
-	*out = offset < all.size ? (struct tw_bytes){ all.data + offset, TW_MIN(size, all.size - offset) } : (struct tw_bytes){ 0 };
+	*out = offset < all.size
+		       ? (struct tw_bytes){ all.data + offset, TW_MIN(size, all.size - offset) }
+		       : (struct tw_bytes){ 0 };
 	return NULL;
 }
 
-struct tw_error *tw_memory_read(struct tw_memory *memory, uint32_t view, uint64_t address, uint8_t *bytes, size_t *size)
+struct tw_error *tw_memory_read(struct tw_memory *memory, uint32_t view, uint64_t address,
+				uint8_t *bytes, size_t *size)
 {
 	size_t wanted = *size;
 	struct tw_extent extent;

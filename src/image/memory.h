@@ -74,30 +74,38 @@ struct tw_extent {
 	uint64_t start, end;
 };
 
-struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot, const char *trace_path);
+struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot,
+				const char *trace_path);
 void tw_memory_deinit(struct tw_memory *memory);
 
 // `parent` is TW_NO_SPACE for an empty space.
 struct tw_error *tw_memory_add_space(struct tw_memory *memory, uint32_t parent, uint32_t *out);
 // The first mapping is number 1. An empty one takes a number but is never seen.
 struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct tw_mapping mapping);
-// Maps an opened image so that its lowest page lies at `address`; TW_UNKNOWN for where it was linked.
-struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image, uint64_t address);
+// Maps an opened image so that its lowest page lies at `address`; TW_UNKNOWN for where it was
+// linked.
+struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image,
+				 uint64_t address);
 struct tw_error *tw_memory_seal(struct tw_memory *memory);
 
 // The view of `space` once the first `order` mappings had been made.
-struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32_t order, uint32_t *out);
+struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32_t order,
+				uint32_t *out);
 
 // False if nothing is mapped at `address`.
-bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address, struct tw_extent *out);
+bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t address,
+		    struct tw_extent *out);
 
 // The mapping that the recording has at `address`, whatever the user placed over it; or NULL.
-const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view, uint64_t address);
+const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view,
+						 uint64_t address);
 
 // The code of an extent, from its start. Shorter than the extent where the image falls short.
-struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent, struct tw_bytes *out);
+struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent *extent,
+				struct tw_bytes *out);
 
 // Copies up to `*size` bytes, across mappings, and sets `*size` to the number that there were.
-struct tw_error *tw_memory_read(struct tw_memory *memory, uint32_t view, uint64_t address, uint8_t *bytes, size_t *size);
+struct tw_error *tw_memory_read(struct tw_memory *memory, uint32_t view, uint64_t address,
+				uint8_t *bytes, size_t *size);
 
 #endif

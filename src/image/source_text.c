@@ -8,7 +8,8 @@ struct tw_error *tw_source_texts_map(struct tw_source_texts *texts, struct tw_so
 	size_t size = strlen(map.from);
 	while (size && map.from[size - 1] == '/')
 		size--;
-	map = (struct tw_source_map){ tw_arena_text(&texts->arena, map.from, size), tw_arena_string(&texts->arena, map.to) };
+	map = (struct tw_source_map){ tw_arena_text(&texts->arena, map.from, size),
+				      tw_arena_string(&texts->arena, map.to) };
 	TW_NEED(map.from && map.to);
 	return TW_PUSH(&texts->maps, map);
 }
@@ -18,20 +19,24 @@ static bool exists(char path[PATH_MAX], const char *folder, const char *name)
 	return snprintf(path, PATH_MAX, "%s%s", folder, name) < PATH_MAX && tw_is_file(path);
 }
 
-static bool locate(const struct tw_source_texts *texts, const struct tw_images *images, const char *name, char path[PATH_MAX])
+static bool locate(const struct tw_source_texts *texts, const struct tw_images *images,
+		   const char *name, char path[PATH_MAX])
 {
 	TW_EACH (map, &texts->maps) {
 		size_t size = strlen(map->from);
-		if (tw_starts_with(name, map->from) && (!name[size] || name[size] == '/') && exists(path, map->to, name + size))
+		if (tw_starts_with(name, map->from) && (!name[size] || name[size] == '/') &&
+		    exists(path, map->to, name + size))
 			return true;
 	}
 	return (*name == '/' && exists(path, images->sysroot, name)) || exists(path, "", name);
 }
 
-static struct tw_error *load(struct tw_source_texts *texts, const struct tw_images *images, const char *name, struct tw_source_file *file)
+static struct tw_error *load(struct tw_source_texts *texts, const struct tw_images *images,
+			     const char *name, struct tw_source_file *file)
 {
 	char path[PATH_MAX];
-	if (!locate(texts, images, name, path) || !tw_succeeded(tw_file_read_text(path, &file->text)))
+	if (!locate(texts, images, name, path) ||
+	    !tw_succeeded(tw_file_read_text(path, &file->text)))
 		return NULL;
 	TW_AUTO_FREE char *absolute = realpath(path, NULL);
 	TW_NEED(file->path = tw_arena_string(&texts->arena, absolute ? absolute : path));
@@ -41,7 +46,9 @@ static struct tw_error *load(struct tw_source_texts *texts, const struct tw_imag
 	return NULL;
 }
 
-struct tw_error *tw_source_texts_read(struct tw_source_texts *texts, const struct tw_images *images, const struct tw_location *location, struct tw_source_line *out)
+struct tw_error *tw_source_texts_read(struct tw_source_texts *texts, const struct tw_images *images,
+				      const struct tw_location *location,
+				      struct tw_source_line *out)
 {
 	uint32_t number = tw_map_get_text(&texts->file_numbers, location->file);
 	if (!number) {
@@ -51,7 +58,9 @@ struct tw_error *tw_source_texts_read(struct tw_source_texts *texts, const struc
 		TW_TRY(tw_map_set_text(&texts->file_numbers, location->file, number));
 	}
 	const struct tw_source_file *file = &texts->files.items[number - 1];
-	struct tw_bytes line = location->line && location->line <= file->lines.count ? file->lines.items[location->line - 1] : (struct tw_bytes){ 0 };
+	struct tw_bytes line = location->line && location->line <= file->lines.count
+				       ? file->lines.items[location->line - 1]
+				       : (struct tw_bytes){ 0 };
 	*out = (struct tw_source_line){ file->path, (const char *)line.data, line.size };
 	return NULL;
 }

@@ -43,7 +43,8 @@ static bool parse_line(char *line, bool is_kallsyms, struct tw_symbol_entry *ent
 	return size;
 }
 
-struct tw_error *tw_symbols_add_list(struct tw_symbols *symbols, struct tw_bytes text, bool is_kallsyms)
+struct tw_error *tw_symbols_add_list(struct tw_symbols *symbols, struct tw_bytes text,
+				     bool is_kallsyms)
 {
 	struct tw_reader in = tw_reader_of(text);
 	for (struct tw_bytes line; tw_reader_line(&in, &line);) {
@@ -80,7 +81,8 @@ void tw_symbols_sort(struct tw_symbols *symbols)
 		entry->reach = reach = TW_MAX(reach, entry->end);
 }
 
-struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64_t address, bool nearest_export)
+struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64_t address,
+					bool nearest_export)
 {
 	struct tw_symbol_entry *entries = symbols->entries.items;
 	size_t count = TW_RANK(&symbols->entries, address, address);

@@ -24,12 +24,14 @@ struct tw_symbols {
 };
 
 // Adds the names in the text of /proc/kallsyms or of a perf-PID.map. Other lines are passed over.
-struct tw_error *tw_symbols_add_list(struct tw_symbols *symbols, struct tw_bytes text, bool is_kallsyms);
+struct tw_error *tw_symbols_add_list(struct tw_symbols *symbols, struct tw_bytes text,
+				     bool is_kallsyms);
 void tw_symbols_sort(struct tw_symbols *symbols);
 
 // The innermost symbol that covers `address`; failing that and if `nearest_export`, the last
 // exported one before it. May be NULL.
-struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64_t address, bool nearest_export);
+struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64_t address,
+					bool nearest_export);
 
 // C++ and Rust names as their languages spell them, and any other as it is. NULL without memory.
 const char *tw_demangle(struct tw_arena *arena, const char *name);

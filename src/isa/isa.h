@@ -44,9 +44,11 @@ enum tw_insn_status {
 	TW_INSN_INVALID,
 };
 
-enum tw_insn_status tw_insn_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address, struct tw_insn *out);
+enum tw_insn_status tw_insn_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address,
+				   struct tw_insn *out);
 
 // `code` holds exactly one instruction that tw_insn_decode() accepts.
-void tw_insn_format(enum tw_mode mode, struct tw_bytes code, uint64_t address, enum tw_syntax syntax, char *text, size_t text_size);
+void tw_insn_format(enum tw_mode mode, struct tw_bytes code, uint64_t address,
+		    enum tw_syntax syntax, char *text, size_t text_size);
 
 #endif

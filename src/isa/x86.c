@@ -20,7 +20,10 @@ static void init_decoder(ZydisDecoder *decoder, enum tw_mode mode)
 // The kinds follow the table of change-of-flow instructions in the SDM's Intel PT chapter.
 static enum tw_insn_kind classify_one_byte(const ZydisDecodedInstruction *insn)
 {
-	static const uint8_t group5[8] = { [2] = TW_INSN_INDIRECT_CALL, [3] = TW_INSN_FAR, [4] = TW_INSN_INDIRECT_JUMP, [5] = TW_INSN_FAR };
+	static const uint8_t group5[8] = { [2] = TW_INSN_INDIRECT_CALL,
+					   [3] = TW_INSN_FAR,
+					   [4] = TW_INSN_INDIRECT_JUMP,
+					   [5] = TW_INSN_FAR };
 	if ((insn->opcode & 0xf0) == 0x70 || (insn->opcode & 0xfc) == 0xe0)
 		return TW_INSN_CONDITIONAL;
 	switch (insn->opcode) {
@@ -84,7 +87,8 @@ static bool repeats(const ZydisDecodedInstruction *insn)
 	return false;
 }
 
-static void classify(const ZydisDecodedInstruction *insn, enum tw_mode mode, uint64_t address, struct tw_insn *out)
+static void classify(const ZydisDecodedInstruction *insn, enum tw_mode mode, uint64_t address,
+		     struct tw_insn *out)
 {
 	*out = (struct tw_insn){ .target = TW_UNKNOWN, .size_bytes = insn->length };
 	if (insn->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
@@ -92,7 +96,8 @@ static void classify(const ZydisDecodedInstruction *insn, enum tw_mode mode, uin
 	if (insn->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT) {
 		out->kind = classify_one_byte(insn);
 		out->repeats = repeats(insn);
-		out->is_system_call = insn->opcode == 0xcd && (uint8_t)insn->raw.imm[0].value.u == 0x80;
+		out->is_system_call =
+			insn->opcode == 0xcd && (uint8_t)insn->raw.imm[0].value.u == 0x80;
 	} else if (insn->opcode_map == ZYDIS_OPCODE_MAP_0F) {
 		out->kind = classify_two_byte(insn);
 		out->is_system_call = insn->opcode == 0x05 || insn->opcode == 0x34;
@@ -111,7 +116,8 @@ static bool is_recent(ZyanStatus status, const ZydisDecodedInstruction *insn)
 	return !ZYAN_SUCCESS(status) || (insn->mnemonic == ZYDIS_MNEMONIC_CLAC && insn->length > 3);
 }
 
-enum tw_insn_status tw_insn_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address, struct tw_insn *out)
+enum tw_insn_status tw_insn_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address,
+				   struct tw_insn *out)
 {
 	if (!code.size)
 		return TW_INSN_CUT;
@@ -119,13 +125,15 @@ enum tw_insn_status tw_insn_decode(enum tw_mode mode, struct tw_bytes code, uint
 	ZydisDecodedInstruction insn;
 	init_decoder(&decoder, mode);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-	ZyanStatus status = ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &insn);
+	ZyanStatus status =
+		ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &insn);
 	if (status == ZYDIS_STATUS_NO_MORE_DATA)
 		return TW_INSN_CUT;
 	if (mode == TW_MODE_X86_64 && is_recent(status, &insn)) {
 		const char *name;
 		enum tw_insn_status found = tw_x86_decode_recent(code, address, out, &name);
-		return found == TW_INSN_CUT && code.size >= TW_INSN_MAX_BYTES ? TW_INSN_INVALID : found;
+		return found == TW_INSN_CUT && code.size >= TW_INSN_MAX_BYTES ? TW_INSN_INVALID
+									      : found;
 	}
 	if (!ZYAN_SUCCESS(status))
 		return TW_INSN_INVALID;
@@ -142,25 +150,35 @@ static void format_recent(struct tw_bytes code, uint64_t address, char *text, si
 	if (name && insn.target != TW_UNKNOWN && used < text_size)
 		snprintf(text + used, text_size - used, " 0x%" PRIx64, insn.target);
 	for (size_t i = 0; !name && i < code.size && used < text_size; i++)
-		used += (size_t)snprintf(text + used, text_size - used, "%s0x%02x", i ? ", " : " ", code.data[i]);
+		used += (size_t)snprintf(text + used, text_size - used, "%s0x%02x", i ? ", " : " ",
+					 code.data[i]);
 }
 
-void tw_insn_format(enum tw_mode mode, struct tw_bytes code, uint64_t address, enum tw_syntax syntax, char *text, size_t text_size)
+void tw_insn_format(enum tw_mode mode, struct tw_bytes code, uint64_t address,
+		    enum tw_syntax syntax, char *text, size_t text_size)
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction insn;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	init_decoder(&decoder, mode);
-	if (is_recent(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &insn, operands), &insn)) {
+	if (is_recent(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &insn, operands),
+		      &insn)) {
 		format_recent(code, address, text, text_size);
 		return;
 	}
 	ZydisFormatter formatter;
-	ZydisFormatterInit(&formatter, syntax == TW_SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT : ZYDIS_FORMATTER_STYLE_INTEL);
+	ZydisFormatterInit(&formatter, syntax == TW_SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT
+							       : ZYDIS_FORMATTER_STYLE_INTEL);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-	static const ZydisFormatterProperty paddings[] = { ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING };
+	static const ZydisFormatterProperty paddings[] = {
+		ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
+		ZYDIS_FORMATTER_PROP_IMM_PADDING
+	};
 	for (size_t i = 0; i < TW_COUNT(paddings); i++)
-		ZydisFormatterSetProperty(&formatter, paddings[i], (ZyanUPointer)ZYDIS_PADDING_DISABLED);
-	if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &insn, operands, insn.operand_count_visible, text, text_size, address, NULL)))
+		ZydisFormatterSetProperty(&formatter, paddings[i],
+					  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+	if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &insn, operands,
+							  insn.operand_count_visible, text,
+							  text_size, address, NULL)))
 		snprintf(text, text_size, "%s", ZydisMnemonicGetString(insn.mnemonic));
 }

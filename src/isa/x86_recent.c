@@ -21,7 +21,8 @@ static bool is_one_of(uint8_t byte, const char *bytes)
 }
 
 // REX2 changes no length: the rest is that of the same instruction with a plain REX.
-static enum tw_insn_status decode_rex2(struct tw_bytes code, size_t prefixes, uint64_t address, struct tw_insn *out, const char **name)
+static enum tw_insn_status decode_rex2(struct tw_bytes code, size_t prefixes, uint64_t address,
+				       struct tw_insn *out, const char **name)
 {
 	struct tw_reader in = tw_reader_at(code, prefixes + 1, code.size - prefixes - 1);
 	uint8_t payload = (uint8_t)tw_reader_number(&in, 1);
@@ -87,12 +88,14 @@ static enum tw_insn_status decode_vector(struct tw_bytes code, size_t prefixes, 
 	return map >= 1 && map <= 7 ? TW_INSN_DECODED : TW_INSN_INVALID;
 }
 
-enum tw_insn_status tw_x86_decode_recent(struct tw_bytes code, uint64_t address, struct tw_insn *out, const char **name)
+enum tw_insn_status tw_x86_decode_recent(struct tw_bytes code, uint64_t address,
+					 struct tw_insn *out, const char **name)
 {
 	*out = (struct tw_insn){ .target = TW_UNKNOWN };
 	*name = NULL;
 	for (size_t i = 0; i < TW_COUNT(fixed_forms); i++) {
-		if (code.size >= fixed_forms[i].size && !memcmp(code.data, fixed_forms[i].bytes, fixed_forms[i].size)) {
+		if (code.size >= fixed_forms[i].size &&
+		    !memcmp(code.data, fixed_forms[i].bytes, fixed_forms[i].size)) {
 			out->size_bytes = fixed_forms[i].size;
 			out->kind = fixed_forms[i].kind;
 			*name = fixed_forms[i].name;
@@ -101,7 +104,8 @@ enum tw_insn_status tw_x86_decode_recent(struct tw_bytes code, uint64_t address,
 	}
 	code.size = TW_MIN(code.size, TW_INSN_MAX_BYTES);
 	size_t prefixes = 0;
-	while (prefixes < code.size && is_one_of(code.data[prefixes], "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3"))
+	while (prefixes < code.size &&
+	       is_one_of(code.data[prefixes], "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3"))
 		prefixes++;
 	uint8_t lead = prefixes < code.size ? code.data[prefixes] : 0;
 	if (lead == REX2)

@@ -5,6 +5,7 @@
 #include "isa/isa.h"
 
 // Fills `out`, and `name` where the instruction is one that we can spell.
-enum tw_insn_status tw_x86_decode_recent(struct tw_bytes code, uint64_t address, struct tw_insn *out, const char **name);
+enum tw_insn_status tw_x86_decode_recent(struct tw_bytes code, uint64_t address,
+					 struct tw_insn *out, const char **name);
 
 #endif

@@ -8,7 +8,8 @@
 struct tw_engine {
 	const char *name;
 	// Fails only if the program never started. Later failures go to the log.
-	struct tw_error *(*run)(struct tw_log *log, char *const argv[], struct tw_record_result *out);
+	struct tw_error *(*run)(struct tw_log *log, char *const argv[],
+				struct tw_record_result *out);
 };
 
 extern const struct tw_engine tw_engine_step;

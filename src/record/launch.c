@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define OPTIONS (PTRACE_O_EXITKILL | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+#define OPTIONS                                                                                    \
+	(PTRACE_O_EXITKILL | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |      \
+	 PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
 
 // Waits to be told that it is traced, and reports errno if the program cannot be run.
 static _Noreturn void become_program(char *const argv[], int channel)
@@ -21,7 +23,8 @@ static _Noreturn void become_program(char *const argv[], int channel)
 
 static bool wait_for_exec(pid_t child)
 {
-	for (int status; TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child && WIFSTOPPED(status);) {
+	for (int status;
+	     TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child && WIFSTOPPED(status);) {
 		if (status >> 16 == PTRACE_EVENT_EXEC)
 			return true;
 		ptrace(PTRACE_CONT, child, NULL, (long)(status >> 16 ? 0 : WSTOPSIG(status)));
@@ -44,7 +47,9 @@ struct tw_error *tw_launch_traced(char *const argv[], pid_t *out)
 	close(ends[1]);
 	TW_TRY(error);
 	if (ptrace(PTRACE_SEIZE, child, NULL, (long)OPTIONS)) {
-		error = tw_error_errno("cannot trace %s (ptrace must be allowed: see kernel.yama.ptrace_scope, or the container's settings)", argv[0]);
+		error = tw_error_errno("cannot trace %s (ptrace must be allowed: see "
+				       "kernel.yama.ptrace_scope, or the container's settings)",
+				       argv[0]);
 		kill(child, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 		return error;
@@ -55,5 +60,6 @@ struct tw_error *tw_launch_traced(char *const argv[], pid_t *out)
 	int reason;
 	if (read(channel, &reason, sizeof reason) != sizeof reason)
 		return tw_error_new(TW_ERR_CANNOT_RUN, "%s was killed before it started", argv[0]);
-	return tw_error_new(reason == ENOENT ? TW_ERR_NOT_FOUND : TW_ERR_CANNOT_RUN, "cannot run %s: %s", argv[0], strerror(reason));
+	return tw_error_new(reason == ENOENT ? TW_ERR_NOT_FOUND : TW_ERR_CANNOT_RUN,
+			    "cannot run %s: %s", argv[0], strerror(reason));
 }

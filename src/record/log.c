@@ -9,7 +9,8 @@
 struct tw_error *tw_log_init(struct tw_log *log, const char *path)
 {
 	// The trace's time stamp counter is the monotonic clock, in nanoseconds.
-	tw_note_write(&log->notes, &(struct tw_note){ .type = TW_NOTE_CLOCK, .numbers = { 0, 1, 0 } });
+	tw_note_write(&log->notes,
+		      &(struct tw_note){ .type = TW_NOTE_CLOCK, .numbers = { 0, 1, 0 } });
 	return tw_container_writer_init(&log->writer, path);
 }
 
@@ -21,13 +22,20 @@ void tw_log_fail(struct tw_log *log, struct tw_error *error)
 		log->failure = error;
 }
 
-static void write_chunks(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject, uint64_t offset, struct tw_bytes bytes)
+static void write_chunks(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject,
+			 uint64_t offset, struct tw_bytes bytes)
 {
 	if (!log->failure)
-		log->failure = tw_container_write(&log->writer, (struct tw_chunk){ .kind = kind, .flags = TW_CHUNK_REQUIRED, .subject = subject, .offset = offset }, bytes);
+		log->failure = tw_container_write(&log->writer,
+						  (struct tw_chunk){ .kind = kind,
+								     .flags = TW_CHUNK_REQUIRED,
+								     .subject = subject,
+								     .offset = offset },
+						  bytes);
 }
 
-static void drain(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject, uint64_t *written, struct tw_buffer *buffer)
+static void drain(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject, uint64_t *written,
+		  struct tw_buffer *buffer)
 {
 	tw_log_fail(log, tw_buffer_check(buffer));
 	write_chunks(log, kind, subject, *written, tw_buffer_bytes(buffer));
@@ -55,7 +63,9 @@ void tw_log_deinit(struct tw_log *log)
 
 uint32_t tw_log_image(struct tw_log *log, const char *name, struct tw_bytes bytes, uint64_t pid)
 {
-	tw_note_write(&log->notes, &(struct tw_note){ .type = TW_NOTE_IMAGE, .numbers = { bytes.size, pid }, .text = name });
+	tw_note_write(&log->notes, &(struct tw_note){ .type = TW_NOTE_IMAGE,
+						      .numbers = { bytes.size, pid },
+						      .text = name });
 	write_chunks(log, TW_CHUNK_IMAGE, log->image_count, 0, bytes);
 	return log->image_count++;
 }
@@ -66,9 +76,13 @@ uint32_t tw_log_space(struct tw_log *log)
 	return log->space_count++;
 }
 
-void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t end, uint32_t image, uint64_t offset, struct tw_bytes bytes)
+void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t end,
+		    uint32_t image, uint64_t offset, struct tw_bytes bytes)
 {
-	tw_note_write(&log->notes, &(struct tw_note){ .type = TW_NOTE_MAPPING, .numbers = { space, start, end, image, offset }, .bytes = bytes });
+	tw_note_write(&log->notes,
+		      &(struct tw_note){ .type = TW_NOTE_MAPPING,
+					 .numbers = { space, start, end, image, offset },
+					 .bytes = bytes });
 	log->mapping_count++;
 }
 
@@ -79,15 +93,23 @@ static uint64_t now_ns(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid, uint64_t tid)
+void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid,
+			uint64_t tid)
 {
-	*thread = (struct tw_thread_log){ .log = log, .number = log->thread_count++, .view.space = UINT32_MAX, .written_ns = now_ns(), .stretch = 1 };
-	tw_note_write(&log->notes, &(struct tw_note){ .type = TW_NOTE_THREAD, .numbers = { pid, tid } });
+	*thread = (struct tw_thread_log){ .log = log,
+					  .number = log->thread_count++,
+					  .view.space = UINT32_MAX,
+					  .written_ns = now_ns(),
+					  .stretch = 1 };
+	tw_note_write(&log->notes,
+		      &(struct tw_note){ .type = TW_NOTE_THREAD, .numbers = { pid, tid } });
 }
 
 void tw_thread_log_name(struct tw_thread_log *thread, const char *name)
 {
-	tw_note_write(&thread->log->notes, &(struct tw_note){ .type = TW_NOTE_NAME, .numbers = { thread->number }, .text = name });
+	tw_note_write(&thread->log->notes, &(struct tw_note){ .type = TW_NOTE_NAME,
+							      .numbers = { thread->number },
+							      .text = name });
 }
 
 static void write_flow(struct tw_thread_log *thread)
@@ -108,7 +130,8 @@ static void sync_at(struct tw_thread_log *thread, uint64_t address)
 {
 	uint64_t time_ns = now_ns();
 	tw_encoder_flush(&thread->encoder);
-	if (thread->encoder.out.size >= TW_CHUNK_BYTES - 2 * SYNC_PERIOD_BYTES || time_ns - thread->written_ns >= WRITE_PERIOD_NS) {
+	if (thread->encoder.out.size >= TW_CHUNK_BYTES - 2 * SYNC_PERIOD_BYTES ||
+	    time_ns - thread->written_ns >= WRITE_PERIOD_NS) {
 		write_flow(thread);
 		thread->written_ns = time_ns;
 	}
@@ -119,22 +142,33 @@ static void sync_at(struct tw_thread_log *thread, uint64_t address)
 
 // A decoder takes an address in a packet to mean its first visit since the packet before. So a loop
 // without a conditional branch needs a sync point in every turn, or its turns could not be counted.
-static bool closes_silent_loop(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next)
+static bool closes_silent_loop(struct tw_thread_log *thread, const struct tw_log_step *step,
+			       uint64_t next)
 {
-	return step->insn.kind < TW_INSN_CONDITIONAL && tw_map_get(&thread->visits, next, 0) == thread->stretch;
+	return step->insn.kind < TW_INSN_CONDITIONAL &&
+	       tw_map_get(&thread->visits, next, 0) == thread->stretch;
 }
 
-void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next, enum tw_mode next_mode)
+void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next,
+			enum tw_mode next_mode)
 {
 	struct tw_encoder *encoder = &thread->encoder;
 	if (step->address != thread->next)
 		tw_thread_log_interrupt(thread);
-	bool changes_view = step->view.space != thread->view.space || step->view.mapping_count != thread->view.mapping_count;
-	if (changes_view || thread->written + encoder->out.size - thread->last_sync >= SYNC_PERIOD_BYTES || closes_silent_loop(thread, step, next) || now_ns() - thread->written_ns >= WRITE_PERIOD_NS)
+	bool changes_view = step->view.space != thread->view.space ||
+			    step->view.mapping_count != thread->view.mapping_count;
+	if (changes_view ||
+	    thread->written + encoder->out.size - thread->last_sync >= SYNC_PERIOD_BYTES ||
+	    closes_silent_loop(thread, step, next) ||
+	    now_ns() - thread->written_ns >= WRITE_PERIOD_NS)
 		sync_at(thread, step->address);
 	if (changes_view) {
 		thread->view = step->view;
-		tw_note_write(&thread->log->notes, &(struct tw_note){ .type = TW_NOTE_ANCHOR, .numbers = { thread->number, thread->last_sync, step->view.space, step->view.mapping_count } });
+		tw_note_write(&thread->log->notes,
+			      &(struct tw_note){ .type = TW_NOTE_ANCHOR,
+						 .numbers = { thread->number, thread->last_sync,
+							      step->view.space,
+							      step->view.mapping_count } });
 	}
 	if (!encoder->enabled) {
 		tw_encoder_time(encoder, now_ns());
@@ -145,7 +179,8 @@ void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *
 	if (step->insn.kind >= TW_INSN_CONDITIONAL)
 		begin_stretch(thread);
 	else
-		tw_log_fail(thread->log, tw_map_set(&thread->visits, step->address, 0, thread->stretch));
+		tw_log_fail(thread->log,
+			    tw_map_set(&thread->visits, step->address, 0, thread->stretch));
 }
 
 void tw_thread_log_interrupt(struct tw_thread_log *thread)

@@ -24,11 +24,13 @@ void tw_log_fail(struct tw_log *log, struct tw_error *error);
 struct tw_error *tw_log_commit(struct tw_log *log);
 void tw_log_deinit(struct tw_log *log);
 
-// Each of these gives the number of what it adds. Without bytes, an image is memory of process `pid`.
+// Each of these gives the number of what it adds. Without bytes, an image is memory of process
+// `pid`.
 uint32_t tw_log_image(struct tw_log *log, const char *name, struct tw_bytes bytes, uint64_t pid);
 uint32_t tw_log_space(struct tw_log *log);
 // `bytes`, if any, are the code from `start` to `end`, in place of the image's.
-void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t end, uint32_t image, uint64_t offset, struct tw_bytes bytes);
+void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t end,
+		    uint32_t image, uint64_t offset, struct tw_bytes bytes);
 
 // A space, as it was once the log had that many mappings.
 struct tw_log_view {
@@ -50,7 +52,8 @@ struct tw_thread_log {
 	uint64_t next;
 };
 
-void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid, uint64_t tid);
+void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid,
+			uint64_t tid);
 void tw_thread_log_name(struct tw_thread_log *thread, const char *name);
 
 // One instruction that ran.
@@ -62,7 +65,8 @@ struct tw_log_step {
 };
 
 // The thread went on at `next`, in `next_mode`; TW_UNKNOWN if it entered the kernel.
-void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next, enum tw_mode next_mode);
+void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next,
+			enum tw_mode next_mode);
 // The kernel took the thread away from the instruction that the last step went on at.
 void tw_thread_log_interrupt(struct tw_thread_log *thread);
 // Writes what is left, and frees the rest.

@@ -12,11 +12,14 @@ void tw_mirrored_files_deinit(struct tw_mirrored_files *files)
 	tw_map_deinit(&files->numbers);
 }
 
-struct tw_error *tw_mirror_init(struct tw_mirror *mirror, struct tw_log *log, struct tw_mirrored_files *files, pid_t pid)
+struct tw_error *tw_mirror_init(struct tw_mirror *mirror, struct tw_log *log,
+				struct tw_mirrored_files *files, pid_t pid)
 {
 	char path[64];
 	snprintf(path, sizeof path, "/proc/%d/mem", pid);
-	*mirror = (struct tw_mirror){ .log = log, .files = files, .pid = pid, .memory = open(path, O_RDONLY | O_CLOEXEC) };
+	*mirror = (struct tw_mirror){
+		.log = log, .files = files, .pid = pid, .memory = open(path, O_RDONLY | O_CLOEXEC)
+	};
 	if (mirror->memory < 0)
 		return tw_error_errno("cannot read the program's memory, %s", path);
 	mirror->view.space = tw_log_space(log);
@@ -32,14 +35,16 @@ void tw_mirror_deinit(struct tw_mirror *mirror)
 	tw_arena_deinit(&mirror->arena);
 }
 
-static size_t read_memory(const struct tw_mirror *mirror, uint64_t address, void *bytes, size_t size)
+static size_t read_memory(const struct tw_mirror *mirror, uint64_t address, void *bytes,
+			  size_t size)
 {
 	ssize_t got = pread(mirror->memory, bytes, size, (off_t)address);
 	return got < 0 ? 0 : (size_t)got;
 }
 
 // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". `name` is set to its path.
-static struct tw_error *look_up(pid_t tid, uint64_t address, struct tw_mirrored_region *region, struct tw_buffer *name)
+static struct tw_error *look_up(pid_t tid, uint64_t address, struct tw_mirrored_region *region,
+				struct tw_buffer *name)
 {
 	char path[64];
 	snprintf(path, sizeof path, "/proc/%d/maps", tid);
@@ -58,13 +63,15 @@ static struct tw_error *look_up(pid_t tid, uint64_t address, struct tw_mirrored_
 		tw_buffer_string(name, line + strcspn(line, "/["));
 		return tw_buffer_check(name);
 	}
-	*region = (struct tw_mirrored_region){ .start = address & -TW_PAGE_BYTES, .end = (address & -TW_PAGE_BYTES) + TW_PAGE_BYTES };
+	*region = (struct tw_mirrored_region){ .start = address & -TW_PAGE_BYTES,
+					       .end = (address & -TW_PAGE_BYTES) + TW_PAGE_BYTES };
 	tw_buffer_string(name, "");
 	return tw_buffer_check(name);
 }
 
 // Leaves `out` empty for anything but an ELF file, whose pages are then copied as they run.
-static struct tw_error *embed_file(struct tw_mirror *mirror, const char *path, struct tw_mirrored_file *out)
+static struct tw_error *embed_file(struct tw_mirror *mirror, const char *path,
+				   struct tw_mirrored_file *out)
 {
 	struct tw_mirrored_files *files = mirror->files;
 	TW_AUTO_FILE struct tw_file file = { 0 };
@@ -73,7 +80,10 @@ static struct tw_error *embed_file(struct tw_mirror *mirror, const char *path, s
 	uint32_t number = tw_map_get(&files->numbers, file.identity, 0);
 	if (!number) {
 		// The program may rewrite the file, so it is copied and not left mapped.
-		struct tw_mirrored_file copy = { .bytes = { tw_arena_copy(&files->arena, file.bytes.data, file.bytes.size), file.bytes.size } };
+		struct tw_mirrored_file copy = {
+			.bytes = { tw_arena_copy(&files->arena, file.bytes.data, file.bytes.size),
+				   file.bytes.size }
+		};
 		TW_NEED(copy.bytes.data);
 		copy.image = tw_log_image(mirror->log, path, copy.bytes, 0);
 		TW_TRY(TW_PUSH(&files->files, copy));
@@ -84,40 +94,52 @@ static struct tw_error *embed_file(struct tw_mirror *mirror, const char *path, s
 	return NULL;
 }
 
-static struct tw_error *embed_vdso(struct tw_mirror *mirror, const struct tw_mirrored_region *region, struct tw_mirrored_file *out)
+static struct tw_error *embed_vdso(struct tw_mirror *mirror,
+				   const struct tw_mirrored_region *region,
+				   struct tw_mirrored_file *out)
 {
 	uint8_t *bytes = tw_arena_alloc(&mirror->arena, region->end - region->start);
 	TW_NEED(bytes);
-	out->bytes = (struct tw_bytes){ bytes, read_memory(mirror, region->start, bytes, region->end - region->start) };
+	out->bytes = (struct tw_bytes){ bytes, read_memory(mirror, region->start, bytes,
+							   region->end - region->start) };
 	if (out->bytes.size)
 		out->image = tw_log_image(mirror->log, "[vdso]", out->bytes, 0);
 	return NULL;
 }
 
-static void log_mapping(struct tw_mirror *mirror, uint64_t start, uint64_t end, const struct tw_mirrored_region *region, struct tw_bytes bytes)
+static void log_mapping(struct tw_mirror *mirror, uint64_t start, uint64_t end,
+			const struct tw_mirrored_region *region, struct tw_bytes bytes)
 {
-	tw_log_mapping(mirror->log, mirror->view.space, start, end, region->image, region->offset + (start - region->start), bytes);
+	tw_log_mapping(mirror->log, mirror->view.space, start, end, region->image,
+		       region->offset + (start - region->start), bytes);
 	mirror->view.mapping_count = mirror->log->mapping_count;
 }
 
-static struct tw_error *add_region(struct tw_mirror *mirror, struct tw_mirrored_region *region, const char *name)
+static struct tw_error *add_region(struct tw_mirror *mirror, struct tw_mirrored_region *region,
+				   const char *name)
 {
 	struct tw_mirrored_file file = { 0 };
-	TW_TRY(strcmp(name, "[vdso]") ? embed_file(mirror, name, &file) : embed_vdso(mirror, region, &file));
+	TW_TRY(strcmp(name, "[vdso]") ? embed_file(mirror, name, &file)
+				      : embed_vdso(mirror, region, &file));
 	if (region->offset < file.bytes.size) {
 		region->image = file.image;
-		region->bytes = (struct tw_bytes){ file.bytes.data + region->offset, file.bytes.size - region->offset };
+		region->bytes = (struct tw_bytes){ file.bytes.data + region->offset,
+						   file.bytes.size - region->offset };
 		log_mapping(mirror, region->start, region->end, region, (struct tw_bytes){ 0 });
 	} else {
 		if (!mirror->anonymous_image)
-			mirror->anonymous_image = tw_log_image(mirror->log, "", (struct tw_bytes){ 0 }, (uint64_t)mirror->pid) + 1;
+			mirror->anonymous_image =
+				tw_log_image(mirror->log, "", (struct tw_bytes){ 0 },
+					     (uint64_t)mirror->pid) +
+				1;
 		region->image = mirror->anonymous_image - 1;
 	}
 	region->number = mirror->regions.count;
 	return TW_PUSH(&mirror->regions, *region);
 }
 
-static const struct tw_mirrored_region *newest_at(const struct tw_mirrored_region *regions, size_t count, uint64_t address)
+static const struct tw_mirrored_region *newest_at(const struct tw_mirrored_region *regions,
+						  size_t count, uint64_t address)
 {
 	while (count--)
 		if (address >= regions[count].start && address < regions[count].end)
@@ -125,10 +147,13 @@ static const struct tw_mirrored_region *newest_at(const struct tw_mirrored_regio
 	return NULL;
 }
 
-static struct tw_error *find_region(struct tw_mirror *mirror, pid_t tid, uint64_t page, struct tw_mirrored_region *out)
+static struct tw_error *find_region(struct tw_mirror *mirror, pid_t tid, uint64_t page,
+				    struct tw_mirrored_region *out)
 {
-	const struct tw_mirrored_region *known = newest_at(mirror->regions.items, mirror->regions.count, page);
-	if (known && known->checked_at == mirror->doubts && page >= known->checked_start && page < known->checked_end) {
+	const struct tw_mirrored_region *known =
+		newest_at(mirror->regions.items, mirror->regions.count, page);
+	if (known && known->checked_at == mirror->doubts && page >= known->checked_start &&
+	    page < known->checked_end) {
 		*out = *known;
 		return NULL;
 	}
@@ -148,13 +173,18 @@ static struct tw_error *find_region(struct tw_mirror *mirror, pid_t tid, uint64_
 }
 
 // Makes sure that the recording has `code` at `address`. It lies within one page.
-static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t address, struct tw_bytes code)
+static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t address,
+				struct tw_bytes code)
 {
 	uint64_t page = address & -TW_PAGE_BYTES;
 	struct tw_mirrored_region region;
 	TW_TRY(find_region(mirror, tid, page, &region));
 	uint32_t number = tw_map_get(&mirror->patch_numbers, page, (uint32_t)region.number);
-	struct tw_reader known = number ? tw_reader_at((struct tw_bytes){ mirror->patches.items[number - 1], TW_PAGE_BYTES }, address - page, code.size) : tw_reader_at(region.bytes, address - region.start, code.size);
+	struct tw_reader known =
+		number ? tw_reader_at((struct tw_bytes){ mirror->patches.items[number - 1],
+							 TW_PAGE_BYTES },
+				      address - page, code.size)
+		       : tw_reader_at(region.bytes, address - region.start, code.size);
 	if (!known.overrun && !memcmp(known.at, code.data, code.size))
 		return NULL;
 	if (!number) {
@@ -167,7 +197,8 @@ static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t ad
 	uint8_t *patch = mirror->patches.items[number - 1];
 	read_memory(mirror, page, patch, TW_PAGE_BYTES);
 	memcpy(patch + (address - page), code.data, code.size);
-	log_mapping(mirror, page, page + TW_PAGE_BYTES, &region, (struct tw_bytes){ patch, TW_PAGE_BYTES });
+	log_mapping(mirror, page, page + TW_PAGE_BYTES, &region,
+		    (struct tw_bytes){ patch, TW_PAGE_BYTES });
 	return NULL;
 }
 
@@ -175,7 +206,8 @@ bool tw_mirror_fetch(struct tw_mirror *mirror, pid_t tid, struct tw_log_step *st
 {
 	uint8_t bytes[TW_INSN_MAX_BYTES];
 	size_t size = read_memory(mirror, step->address, bytes, sizeof bytes);
-	enum tw_insn_status status = tw_insn_decode(step->mode, (struct tw_bytes){ bytes, size }, step->address, &step->insn);
+	enum tw_insn_status status = tw_insn_decode(step->mode, (struct tw_bytes){ bytes, size },
+						    step->address, &step->insn);
 	if (status == TW_INSN_CUT)
 		return false;
 	// If it runs after all, it is recorded as a jump, and its bytes give the reader a gap.
@@ -183,9 +215,12 @@ bool tw_mirror_fetch(struct tw_mirror *mirror, pid_t tid, struct tw_log_step *st
 		step->insn = (struct tw_insn){ .size_bytes = (uint8_t)size, .kind = TW_INSN_FAR };
 	size = step->insn.size_bytes;
 	size_t in_page = TW_MIN(size, TW_PAGE_BYTES - step->address % TW_PAGE_BYTES);
-	tw_log_fail(mirror->log, reflect(mirror, tid, step->address, (struct tw_bytes){ bytes, in_page }));
+	tw_log_fail(mirror->log,
+		    reflect(mirror, tid, step->address, (struct tw_bytes){ bytes, in_page }));
 	if (in_page < size)
-		tw_log_fail(mirror->log, reflect(mirror, tid, step->address + in_page, (struct tw_bytes){ bytes + in_page, size - in_page }));
+		tw_log_fail(mirror->log,
+			    reflect(mirror, tid, step->address + in_page,
+				    (struct tw_bytes){ bytes + in_page, size - in_page }));
 	step->view = mirror->view;
 	return true;
 }

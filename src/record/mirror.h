@@ -45,13 +45,15 @@ struct tw_mirror {
 	TW_VEC(struct tw_mirrored_region) regions;
 	// Raised whenever the mappings may have changed.
 	uint64_t doubts;
-	// Pages that differ from their region, by address and region: one more than an index in `patches`.
+	// Pages that differ from their region, by address and region: one more than an index in
+	// `patches`.
 	struct tw_map patch_numbers;
 	TW_VEC(uint8_t *) patches;
 	struct tw_arena arena;
 };
 
-struct tw_error *tw_mirror_init(struct tw_mirror *mirror, struct tw_log *log, struct tw_mirrored_files *files, pid_t pid);
+struct tw_error *tw_mirror_init(struct tw_mirror *mirror, struct tw_log *log,
+				struct tw_mirrored_files *files, pid_t pid);
 void tw_mirror_deinit(struct tw_mirror *mirror);
 
 // Reads the instruction at the step's address, in its mode, for thread `tid`. Logs whatever the

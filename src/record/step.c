@@ -59,7 +59,8 @@ static const char *read_status(pid_t tid, const char *key, struct tw_buffer *tex
 	snprintf(path, sizeof path, "/proc/%d/status", tid);
 	tw_succeeded(tw_file_read_text(path, text));
 	tw_buffer_string(text, "");
-	for (char *rest = text->failed ? NULL : (char *)text->data, *line; (line = strsep(&rest, "\n"));)
+	for (char *rest = text->failed ? NULL : (char *)text->data, *line;
+	     (line = strsep(&rest, "\n"));)
 		if (tw_starts_with(line, key))
 			return line + strlen(key);
 	return "";
@@ -125,7 +126,8 @@ static enum tw_mode mode_of(const struct user_regs_struct *registers)
 	return registers->cs == CODE_SEGMENT_32 ? TW_MODE_X86_32 : TW_MODE_X86_64;
 }
 
-static void retire(struct stepper *stepper, struct thread *thread, const struct user_regs_struct *registers, bool entered_kernel)
+static void retire(struct stepper *stepper, struct thread *thread,
+		   const struct user_regs_struct *registers, bool entered_kernel)
 {
 	const struct tw_log_step *step = &thread->step;
 	if (!thread->has_step)
@@ -134,7 +136,8 @@ static void retire(struct stepper *stepper, struct thread *thread, const struct 
 	if (step->insn.is_system_call || (entered_kernel && step->insn.kind == TW_INSN_FAR))
 		next = TW_UNKNOWN;
 	else if (step->insn.kind < TW_INSN_CONDITIONAL)
-		next = step->insn.kind >= TW_INSN_JUMP ? step->insn.target : step->address + step->insn.size_bytes;
+		next = step->insn.kind >= TW_INSN_JUMP ? step->insn.target
+						       : step->address + step->insn.size_bytes;
 	tw_thread_log_step(&thread->log, step, next, mode_of(registers));
 	thread->process->mirror.doubts += step->insn.is_system_call;
 	thread->has_step = false;
@@ -145,8 +148,10 @@ static void retire(struct stepper *stepper, struct thread *thread, const struct 
 // ERESTARTSYS, ERESTARTNOINTR, ERESTARTNOHAND and ERESTART_RESTARTBLOCK.
 static bool will_restart(const struct user_regs_struct *registers)
 {
-	int64_t result = mode_of(registers) == TW_MODE_X86_32 ? (int32_t)registers->rax : (int64_t)registers->rax;
-	return (int64_t)registers->orig_rax >= 0 && (result == -512 || result == -513 || result == -514 || result == -516);
+	int64_t result = mode_of(registers) == TW_MODE_X86_32 ? (int32_t)registers->rax
+							      : (int64_t)registers->rax;
+	return (int64_t)registers->orig_rax >= 0 &&
+	       (result == -512 || result == -513 || result == -514 || result == -516);
 }
 
 static void resume(struct thread *thread, const struct user_regs_struct *registers, int signal)
@@ -154,7 +159,8 @@ static void resume(struct thread *thread, const struct user_regs_struct *registe
 	thread->stopped_at = registers->rip;
 	thread->step.address = registers->rip - (will_restart(registers) ? SYSTEM_CALL_BYTES : 0);
 	thread->step.mode = mode_of(registers);
-	thread->has_step = !thread->is_in_call && thread->process && tw_mirror_fetch(&thread->process->mirror, thread->tid, &thread->step);
+	thread->has_step = !thread->is_in_call && thread->process &&
+			   tw_mirror_fetch(&thread->process->mirror, thread->tid, &thread->step);
 	thread->was_signalled = signal;
 	ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, (long)signal);
 }
@@ -165,21 +171,25 @@ enum trap {
 	TRAP_OF_PROGRAM,
 };
 
-static enum trap classify_trap(const struct thread *thread, const struct user_regs_struct *registers)
+static enum trap classify_trap(const struct thread *thread,
+			       const struct user_regs_struct *registers)
 {
 	// The common case, which saves a system call.
-	if (thread->has_step && thread->step.insn.kind != TW_INSN_FAR && !thread->was_signalled && registers->rip != thread->stopped_at)
+	if (thread->has_step && thread->step.insn.kind != TW_INSN_FAR && !thread->was_signalled &&
+	    registers->rip != thread->stopped_at)
 		return TRAP_OF_STEP;
 	siginfo_t info;
 	if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) || info.si_code == TRAP_TRACE)
 		return TRAP_OF_STEP;
 	if (info.si_code == TRAP_BRKPT)
-		return thread->has_step && !thread->step.insn.is_system_call ? TRAP_OF_PROGRAM : TRAP_OF_STEP;
+		return thread->has_step && !thread->step.insn.is_system_call ? TRAP_OF_PROGRAM
+									     : TRAP_OF_STEP;
 	return info.si_code == SIGTRAP && thread->was_signalled ? TRAP_AT_HANDLER : TRAP_OF_PROGRAM;
 }
 
 // Returns the signal to pass on.
-static int handle_signal(struct stepper *stepper, struct thread *thread, const struct user_regs_struct *registers, int signal)
+static int handle_signal(struct stepper *stepper, struct thread *thread,
+			 const struct user_regs_struct *registers, int signal)
 {
 	enum trap trap = signal == SIGTRAP ? classify_trap(thread, registers) : TRAP_OF_PROGRAM;
 	bool has_moved = registers->rip != thread->stopped_at;
@@ -199,14 +209,16 @@ static int handle_signal(struct stepper *stepper, struct thread *thread, const s
 static void adopt_id(struct stepper *stepper, pid_t pid)
 {
 	unsigned long former;
-	if (ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former) || (pid_t)former == pid || !find_thread(stepper, (pid_t)former))
+	if (ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former) || (pid_t)former == pid ||
+	    !find_thread(stepper, (pid_t)former))
 		return;
 	if (find_thread(stepper, pid))
 		remove_thread(stepper, find_thread(stepper, pid));
 	(*find_thread(stepper, (pid_t)former))->tid = pid;
 }
 
-static void handle_event(struct stepper *stepper, struct thread *thread, const struct user_regs_struct *registers, int event)
+static void handle_event(struct stepper *stepper, struct thread *thread,
+			 const struct user_regs_struct *registers, int event)
 {
 	bool is_call = event != PTRACE_EVENT_STOP && event != PTRACE_EVENT_EXIT;
 	// A thread can be stopped or killed between an instruction and the report of it.
@@ -259,14 +271,17 @@ static struct tw_error *run(struct tw_log *log, char *const argv[], struct tw_re
 	if (!log->failure)
 		stepper.threads.items[0]->is_in_call = true;
 	ptrace(PTRACE_SINGLESTEP, first, NULL, NULL);
-	// A new process may report only after its parent has ended, so this waits until none is left.
-	for (int status; (tid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL | __WNOTHREAD))) > 0;) {
+	// A new process may report only after its parent has ended, so this waits until none is
+	// left.
+	for (int status;
+	     (tid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL | __WNOTHREAD))) > 0;) {
 		if (WIFSTOPPED(status)) {
 			handle_stop(&stepper, tid, status);
 			continue;
 		}
 		if (tid == first)
-			out->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+			out->status =
+				WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 		if (find_thread(&stepper, tid))
 			remove_thread(&stepper, find_thread(&stepper, tid));
 	}

@@ -41,8 +41,12 @@ static void read_settings(struct tw_perf_source *source)
 			config |= event->config;
 	read_cpu(source->reader.cpuid, &recording->config.cpu);
 	if (info[TW_PERF_PT_HAS_TIME_ZERO] && info[TW_PERF_PT_TIME_MULT])
-		recording->scale = (struct tw_time_scale){ info[TW_PERF_PT_TIME_ZERO], info[TW_PERF_PT_TIME_MULT], info[TW_PERF_PT_TIME_SHIFT], recording->scale.reference };
-	source->timed = source->has_times && recording->scale.multiplier && (config & info[TW_PERF_PT_TSC_BIT]);
+		recording->scale = (struct tw_time_scale){ info[TW_PERF_PT_TIME_ZERO],
+							   info[TW_PERF_PT_TIME_MULT],
+							   info[TW_PERF_PT_TIME_SHIFT],
+							   recording->scale.reference };
+	source->timed = source->has_times && recording->scale.multiplier &&
+			(config & info[TW_PERF_PT_TSC_BIT]);
 	if ((uint32_t)info[TW_PERF_PT_CPUID_EAX] && (uint32_t)info[TW_PERF_PT_CPUID_EBX]) {
 		clock->cpuid_0x15_eax = (uint32_t)info[TW_PERF_PT_CPUID_EAX];
 		clock->cpuid_0x15_ebx = (uint32_t)info[TW_PERF_PT_CPUID_EBX];
@@ -50,19 +54,25 @@ static void read_settings(struct tw_perf_source *source)
 	clock->nom_freq = (uint8_t)info[TW_PERF_PT_NOMINAL_RATIO];
 	clock->has_mtc_freq = (config & info[TW_PERF_PT_MTC_BIT]) && info[TW_PERF_PT_MTC_FREQ_BITS];
 	if (clock->has_mtc_freq)
-		clock->mtc_freq = (config & info[TW_PERF_PT_MTC_FREQ_BITS]) >> __builtin_ctzll(info[TW_PERF_PT_MTC_FREQ_BITS]) & 15;
+		clock->mtc_freq = (config & info[TW_PERF_PT_MTC_FREQ_BITS]) >>
+					  __builtin_ctzll(info[TW_PERF_PT_MTC_FREQ_BITS]) &
+				  15;
 }
 
 // For a file that does not name its events.
 static const char *name_event(const struct tw_perf_event *event, struct tw_arena *arena)
 {
 	static const char *const generic[][10] = {
-		{ "cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses", "bus-cycles", "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles" },
-		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy" },
+		{ "cycles", "instructions", "cache-references", "cache-misses", "branches",
+		  "branch-misses", "bus-cycles", "stalled-cycles-frontend",
+		  "stalled-cycles-backend", "ref-cycles" },
+		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations",
+		  "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy" },
 	};
 	if (event->type < TW_COUNT(generic) && event->config < TW_COUNT(generic[0]))
 		return generic[event->type][event->config];
-	return tw_arena_format(arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type, event->config);
+	return tw_arena_format(arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type,
+			       event->config);
 }
 
 static struct tw_error *add_samples(struct tw_perf_source *source)
@@ -73,7 +83,8 @@ static struct tw_error *add_samples(struct tw_perf_source *source)
 		struct tw_sample_info samples = { .count = source->sample_counts.items[i] };
 		if (!samples.count)
 			continue;
-		samples.event = event->name ? tw_arena_string(&recording->arena, event->name) : name_event(event, &recording->arena);
+		samples.event = event->name ? tw_arena_string(&recording->arena, event->name)
+					    : name_event(event, &recording->arena);
 		TW_NEED(samples.event);
 		TW_TRY(TW_PUSH(&recording->samples, samples));
 	}
@@ -83,21 +94,25 @@ static struct tw_error *add_samples(struct tw_perf_source *source)
 typedef TW_VEC(struct tw_address_filter) filter_list;
 
 // A filter is "filter 0xSTART/0xSIZE", for the kernel; or the same with "@PATH", in file offsets.
-static struct tw_error *add_filter(const struct tw_memory *memory, const char *text, filter_list *filters)
+static struct tw_error *add_filter(const struct tw_memory *memory, const char *text,
+				   filter_list *filters)
 {
 	const char *numbers = strstr(text, "0x");
 	bool stops = strstr(text, "tracestop ");
 	if (!numbers || (!stops && !strstr(text, "filter ")))
 		return NULL;
 	char *rest;
-	uint64_t start = strtoull(numbers, &rest, 16), size = *rest == '/' ? strtoull(rest + 1, &rest, 16) : 1;
+	uint64_t start = strtoull(numbers, &rest, 16),
+		 size = *rest == '/' ? strtoull(rest + 1, &rest, 16) : 1;
 	if (*rest != '@')
-		return TW_PUSH(filters, (struct tw_address_filter){ start, start + size - 1, stops });
+		return TW_PUSH(filters,
+			       (struct tw_address_filter){ start, start + size - 1, stops });
 	TW_EACH (each, &memory->mappings) {
 		const struct tw_mapping *mapping = *each;
 		uint64_t first = mapping->start - mapping->offset + start;
 		if (!strcmp(mapping->image->name, rest + 1))
-			TW_TRY(TW_PUSH(filters, (struct tw_address_filter){ first, first + size - 1, stops }));
+			TW_TRY(TW_PUSH(filters, (struct tw_address_filter){ first, first + size - 1,
+									    stops }));
 	}
 	return NULL;
 }
@@ -109,7 +124,8 @@ static struct tw_error *add_filters(struct tw_perf_source *source)
 	struct tw_error *error = NULL;
 	for (char *rest = source->filters, *text; !error && (text = strsep(&rest, ","));)
 		error = add_filter(&recording->memory, text, &filters);
-	recording->config.filters = tw_arena_copy(&recording->arena, filters.items, filters.count * sizeof *filters.items);
+	recording->config.filters = tw_arena_copy(&recording->arena, filters.items,
+						  filters.count * sizeof *filters.items);
 	recording->config.filter_count = filters.count;
 	free(filters.items);
 	return error || recording->config.filters ? error : tw_error_no_memory();
@@ -119,15 +135,25 @@ static struct tw_error *add_warnings(struct tw_perf_source *source)
 {
 	struct tw_recording *recording = source->recording;
 	if (source->reader.cut_short)
-		TW_TRY(tw_recording_warn(recording, "%s; what followed is missing", source->reader.cut_short));
+		TW_TRY(tw_recording_warn(recording, "%s; what followed is missing",
+					 source->reader.cut_short));
 	if (!source->buffers.count)
 		return NULL;
 	if (source->reader.lost_build_ids)
-		TW_TRY(tw_recording_warn(recording, "the file has lost its build ids, so images are matched by name alone"));
+		TW_TRY(tw_recording_warn(
+			recording,
+			"the file has lost its build ids, so images are matched by name alone"));
 	if (source->lost_records)
-		TW_TRY(tw_recording_warn(recording, "perf lost %" PRIu64 " records, so threads and mappings may be wrong; record with a larger -m", source->lost_records));
-	if (source->info[TW_PERF_PT_PER_CPU] && source->info[TW_PERF_PT_SWITCH_KIND] <= SWITCH_TRACEPOINT)
-		TW_TRY(tw_recording_warn(recording, "this per-CPU trace has no switch records, so threads may be confused; record with --switch-events or --per-thread"));
+		TW_TRY(tw_recording_warn(
+			recording,
+			"perf lost %" PRIu64
+			" records, so threads and mappings may be wrong; record with a larger -m",
+			source->lost_records));
+	if (source->info[TW_PERF_PT_PER_CPU] &&
+	    source->info[TW_PERF_PT_SWITCH_KIND] <= SWITCH_TRACEPOINT)
+		TW_TRY(tw_recording_warn(
+			recording, "this per-CPU trace has no switch records, so threads may be "
+				   "confused; record with --switch-events or --per-thread"));
 	return NULL;
 }
 
@@ -145,7 +171,11 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	TW_TRY(tw_perf_read_records(&source));
 	TW_TRY(add_samples(&source));
 	if (!source.buffers.count && !recording->samples.count)
-		return tw_error_new(TW_ERR_FORMAT, "%s%sit holds no trace and no samples; record with `perf record -e intel_pt//u`", source.reader.cut_short ? source.reader.cut_short : "", source.reader.cut_short ? ", and " : "");
+		return tw_error_new(TW_ERR_FORMAT,
+				    "%s%sit holds no trace and no samples; record with `perf "
+				    "record -e intel_pt//u`",
+				    source.reader.cut_short ? source.reader.cut_short : "",
+				    source.reader.cut_short ? ", and " : "");
 	TW_TRY(add_warnings(&source));
 	if (!source.buffers.count)
 		return tw_memory_seal(&recording->memory);
@@ -158,4 +188,6 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	return tw_perf_add_streams(&source);
 }
 
-const struct tw_source tw_source_perf = { .name = "perf.data", .names_images = true, .detect = detect, .load = load };
+const struct tw_source tw_source_perf = {
+	.name = "perf.data", .names_images = true, .detect = detect, .load = load
+};

@@ -89,15 +89,18 @@ struct tw_perf_source {
 };
 
 // The buffer of that CPU if there is one, or else of that thread; or NULL.
-struct tw_perf_buffer *tw_perf_find_buffer(const struct tw_perf_source *source, uint64_t cpu, uint64_t tid);
-struct tw_error *tw_perf_add_chunk(struct tw_perf_source *source, uint64_t cpu, uint64_t tid, struct tw_perf_chunk chunk);
+struct tw_perf_buffer *tw_perf_find_buffer(const struct tw_perf_source *source, uint64_t cpu,
+					   uint64_t tid);
+struct tw_error *tw_perf_add_chunk(struct tw_perf_source *source, uint64_t cpu, uint64_t tid,
+				   struct tw_perf_chunk chunk);
 
 struct tw_error *tw_perf_read_records(struct tw_perf_source *source);
 struct tw_error *tw_perf_add_generated_code(struct tw_perf_source *source);
 // Maps the kernel's code, if the recording has it.
 struct tw_error *tw_perf_images_init(struct tw_perf_source *source);
 // Gives the mapping its image, or leaves that NULL if the mapping is to be ignored.
-struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid, struct tw_perf_mapped *mapped);
+struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid,
+				    struct tw_perf_mapped *mapped);
 // Drops padding, and what a snapshot shares with the one before.
 void tw_perf_trim_chunks(struct tw_perf_source *source);
 // Seals the recording, and gives every buffer its switches.

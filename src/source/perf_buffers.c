@@ -4,7 +4,8 @@
 // An AUXTRACE record is padded with zeros to a multiple of eight bytes.
 #define MAX_PADDING_BYTES 7
 
-struct tw_perf_buffer *tw_perf_find_buffer(const struct tw_perf_source *source, uint64_t cpu, uint64_t tid)
+struct tw_perf_buffer *tw_perf_find_buffer(const struct tw_perf_source *source, uint64_t cpu,
+					   uint64_t tid)
 {
 	uint32_t number = tw_map_get(&source->buffer_numbers, cpu, 0);
 	if (!number)
@@ -12,14 +13,17 @@ struct tw_perf_buffer *tw_perf_find_buffer(const struct tw_perf_source *source, 
 	return number ? &source->buffers.items[number - 1] : NULL;
 }
 
-struct tw_error *tw_perf_add_chunk(struct tw_perf_source *source, uint64_t cpu, uint64_t tid, struct tw_perf_chunk chunk)
+struct tw_error *tw_perf_add_chunk(struct tw_perf_source *source, uint64_t cpu, uint64_t tid,
+				   struct tw_perf_chunk chunk)
 {
 	bool of_thread = cpu == TW_UNKNOWN;
 	uint32_t number = tw_map_get(&source->buffer_numbers, of_thread ? tid : cpu, of_thread);
 	if (!number) {
-		TW_TRY(TW_PUSH(&source->buffers, (struct tw_perf_buffer){ .cpu = cpu, .tid = tid }));
+		TW_TRY(TW_PUSH(&source->buffers,
+			       (struct tw_perf_buffer){ .cpu = cpu, .tid = tid }));
 		number = (uint32_t)source->buffers.count;
-		TW_TRY(tw_map_set(&source->buffer_numbers, of_thread ? tid : cpu, of_thread, number));
+		TW_TRY(tw_map_set(&source->buffer_numbers, of_thread ? tid : cpu, of_thread,
+				  number));
 	}
 	return TW_PUSH(&source->buffers.items[number - 1].chunks, chunk);
 }
@@ -27,7 +31,8 @@ struct tw_error *tw_perf_add_chunk(struct tw_perf_source *source, uint64_t cpu, 
 static size_t possible_padding(struct tw_bytes bytes)
 {
 	size_t count = 0;
-	while (count < MAX_PADDING_BYTES && count < bytes.size && !bytes.data[bytes.size - 1 - count])
+	while (count < MAX_PADDING_BYTES && count < bytes.size &&
+	       !bytes.data[bytes.size - 1 - count])
 		count++;
 	return count;
 }
@@ -41,16 +46,20 @@ static void trim_padding(struct tw_perf_chunk *older, const struct tw_perf_chunk
 }
 
 // A snapshot continues the one before if its first sync point and all after it end that one too.
-static void trim_overlap(struct tw_perf_chunk *older, struct tw_bytes whole_older, struct tw_perf_chunk *newer)
+static void trim_overlap(struct tw_perf_chunk *older, struct tw_bytes whole_older,
+			 struct tw_perf_chunk *newer)
 {
 	struct tw_bytes *bytes = &newer->bytes;
-	size_t padding = TW_MIN(possible_padding(whole_older), older->bytes.size), end = whole_older.size - padding;
+	size_t padding = TW_MIN(possible_padding(whole_older), older->bytes.size),
+	       end = whole_older.size - padding;
 	size_t first = tw_sync_find(*bytes, 0, bytes->size);
 	for (size_t at = 0; (at = tw_sync_find(whole_older, at, end)) < end; at++) {
 		size_t shared = end - at;
-		if (shared <= bytes->size - first && !memcmp(whole_older.data + at, bytes->data + first, shared)) {
+		if (shared <= bytes->size - first &&
+		    !memcmp(whole_older.data + at, bytes->data + first, shared)) {
 			older->bytes.size -= padding;
-			*bytes = (struct tw_bytes){ bytes->data + first + shared, bytes->size - first - shared };
+			*bytes = (struct tw_bytes){ bytes->data + first + shared,
+						    bytes->size - first - shared };
 			return;
 		}
 	}
@@ -76,12 +85,14 @@ void tw_perf_trim_chunks(struct tw_perf_source *source)
 	}
 }
 
-static struct tw_error *add_streams_of(struct tw_perf_source *source, const struct tw_perf_buffer *buffer)
+static struct tw_error *add_streams_of(struct tw_perf_source *source,
+				       const struct tw_perf_buffer *buffer)
 {
 	struct tw_recording *recording = source->recording;
 	struct tw_stream model = {
 		.info = { 0, buffer->cpu, buffer->cpu == TW_UNKNOWN ? buffer->tid : TW_UNKNOWN },
-		.switches = tw_arena_copy(&recording->arena, buffer->switches.items, buffer->switches.count * sizeof(struct tw_switch)),
+		.switches = tw_arena_copy(&recording->arena, buffer->switches.items,
+					  buffer->switches.count * sizeof(struct tw_switch)),
 		.switch_count = buffer->switches.count,
 		.switches_by_time = source->timed,
 		.starts_anywhere = source->info[TW_PERF_PT_SNAPSHOT],
@@ -95,12 +106,18 @@ static struct tw_error *add_streams_of(struct tw_perf_source *source, const stru
 		bool is_lost = chunk->follows_loss;
 		for (struct tw_bytes rest = chunk->bytes; rest.size; is_lost = false) {
 			model.origin = chunk->kept_end - rest.size;
-			for (; loss < buffer->losses.count && buffer->losses.items[loss] <= model.origin; loss++)
+			for (; loss < buffer->losses.count &&
+			       buffer->losses.items[loss] <= model.origin;
+			     loss++)
 				is_lost = true;
 			if (is_lost)
 				TW_TRY(tw_recording_add_stream(recording, model, &stream));
-			size_t size = loss < buffer->losses.count ? TW_MIN(rest.size, buffer->losses.items[loss] - model.origin) : rest.size;
-			TW_TRY(tw_recording_add_bytes(recording, stream, (struct tw_bytes){ rest.data, size }));
+			size_t size = loss < buffer->losses.count
+					      ? TW_MIN(rest.size,
+						       buffer->losses.items[loss] - model.origin)
+					      : rest.size;
+			TW_TRY(tw_recording_add_bytes(recording, stream,
+						      (struct tw_bytes){ rest.data, size }));
 			rest = (struct tw_bytes){ rest.data + size, rest.size - size };
 		}
 	}

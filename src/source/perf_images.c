@@ -11,32 +11,38 @@ static struct tw_error *add_kernel(struct tw_perf_source *source)
 	TW_NEED(core);
 	if (!tw_is_file(core)) {
 		TW_TRY(tw_images_add(images, KERNEL_NAME, TW_IMAGE_ABSENT, &source->kernel));
-		source->kernel->problem = KERNEL_NAME ": the kernel's code is not in the trace; record with `perf record --kcore`, or pass --image FILE@ADDR";
+		source->kernel->problem =
+			KERNEL_NAME ": the kernel's code is not in the trace; record with `perf "
+				    "record --kcore`, or pass --image FILE@ADDR";
 		return NULL;
 	}
 	TW_TRY(tw_images_open(images, core, &source->kernel));
 	source->kernel->name = KERNEL_NAME;
-	TW_NEED(source->kernel->name_list = tw_arena_format(&recording->arena, "%s/kcore_dir/kallsyms", images->folder));
+	TW_NEED(source->kernel->name_list = tw_arena_format(
+			&recording->arena, "%s/kcore_dir/kallsyms", images->folder));
 	return tw_memory_place(&recording->memory, TW_SPACE_KERNEL, source->kernel, TW_UNKNOWN);
 }
 
 struct tw_error *tw_perf_images_init(struct tw_perf_source *source)
 {
 	for (size_t i = 0; i < source->reader.build_ids.count; i++)
-		TW_TRY(tw_map_set_text(&source->build_id_numbers, source->reader.build_ids.items[i].path, (uint32_t)i + 1));
+		TW_TRY(tw_map_set_text(&source->build_id_numbers,
+				       source->reader.build_ids.items[i].path, (uint32_t)i + 1));
 	return add_kernel(source);
 }
 
 static bool is_anonymous(const char *path)
 {
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon" };
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
+						"/SYSV",  "[heap]",    "[stack",         "[anon" };
 	for (size_t i = 0; i < TW_COUNT(prefixes); i++)
 		if (tw_starts_with(path, prefixes[i]))
 			return true;
 	return !*path;
 }
 
-static struct tw_error *find_anonymous(struct tw_perf_source *source, uint64_t pid, struct tw_image **out)
+static struct tw_error *find_anonymous(struct tw_perf_source *source, uint64_t pid,
+				       struct tw_image **out)
 {
 	uint32_t known = tw_map_get(&source->anonymous_images, pid, 0);
 	if (known) {
@@ -47,7 +53,8 @@ static struct tw_error *find_anonymous(struct tw_perf_source *source, uint64_t p
 	return tw_map_set(&source->anonymous_images, pid, 0, (*out)->index + 1);
 }
 
-struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid, struct tw_perf_mapped *mapped)
+struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid,
+				    struct tw_perf_mapped *mapped)
 {
 	struct tw_mapping *mapping = &mapped->mapping;
 	if (mapping->image)
@@ -59,7 +66,9 @@ struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid,
 	}
 	// Making memory executable maps it again, which would hide the functions already put there.
 	if (is_anonymous(mapped->path))
-		return tw_map_get(&source->jitted, pid, 0) ? NULL : find_anonymous(source, pid, &mapping->image);
+		return tw_map_get(&source->jitted, pid, 0)
+			       ? NULL
+			       : find_anonymous(source, pid, &mapping->image);
 	uint32_t listed = tw_map_get_text(&source->build_id_numbers, mapped->path);
 	if (listed && !mapped->build_id.size) {
 		struct tw_bytes id = source->reader.build_ids.items[listed - 1].id;
@@ -68,5 +77,6 @@ struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid,
 	// Some kernels give the vdso's address as its offset.
 	if (!strcmp(mapped->path, "[vdso]"))
 		mapping->offset = 0;
-	return tw_images_intern(&source->recording->memory.images, mapped->path, &mapped->build_id, &mapping->image);
+	return tw_images_intern(&source->recording->memory.images, mapped->path, &mapped->build_id,
+				&mapping->image);
 }

@@ -15,18 +15,22 @@ struct jit {
 
 static int compare_lines(const void *a, const void *b)
 {
-	return TW_COMPARE(((const struct tw_generated_line *)a)->address, ((const struct tw_generated_line *)b)->address);
+	return TW_COMPARE(((const struct tw_generated_line *)a)->address,
+			  ((const struct tw_generated_line *)b)->address);
 }
 
 static struct tw_error *attach_lines(struct jit *jit, struct tw_mapping *mapping)
 {
 	struct tw_generated_line line = { .file = "" };
-	for (struct tw_reader in = jit->lines.lines; tw_jitdump_next_line(&in, &line.address, &line.file, &line.line);)
+	for (struct tw_reader in = jit->lines.lines;
+	     tw_jitdump_next_line(&in, &line.address, &line.file, &line.line);)
 		mapping->line_count++;
-	struct tw_generated_line *lines = tw_arena_alloc(&jit->source->recording->arena, mapping->line_count * sizeof *lines);
+	struct tw_generated_line *lines =
+		tw_arena_alloc(&jit->source->recording->arena, mapping->line_count * sizeof *lines);
 	TW_NEED(mapping->lines = lines);
 	line.file = "";
-	for (size_t i = 0; tw_jitdump_next_line(&jit->lines.lines, &line.address, &line.file, &line.line); i++) {
+	for (size_t i = 0;
+	     tw_jitdump_next_line(&jit->lines.lines, &line.address, &line.file, &line.line); i++) {
 		lines[i] = line;
 		lines[i].address -= mapping->start;
 	}
@@ -41,7 +45,10 @@ static struct tw_error *add_function(struct jit *jit, const struct tw_jit_record
 	struct tw_perf_mapped mapped = { 0 };
 	struct tw_mapping *mapping = &mapped.mapping;
 	if (record->type == TW_JIT_LOAD) {
-		*mapping = (struct tw_mapping){ .end = record->code.size, .image = jit->image, .bytes = record->code.data, .symbol = record->name };
+		*mapping = (struct tw_mapping){ .end = record->code.size,
+						.image = jit->image,
+						.bytes = record->code.data,
+						.symbol = record->name };
 	} else {
 		uint32_t load = tw_map_get(&jit->loads, record->index, 0);
 		if (!load)
@@ -53,7 +60,9 @@ static struct tw_error *add_function(struct jit *jit, const struct tw_jit_record
 	if (record->type == TW_JIT_LOAD && record->address && jit->lines.address == record->address)
 		TW_TRY(attach_lines(jit, mapping));
 	struct tw_perf_happening happening = jit->announcement;
-	uint64_t time_ns = jit->dump.counts_tsc ? tw_time_from_tsc(&source->recording->scale, record->time) : record->time;
+	uint64_t time_ns = jit->dump.counts_tsc
+				   ? tw_time_from_tsc(&source->recording->scale, record->time)
+				   : record->time;
 	happening.time_ns = TW_MAX(happening.time_ns, time_ns);
 	happening.sequence += source->happenings.count;
 	TW_NEED(happening.mapped = tw_arena_copy(&source->arena, &mapped, sizeof mapped));
@@ -74,17 +83,23 @@ static struct tw_error *read_dump(struct jit *jit, const char *path)
 	return tw_map_set(&jit->source->jitted, jit->announcement.pid, 0, 1);
 }
 
-static struct tw_error *add_dump(struct tw_perf_source *source, struct tw_perf_happening announcement)
+static struct tw_error *add_dump(struct tw_perf_source *source,
+				 struct tw_perf_happening announcement)
 {
-	const char *name = announcement.mapped->path, *path = tw_images_find_file(&source->recording->memory.images, name);
+	const char *name = announcement.mapped->path,
+		   *path = tw_images_find_file(&source->recording->memory.images, name);
 	if (!path)
-		return tw_recording_warn(source->recording, "%s: not found, so generated code is missing; put it beside the trace, or pass --sysroot DIR", name);
+		return tw_recording_warn(source->recording,
+					 "%s: not found, so generated code is missing; put it "
+					 "beside the trace, or pass --sysroot DIR",
+					 name);
 	struct jit jit = { .source = source, .announcement = announcement };
 	struct tw_error *error = read_dump(&jit, path);
 	tw_map_deinit(&jit.loads);
 	if (!error || tw_error_code(error) == TW_ERR_NO_MEMORY)
 		return error;
-	struct tw_error *failure = tw_recording_warn(source->recording, "%s, so generated code is missing", tw_error_message(error));
+	struct tw_error *failure = tw_recording_warn(
+		source->recording, "%s, so generated code is missing", tw_error_message(error));
 	tw_error_free(error);
 	return failure;
 }
@@ -94,7 +109,8 @@ struct tw_error *tw_perf_add_generated_code(struct tw_perf_source *source)
 	for (size_t i = 0, count = source->happenings.count; i < count; i++) {
 		struct tw_perf_happening happening = source->happenings.items[i];
 		const char *path = happening.type == TW_PERF_MAPPED ? happening.mapped->path : NULL;
-		if (path && tw_starts_with(tw_base_name(path), "jit-") && tw_ends_with(path, ".dump") && !tw_map_get(&source->jitted, happening.pid, 0))
+		if (path && tw_starts_with(tw_base_name(path), "jit-") &&
+		    tw_ends_with(path, ".dump") && !tw_map_get(&source->jitted, happening.pid, 0))
 			TW_TRY(add_dump(source, happening));
 	}
 	return NULL;

@@ -2,7 +2,8 @@
 
 #define MMAP_BUILD_ID_BYTES 20
 
-static struct tw_error *happen(struct tw_perf_source *source, const struct tw_perf_record *record, struct tw_perf_happening happening)
+static struct tw_error *happen(struct tw_perf_source *source, const struct tw_perf_record *record,
+			       struct tw_perf_happening happening)
 {
 	if (record->body.overrun)
 		return NULL;
@@ -19,7 +20,10 @@ static struct tw_perf_happening read_task(struct tw_reader *in, enum tw_perf_hap
 	return happening;
 }
 
-static struct tw_error *add_mapped(struct tw_perf_source *source, const struct tw_perf_record *record, struct tw_perf_happening happening, const struct tw_perf_mapped *mapped)
+static struct tw_error *add_mapped(struct tw_perf_source *source,
+				   const struct tw_perf_record *record,
+				   struct tw_perf_happening happening,
+				   const struct tw_perf_mapped *mapped)
 {
 	TW_NEED(happening.mapped = tw_arena_copy(&source->arena, mapped, sizeof *mapped));
 	return happen(source, record, happening);
@@ -30,14 +34,16 @@ static struct tw_error *read_mapping(struct tw_perf_source *source, struct tw_pe
 	struct tw_reader *in = &record->body;
 	struct tw_perf_happening happening = read_task(in, TW_PERF_MAPPED);
 	unsigned mode = record->misc & TW_PERF_MISC_MODE_MASK;
-	struct tw_perf_mapped mapped = { .mapping.start = tw_reader_u64(in), .is_kernel = mode == TW_PERF_MISC_KERNEL };
+	struct tw_perf_mapped mapped = { .mapping.start = tw_reader_u64(in),
+					 .is_kernel = mode == TW_PERF_MISC_KERNEL };
 	mapped.mapping.end = tw_add_clamped(mapped.mapping.start, tw_reader_u64(in));
 	mapped.mapping.offset = tw_reader_u64(in);
 	if (record->type == TW_PERF_MMAP2) {
 		// The device and inode, or a build id; then the protection and flags.
 		const uint8_t *identity = tw_reader_take(in, 32);
 		if (identity && (record->misc & TW_PERF_MISC_MMAP_BUILD_ID))
-			mapped.build_id = tw_build_id_of(identity + 4, TW_MIN(identity[0], MMAP_BUILD_ID_BYTES));
+			mapped.build_id = tw_build_id_of(identity + 4,
+							 TW_MIN(identity[0], MMAP_BUILD_ID_BYTES));
 	}
 	if (mode >= TW_PERF_MISC_GUEST_KERNEL || (record->misc & TW_PERF_MISC_MMAP_DATA))
 		return NULL;
@@ -48,30 +54,39 @@ static struct tw_error *read_mapping(struct tw_perf_source *source, struct tw_pe
 static struct tw_error *read_poke(struct tw_perf_source *source, struct tw_perf_record *record)
 {
 	struct tw_reader *in = &record->body;
-	uint64_t address = tw_reader_u64(in), old_bytes = tw_reader_u16(in), size = tw_reader_u16(in);
+	uint64_t address = tw_reader_u64(in), old_bytes = tw_reader_u16(in),
+		 size = tw_reader_u16(in);
 	tw_reader_take(in, old_bytes);
 	const uint8_t *bytes = tw_reader_take(in, size);
 	if (!bytes || !size)
 		return NULL;
-	struct tw_perf_mapped mapped = { .mapping = { .start = address, .end = tw_add_clamped(address, size) }, .is_kernel = true };
+	struct tw_perf_mapped mapped = { .mapping = { .start = address,
+						      .end = tw_add_clamped(address, size) },
+					 .is_kernel = true };
 	TW_NEED(mapped.mapping.bytes = tw_arena_copy(&source->recording->arena, bytes, size));
-	return add_mapped(source, record, (struct tw_perf_happening){ .type = TW_PERF_MAPPED }, &mapped);
+	return add_mapped(source, record, (struct tw_perf_happening){ .type = TW_PERF_MAPPED },
+			  &mapped);
 }
 
 static struct tw_error *read_name(struct tw_perf_source *source, struct tw_perf_record *record)
 {
-	struct tw_perf_happening happening = read_task(&record->body, record->misc & TW_PERF_MISC_COMM_EXEC ? TW_PERF_EXECUTED : TW_PERF_NAMED);
-	TW_NEED(happening.name = tw_arena_string(&source->recording->arena, tw_reader_string(&record->body)));
+	struct tw_perf_happening happening =
+		read_task(&record->body,
+			  record->misc & TW_PERF_MISC_COMM_EXEC ? TW_PERF_EXECUTED : TW_PERF_NAMED);
+	TW_NEED(happening.name = tw_arena_string(&source->recording->arena,
+						 tw_reader_string(&record->body)));
 	return happen(source, record, happening);
 }
 
 static struct tw_error *read_fork(struct tw_perf_source *source, struct tw_perf_record *record)
 {
 	struct tw_reader *in = &record->body;
-	struct tw_perf_happening happening = { .type = TW_PERF_CREATED, .pid = tw_perf_read_id(in) };
+	struct tw_perf_happening happening = { .type = TW_PERF_CREATED,
+					       .pid = tw_perf_read_id(in) };
 	happening.other = tw_perf_read_id(in);
 	happening.tid = tw_perf_read_id(in);
-	// perf makes up such a record for each task that was there before, and then lists its memory.
+	// perf makes up such a record for each task that was there before, and then lists its
+	// memory.
 	if ((record->misc & TW_PERF_MISC_FORK_EXISTING) || happening.other == happening.pid)
 		happening.other = TW_UNKNOWN;
 	return happen(source, record, happening);
@@ -80,7 +95,11 @@ static struct tw_error *read_fork(struct tw_perf_source *source, struct tw_perf_
 static struct tw_error *read_switch(struct tw_perf_source *source, struct tw_perf_record *record)
 {
 	bool is_out = record->misc & TW_PERF_MISC_SWITCH_OUT;
-	TW_TRY(happen(source, record, (struct tw_perf_happening){ .type = is_out ? TW_PERF_SWITCHED_OUT : TW_PERF_SWITCHED_IN, .pid = record->pid, .tid = record->tid }));
+	TW_TRY(happen(source, record,
+		      (struct tw_perf_happening){ .type = is_out ? TW_PERF_SWITCHED_OUT
+								 : TW_PERF_SWITCHED_IN,
+						  .pid = record->pid,
+						  .tid = record->tid }));
 	if (!is_out || record->type != TW_PERF_SWITCH_CPU_WIDE)
 		return NULL;
 	struct tw_perf_happening next = read_task(&record->body, TW_PERF_SWITCHED_IN);
@@ -97,7 +116,10 @@ static struct tw_error *read_progress(struct tw_perf_source *source, struct tw_p
 {
 	uint64_t offset = tw_reader_u64(&record->body), size = tw_reader_u64(&record->body);
 	bool lost = tw_reader_u64(&record->body) & TW_PERF_AUX_TRUNCATED;
-	return happen(source, record, (struct tw_perf_happening){ .type = lost ? TW_PERF_OVERRAN : TW_PERF_ADVANCED, .tid = record->tid, .other = offset + size });
+	return happen(source, record,
+		      (struct tw_perf_happening){ .type = lost ? TW_PERF_OVERRAN : TW_PERF_ADVANCED,
+						  .tid = record->tid,
+						  .other = offset + size });
 }
 
 static struct tw_error *read_trace(struct tw_perf_source *source, struct tw_perf_record *record)
@@ -113,16 +135,22 @@ static struct tw_error *read_trace(struct tw_perf_source *source, struct tw_perf
 	if (!chunk.bytes.size)
 		return NULL;
 	TW_TRY(tw_perf_add_chunk(source, record->cpu, tid, chunk));
-	return happen(source, record, (struct tw_perf_happening){ .type = TW_PERF_DELIVERED, .tid = tid });
+	return happen(source, record,
+		      (struct tw_perf_happening){ .type = TW_PERF_DELIVERED, .tid = tid });
 }
 
 static struct tw_error *read_info(struct tw_perf_source *source, struct tw_perf_record *record)
 {
-	static const char *const others[] = { [2] = "Intel BTS", [3] = "Arm CoreSight", [4] = "Arm SPE" };
+	static const char *const others[] = {
+		[2] = "Intel BTS", [3] = "Arm CoreSight", [4] = "Arm SPE"
+	};
 	struct tw_reader *in = &record->body;
 	uint32_t kind = (uint32_t)tw_reader_u64(in);
 	if (kind != TW_PERF_AUXTRACE_INTEL_PT)
-		return tw_error_new(TW_ERR_UNSUPPORTED, "its trace is %s, and this version reads only Intel PT", kind < TW_COUNT(others) && others[kind] ? others[kind] : "of an unknown kind");
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "its trace is %s, and this version reads only Intel PT",
+				    kind < TW_COUNT(others) && others[kind] ? others[kind]
+									    : "of an unknown kind");
 	// Older versions of perf write fewer words.
 	for (size_t i = 0; i < TW_PERF_PT_WORD_COUNT; i++)
 		source->info[i] = tw_reader_u64(in);
@@ -131,7 +159,8 @@ static struct tw_error *read_info(struct tw_perf_source *source, struct tw_perf_
 	return NULL;
 }
 
-static struct tw_error *read_time_scale(struct tw_perf_source *source, struct tw_perf_record *record)
+static struct tw_error *read_time_scale(struct tw_perf_source *source,
+					struct tw_perf_record *record)
 {
 	struct tw_time_scale *scale = &source->recording->scale;
 	scale->shift = tw_reader_u64(&record->body);
@@ -160,7 +189,8 @@ static struct tw_error *count_sample(struct tw_perf_source *source, struct tw_pe
 
 struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 {
-	static struct tw_error *(*const readers[])(struct tw_perf_source *, struct tw_perf_record *) = {
+	static struct tw_error *(*const readers[])(struct tw_perf_source *,
+						   struct tw_perf_record *) = {
 		[TW_PERF_MMAP] = read_mapping,
 		[TW_PERF_MMAP2] = read_mapping,
 		[TW_PERF_TEXT_POKE] = read_poke,

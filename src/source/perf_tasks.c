@@ -58,7 +58,8 @@ static void deinit_replay(struct replay *replay)
 	tw_map_deinit(&replay->thread_numbers);
 }
 
-static struct tw_error *add_process(struct replay *replay, uint64_t pid, uint32_t parent_space, uint32_t *out)
+static struct tw_error *add_process(struct replay *replay, uint64_t pid, uint32_t parent_space,
+				    uint32_t *out)
 {
 	uint32_t space;
 	TW_TRY(tw_memory_add_space(replay->memory, parent_space, &space));
@@ -79,7 +80,8 @@ static uint32_t thread_subkey(uint64_t tid, uint64_t cpu)
 	return tid && tid != TW_UNKNOWN ? 0 : (uint32_t)cpu + 1;
 }
 
-static struct tw_error *add_thread(struct replay *replay, uint64_t pid, uint64_t tid, uint64_t cpu, uint32_t *out)
+static struct tw_error *add_thread(struct replay *replay, uint64_t pid, uint64_t tid, uint64_t cpu,
+				   uint32_t *out)
 {
 	struct tw_recording *recording = replay->source->recording;
 	uint32_t process;
@@ -90,13 +92,15 @@ static struct tw_error *add_thread(struct replay *replay, uint64_t pid, uint64_t
 	return tw_map_set(&replay->thread_numbers, tid, thread_subkey(tid, cpu), *out + 1);
 }
 
-static struct tw_error *find_thread(struct replay *replay, uint64_t pid, uint64_t tid, uint64_t cpu, uint32_t *out)
+static struct tw_error *find_thread(struct replay *replay, uint64_t pid, uint64_t tid, uint64_t cpu,
+				    uint32_t *out)
 {
 	*out = tw_map_get(&replay->thread_numbers, tid, thread_subkey(tid, cpu)) - 1;
 	return *out == NO_THREAD ? add_thread(replay, pid, tid, cpu, out) : NULL;
 }
 
-static struct tw_error *note_name(struct replay *replay, const struct tw_perf_happening *happening, uint64_t tsc)
+static struct tw_error *note_name(struct replay *replay, const struct tw_perf_happening *happening,
+				  uint64_t tsc)
 {
 	uint32_t thread;
 	TW_TRY(find_thread(replay, happening->pid, happening->tid, happening->cpu, &thread));
@@ -104,28 +108,34 @@ static struct tw_error *note_name(struct replay *replay, const struct tw_perf_ha
 	// Without time an exec cannot be placed in the trace, and both programs' code is best kept.
 	if (happening->type != TW_PERF_EXECUTED || !replay->source->timed)
 		return NULL;
-	uint32_t process = replay->process_of.items[thread], *space = &replay->processes.items[process].space;
+	uint32_t process = replay->process_of.items[thread],
+		 *space = &replay->processes.items[process].space;
 	TW_TRY(tw_memory_add_space(replay->memory, TW_NO_SPACE, space));
 	return TW_PUSH(&replay->steps, (struct step){ tsc, tsc, STEP_EXECUTE, process, *space });
 }
 
-static struct tw_error *note_creation(struct replay *replay, const struct tw_perf_happening *happening)
+static struct tw_error *note_creation(struct replay *replay,
+				      const struct tw_perf_happening *happening)
 {
 	struct tw_recording *recording = replay->source->recording;
 	uint32_t process, thread;
 	if (happening->other != TW_UNKNOWN) {
 		TW_TRY(find_process(replay, happening->other, &process));
-		TW_TRY(add_process(replay, happening->pid, replay->processes.items[process].space, &process));
+		TW_TRY(add_process(replay, happening->pid, replay->processes.items[process].space,
+				   &process));
 	}
 	TW_TRY(add_thread(replay, happening->pid, happening->tid, happening->cpu, &thread));
 	// It keeps the name of the process that made it, until it is given its own.
-	uint32_t maker = tw_map_get(&replay->thread_numbers, happening->other != TW_UNKNOWN ? happening->other : happening->pid, 0);
+	uint32_t maker =
+		tw_map_get(&replay->thread_numbers,
+			   happening->other != TW_UNKNOWN ? happening->other : happening->pid, 0);
 	if (maker)
 		recording->threads.items[thread].name = recording->threads.items[maker - 1].name;
 	return NULL;
 }
 
-static struct tw_error *note_mapping(struct replay *replay, const struct tw_perf_happening *happening, uint64_t tsc)
+static struct tw_error *note_mapping(struct replay *replay,
+				     const struct tw_perf_happening *happening, uint64_t tsc)
 {
 	struct tw_perf_mapped *mapped = happening->mapped;
 	TW_TRY(tw_perf_find_image(replay->source, happening->pid, mapped));
@@ -133,36 +143,44 @@ static struct tw_error *note_mapping(struct replay *replay, const struct tw_perf
 		return NULL;
 	uint32_t space = TW_SPACE_KERNEL, process, thread;
 	if (!mapped->is_kernel) {
-		TW_TRY(find_thread(replay, happening->pid, happening->tid, happening->cpu, &thread));
+		TW_TRY(find_thread(replay, happening->pid, happening->tid, happening->cpu,
+				   &thread));
 		TW_TRY(find_process(replay, happening->pid, &process));
 		space = replay->processes.items[process].space;
 	}
 	TW_TRY(tw_memory_map(replay->memory, space, mapped->mapping));
-	return TW_PUSH(&replay->steps, (struct step){ tsc, tsc, STEP_MAP, 0, (uint32_t)replay->memory->mappings.count });
+	return TW_PUSH(&replay->steps, (struct step){ tsc, tsc, STEP_MAP, 0,
+						      (uint32_t)replay->memory->mappings.count });
 }
 
 // The kernel starts a thread's trace before it reports the thread as running. So the switch is put
 // as early as it can have been: where the thread before left.
-static struct tw_error *note_switch(struct replay *replay, const struct tw_perf_happening *happening, uint64_t tsc)
+static struct tw_error *note_switch(struct replay *replay,
+				    const struct tw_perf_happening *happening, uint64_t tsc)
 {
 	uint32_t thread;
 	TW_TRY(find_thread(replay, happening->pid, happening->tid, happening->cpu, &thread));
-	const struct tw_perf_buffer *buffer = tw_perf_find_buffer(replay->source, happening->cpu, TW_UNKNOWN);
+	const struct tw_perf_buffer *buffer =
+		tw_perf_find_buffer(replay->source, happening->cpu, TW_UNKNOWN);
 	if (!buffer || buffer->cpu == TW_UNKNOWN)
 		return NULL;
 	uint32_t number = (uint32_t)(buffer - replay->source->buffers.items);
 	struct buffer_state *state = &replay->buffers[number];
 	bool is_out = happening->type == TW_PERF_SWITCHED_OUT;
 	if (!is_out || !state->has_run)
-		TW_TRY(TW_PUSH(&replay->steps, (struct step){ state->has_run ? TW_MIN(tsc, state->idle_since) : 0, is_out ? 0 : tsc, STEP_RUN, number, thread }));
+		TW_TRY(TW_PUSH(&replay->steps,
+			       (struct step){ state->has_run ? TW_MIN(tsc, state->idle_since) : 0,
+					      is_out ? 0 : tsc, STEP_RUN, number, thread }));
 	state->has_run = true;
 	state->idle_since = is_out ? tsc : TW_UNKNOWN;
 	return NULL;
 }
 
-static struct tw_error *note_progress(struct replay *replay, const struct tw_perf_happening *happening)
+static struct tw_error *note_progress(struct replay *replay,
+				      const struct tw_perf_happening *happening)
 {
-	struct tw_perf_buffer *buffer = tw_perf_find_buffer(replay->source, happening->cpu, happening->tid);
+	struct tw_perf_buffer *buffer =
+		tw_perf_find_buffer(replay->source, happening->cpu, happening->tid);
 	bool is_delivery = happening->type == TW_PERF_DELIVERED;
 	// The offsets of snapshots say nothing of what was kept.
 	if (!buffer || (!is_delivery && replay->source->info[TW_PERF_PT_SNAPSHOT]))
@@ -170,16 +188,23 @@ static struct tw_error *note_progress(struct replay *replay, const struct tw_per
 	uint32_t number = (uint32_t)(buffer - replay->source->buffers.items);
 	size_t *seen = &replay->buffers[number].chunks_seen;
 	uint64_t first = buffer->chunks.items[0].offset;
-	uint64_t position = is_delivery ? buffer->chunks.items[TW_MIN(*seen, buffer->chunks.count - 1)].kept_end : TW_MAX(happening->other, first) - first;
+	uint64_t position =
+		is_delivery ? buffer->chunks.items[TW_MIN(*seen, buffer->chunks.count - 1)].kept_end
+			    : TW_MAX(happening->other, first) - first;
 	*seen += is_delivery;
 	if (happening->type == TW_PERF_OVERRAN)
 		TW_TRY(TW_PUSH(&buffer->losses, position));
-	return replay->source->timed ? NULL : TW_PUSH(&replay->steps, (struct step){ position, 0, STEP_ADVANCE, number, 0 });
+	return replay->source->timed
+		       ? NULL
+		       : TW_PUSH(&replay->steps,
+				 (struct step){ position, 0, STEP_ADVANCE, number, 0 });
 }
 
 static struct tw_error *note(struct replay *replay, const struct tw_perf_happening *happening)
 {
-	uint64_t tsc = happening->time_ns ? tw_time_to_tsc(&replay->source->recording->scale, happening->time_ns) : 0;
+	uint64_t tsc = happening->time_ns ? tw_time_to_tsc(&replay->source->recording->scale,
+							   happening->time_ns)
+					  : 0;
 	switch (happening->type) {
 	case TW_PERF_NAMED:
 	case TW_PERF_EXECUTED:
@@ -196,16 +221,24 @@ static struct tw_error *note(struct replay *replay, const struct tw_perf_happeni
 	}
 }
 
-static struct tw_error *add_switch(struct replay *replay, size_t number, uint64_t when, uint64_t tsc)
+static struct tw_error *add_switch(struct replay *replay, size_t number, uint64_t when,
+				   uint64_t tsc)
 {
 	struct tw_perf_buffer *buffer = &replay->source->buffers.items[number];
 	const struct buffer_state *state = &replay->buffers[number];
-	struct tw_switch next = { replay->source->timed ? when : state->position, tsc, state->thread, 0 };
-	TW_TRY(tw_memory_view(replay->memory, replay->processes.items[replay->process_of.items[state->thread]].space, replay->order, &next.view));
-	const struct tw_switch *last = buffer->switches.count ? &buffer->switches.items[buffer->switches.count - 1] : NULL;
-	if (last && last->thread == next.thread && last->view == next.view && buffer->cpu == TW_UNKNOWN)
+	struct tw_switch next = { replay->source->timed ? when : state->position, tsc,
+				  state->thread, 0 };
+	TW_TRY(tw_memory_view(
+		replay->memory,
+		replay->processes.items[replay->process_of.items[state->thread]].space,
+		replay->order, &next.view));
+	const struct tw_switch *last =
+		buffer->switches.count ? &buffer->switches.items[buffer->switches.count - 1] : NULL;
+	if (last && last->thread == next.thread && last->view == next.view &&
+	    buffer->cpu == TW_UNKNOWN)
 		return NULL;
-	replay->guessed |= last && !replay->source->timed && (last->thread != next.thread || last->view != next.view);
+	replay->guessed |= last && !replay->source->timed &&
+			   (last->thread != next.thread || last->view != next.view);
 	if (last) {
 		next.when = TW_MAX(next.when, last->when);
 		next.tsc = TW_MAX(next.tsc, last->tsc);
@@ -217,7 +250,9 @@ static struct tw_error *change_views(struct replay *replay, uint32_t space, cons
 {
 	for (size_t i = 0; i < replay->source->buffers.count; i++) {
 		uint32_t thread = replay->buffers[i].thread;
-		if (thread != NO_THREAD && (space == TW_SPACE_KERNEL || space == replay->processes.items[replay->process_of.items[thread]].space))
+		if (thread != NO_THREAD &&
+		    (space == TW_SPACE_KERNEL ||
+		     space == replay->processes.items[replay->process_of.items[thread]].space))
 			TW_TRY(add_switch(replay, i, step->when, 0));
 	}
 	return NULL;
@@ -237,7 +272,8 @@ static struct tw_error *take_step(struct replay *replay, const struct step *step
 		const struct tw_mapping *mapping = replay->memory->mappings.items[step->value - 1];
 		return mapping->replaces ? change_views(replay, mapping->space, step) : NULL;
 	default:
-		replay->buffers[step->subject].position = TW_MAX(replay->buffers[step->subject].position, step->when);
+		replay->buffers[step->subject].position =
+			TW_MAX(replay->buffers[step->subject].position, step->when);
 		return NULL;
 	}
 }
@@ -249,28 +285,34 @@ static struct tw_error *find_owners(struct replay *replay)
 	const struct tw_recording *recording = replay->source->recording;
 	for (size_t i = 0; i < replay->source->buffers.count; i++) {
 		const struct tw_perf_buffer *buffer = &replay->source->buffers.items[i];
-		uint64_t pid = replay->processes.count == 1 && recording->threads.count ? recording->threads.items[0].pid : buffer->tid;
+		uint64_t pid = replay->processes.count == 1 && recording->threads.count
+				       ? recording->threads.items[0].pid
+				       : buffer->tid;
 		replay->buffers[i].thread = NO_THREAD;
 		if (!replay->buffers[i].has_run)
-			TW_TRY(find_thread(replay, pid, buffer->tid, buffer->cpu, &replay->buffers[i].thread));
+			TW_TRY(find_thread(replay, pid, buffer->tid, buffer->cpu,
+					   &replay->buffers[i].thread));
 	}
 	return NULL;
 }
 
 static int compare_places(const void *a, const void *b)
 {
-	return TW_COMPARE(((const struct tw_perf_happening *)a)->sequence, ((const struct tw_perf_happening *)b)->sequence);
+	return TW_COMPARE(((const struct tw_perf_happening *)a)->sequence,
+			  ((const struct tw_perf_happening *)b)->sequence);
 }
 
 static int compare_times(const void *a, const void *b)
 {
-	int order = TW_COMPARE(((const struct tw_perf_happening *)a)->time_ns, ((const struct tw_perf_happening *)b)->time_ns);
+	int order = TW_COMPARE(((const struct tw_perf_happening *)a)->time_ns,
+			       ((const struct tw_perf_happening *)b)->time_ns);
 	return order ? order : compare_places(a, b);
 }
 
 struct tw_error *tw_perf_replay(struct tw_perf_source *source)
 {
-	TW_CLEANUP(deinit_replay) struct replay replay = { .source = source, .memory = &source->recording->memory };
+	TW_CLEANUP(deinit_replay)
+	struct replay replay = { .source = source, .memory = &source->recording->memory };
 	TW_NEED(replay.buffers = calloc(source->buffers.count + 1, sizeof *replay.buffers));
 	TW_SORT(&source->happenings, source->timed ? compare_times : compare_places);
 	TW_EACH (happening, &source->happenings)
@@ -286,5 +328,8 @@ struct tw_error *tw_perf_replay(struct tw_perf_source *source)
 		TW_TRY(take_step(&replay, step));
 	if (!replay.guessed)
 		return NULL;
-	return tw_recording_warn(source->recording, "code or threads changed while tracing, and with no timestamps the place of each change is only approximate; record with `perf record -T` and without tsc=0");
+	return tw_recording_warn(
+		source->recording,
+		"code or threads changed while tracing, and with no timestamps the place of each "
+		"change is only approximate; record with `perf record -T` and without tsc=0");
 }

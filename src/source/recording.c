@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const struct tw_source *const sources[] = { &tw_source_ring, &tw_source_tw, &tw_source_perf, &tw_source_raw };
+static const struct tw_source *const sources[] = { &tw_source_ring, &tw_source_tw, &tw_source_perf,
+						   &tw_source_raw };
 
 struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...)
 {
@@ -18,27 +19,40 @@ struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *f
 	return TW_PUSH(&recording->warnings, kept);
 }
 
-struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct tw_stream stream, struct tw_stream **out)
+struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct tw_stream stream,
+					 struct tw_stream **out)
 {
 	TW_TRY(TW_PUSH(&recording->streams, stream));
 	*out = &recording->streams.items[recording->streams.count - 1];
 	return NULL;
 }
 
-struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording, struct tw_stream *stream, struct tw_bytes bytes)
+struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording,
+					struct tw_stream *stream, struct tw_bytes bytes)
 {
-	return tw_stream_add(stream, (struct tw_piece){ .size_bytes = bytes.size, .stored = bytes, .file_offset = (uint64_t)(bytes.data - recording->file.bytes.data) });
+	return tw_stream_add(
+		stream, (struct tw_piece){ .size_bytes = bytes.size,
+					   .stored = bytes,
+					   .file_offset = (uint64_t)(bytes.data -
+								     recording->file.bytes.data) });
 }
 
-struct tw_error *tw_recording_add_bare_stream(struct tw_recording *recording, struct tw_stream **out)
+struct tw_error *tw_recording_add_bare_stream(struct tw_recording *recording,
+					      struct tw_stream **out)
 {
 	static const struct tw_switch only = { .view = TW_VIEW_BARE };
 	TW_TRY(tw_recording_seal(recording));
-	TW_TRY(TW_PUSH(&recording->threads, (struct tw_recorded_thread){ TW_UNKNOWN, TW_UNKNOWN, NULL }));
-	return tw_recording_add_stream(recording, (struct tw_stream){ .info = { 0, TW_UNKNOWN, TW_UNKNOWN }, .switches = &only, .switch_count = 1 }, out);
+	TW_TRY(TW_PUSH(&recording->threads,
+		       (struct tw_recorded_thread){ TW_UNKNOWN, TW_UNKNOWN, NULL }));
+	return tw_recording_add_stream(recording,
+				       (struct tw_stream){ .info = { 0, TW_UNKNOWN, TW_UNKNOWN },
+							   .switches = &only,
+							   .switch_count = 1 },
+				       out);
 }
 
-struct tw_error *tw_recording_add_anonymous(struct tw_recording *recording, uint64_t pid, enum tw_image_origin origin, struct tw_image **out)
+struct tw_error *tw_recording_add_anonymous(struct tw_recording *recording, uint64_t pid,
+					    enum tw_image_origin origin, struct tw_image **out)
 {
 	char name[64];
 	snprintf(name, sizeof name, "[anon:%" PRIu64 "]", pid);
@@ -46,7 +60,11 @@ struct tw_error *tw_recording_add_anonymous(struct tw_recording *recording, uint
 	snprintf(name, sizeof name, "/tmp/perf-%" PRIu64 ".map", pid);
 	(*out)->name_list = tw_images_find_file(&recording->memory.images, name);
 	if (origin == TW_IMAGE_ABSENT)
-		TW_NEED((*out)->problem = tw_arena_format(&recording->arena, "%s: code that was generated at run time is not in the trace; have the program write a jitdump file, or pass --image FILE@ADDR", (*out)->name));
+		TW_NEED((*out)->problem = tw_arena_format(
+				&recording->arena,
+				"%s: code that was generated at run time is not in the trace; have "
+				"the program write a jitdump file, or pass --image FILE@ADDR",
+				(*out)->name));
 	return NULL;
 }
 
@@ -54,31 +72,42 @@ static struct tw_error *check_options(const struct tw_open_options *options)
 {
 	const struct tw_clock_options *clock = &options->clock;
 	if (!clock->cpuid_0x15_eax != !clock->cpuid_0x15_ebx)
-		return tw_error_new(TW_ERR_USAGE, "--cpuid-0x15-eax and --cpuid-0x15-ebx are a ratio: give both, and neither as 0");
+		return tw_error_new(TW_ERR_USAGE, "--cpuid-0x15-eax and --cpuid-0x15-ebx are a "
+						  "ratio: give both, and neither as 0");
 	if (clock->has_mtc_freq && clock->mtc_freq > 15)
-		return tw_error_new(TW_ERR_USAGE, "--mtc-freq is a field of four bits: give 0 to 15");
+		return tw_error_new(TW_ERR_USAGE,
+				    "--mtc-freq is a field of four bits: give 0 to 15");
 	if (clock->nom_freq > UINT8_MAX)
-		return tw_error_new(TW_ERR_USAGE, "--nom-freq takes the ratio in MSR_PLATFORM_INFO[15:8], at most 255, and not a frequency");
+		return tw_error_new(TW_ERR_USAGE,
+				    "--nom-freq takes the ratio in MSR_PLATFORM_INFO[15:8], at "
+				    "most 255, and not a frequency");
 	if ((options->flags & TW_OPEN_TOPA) && !(options->flags & TW_OPEN_RING))
 		return tw_error_new(TW_ERR_USAGE, "--topa needs --offline");
 	return NULL;
 }
 
-static struct tw_error *open_file(struct tw_recording *recording, const char *path, const char *sysroot)
+static struct tw_error *open_file(struct tw_recording *recording, const char *path,
+				  const char *sysroot)
 {
 	if (tw_is_folder(path)) {
 		const char *folder = path;
 		TW_NEED(path = tw_arena_format(&recording->arena, "%s/data", path));
 		if (!tw_is_file(path))
-			return tw_error_new(TW_ERR_FORMAT, "%s: a folder, and not one that `perf record --kcore` made; name the trace file", folder);
+			return tw_error_new(TW_ERR_FORMAT,
+					    "%s: a folder, and not one that `perf record --kcore` "
+					    "made; name the trace file",
+					    folder);
 	}
 	TW_TRY(tw_memory_init(&recording->memory, sysroot, path));
 	TW_TRY(tw_file_init_input(&recording->file, path));
-	return recording->file.bytes.size ? NULL : tw_error_new(TW_ERR_FORMAT, "%s: the file is empty", path);
+	return recording->file.bytes.size
+		       ? NULL
+		       : tw_error_new(TW_ERR_FORMAT, "%s: the file is empty", path);
 }
 
 // Where the input names its images, a file without an address is offered in place of one of them.
-static struct tw_error *add_given_image(struct tw_recording *recording, const struct tw_image_option *option, bool is_bare)
+static struct tw_error *add_given_image(struct tw_recording *recording,
+					const struct tw_image_option *option, bool is_bare)
 {
 	struct tw_image *image;
 	TW_TRY(tw_images_open(&recording->memory.images, option->path, &image));
@@ -108,7 +137,11 @@ struct tw_error *tw_recording_seal(struct tw_recording *recording)
 		if (image->elf.segments.count && image->elf.segments.items[0].address)
 			TW_TRY(tw_memory_place(memory, TW_SPACE_USER_GIVEN, image, TW_UNKNOWN));
 		else
-			TW_TRY(tw_recording_warn(recording, "%s is not used: it has the name or build id of no missing file; say where it was mapped with --image FILE@ADDR", image->name));
+			TW_TRY(tw_recording_warn(
+				recording,
+				"%s is not used: it has the name or build id of no missing file; "
+				"say where it was mapped with --image FILE@ADDR",
+				image->name));
 	}
 	return tw_memory_seal(memory);
 }
@@ -138,7 +171,8 @@ static void apply_options(struct tw_pt_config *config, const struct tw_open_opti
 	config->errata = tw_errata_of(config->cpu);
 }
 
-struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path, const struct tw_open_options *options)
+struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
+				   const struct tw_open_options *options)
 {
 	TW_TRY(check_options(options));
 	TW_TRY(open_file(recording, path, options->sysroot));
@@ -147,15 +181,21 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 		found++;
 	if (found == TW_COUNT(sources))
 		return tw_error_new(TW_ERR_FORMAT, "%s: %s", path,
-			tw_is_elf(recording->file.bytes) ? "an ELF file, not a trace; `tracewalk record` makes a trace of a program" :
-			"not a trace: no perf.data, no .tw recording, and no Intel PT sync point (PSB) anywhere in it");
+				    tw_is_elf(recording->file.bytes)
+					    ? "an ELF file, not a trace; `tracewalk record` makes "
+					      "a trace of a program"
+					    : "not a trace: no perf.data, no .tw recording, and no "
+					      "Intel PT sync point (PSB) anywhere in it");
 	recording->container = sources[found]->name;
 	for (size_t i = 0; i < options->image_count; i++)
-		TW_TRY(add_given_image(recording, &options->images[i], !sources[found]->names_images));
+		TW_TRY(add_given_image(recording, &options->images[i],
+				       !sources[found]->names_images));
 	TW_TRY(tw_error_about(path, sources[found]->load(recording, options)));
 	apply_options(&recording->config, options);
 	if (options->filter_count) {
-		TW_NEED(recording->config.filters = tw_arena_copy(&recording->arena, options->filters, options->filter_count * sizeof *options->filters));
+		TW_NEED(recording->config.filters =
+				tw_arena_copy(&recording->arena, options->filters,
+					      options->filter_count * sizeof *options->filters));
 		recording->config.filter_count = options->filter_count;
 	}
 	return NULL;

@@ -29,7 +29,8 @@ struct tw_recording {
 
 // Reads a file's outline and decodes nothing. `recording` starts zeroed, and needs
 // tw_recording_deinit() even after a failure.
-struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path, const struct tw_open_options *options);
+struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
+				   const struct tw_open_options *options);
 void tw_recording_deinit(struct tw_recording *recording);
 
 // The rest is for sources.
@@ -40,24 +41,30 @@ struct tw_source {
 	bool names_images;
 	bool (*detect)(struct tw_bytes file, const struct tw_open_options *options);
 	// Fills in the recording, and seals it.
-	struct tw_error *(*load)(struct tw_recording *recording, const struct tw_open_options *options);
+	struct tw_error *(*load)(struct tw_recording *recording,
+				 const struct tw_open_options *options);
 };
 
 extern const struct tw_source tw_source_ring, tw_source_tw, tw_source_perf, tw_source_raw;
 
-TW_PRINTF(2, 3) struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...);
+TW_PRINTF(2, 3)
+struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...);
 
 // Ends the adding of images and mappings.
 struct tw_error *tw_recording_seal(struct tw_recording *recording);
 
 // The stream lives until another is added.
-struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct tw_stream stream, struct tw_stream **out);
+struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct tw_stream stream,
+					 struct tw_stream **out);
 // Appends packets that lie in the recording's file.
-struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording, struct tw_stream *stream, struct tw_bytes bytes);
+struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording,
+					struct tw_stream *stream, struct tw_bytes bytes);
 // For input that is nothing but packets: one thread, which sees only what the user placed.
-struct tw_error *tw_recording_add_bare_stream(struct tw_recording *recording, struct tw_stream **out);
+struct tw_error *tw_recording_add_bare_stream(struct tw_recording *recording,
+					      struct tw_stream **out);
 
 // An image for the memory of process `pid` that no file stands behind, named by perf-PID.map.
-struct tw_error *tw_recording_add_anonymous(struct tw_recording *recording, uint64_t pid, enum tw_image_origin origin, struct tw_image **out);
+struct tw_error *tw_recording_add_anonymous(struct tw_recording *recording, uint64_t pid,
+					    enum tw_image_origin origin, struct tw_image **out);
 
 #endif

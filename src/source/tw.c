@@ -43,29 +43,39 @@ static struct tw_error *unpack_image(const void *context, struct tw_buffer *byte
 	const struct embedded *image = context;
 	for (size_t i = 0; i < image->chunk_count; i++) {
 		const struct tw_chunk *chunk = &image->chunks[i];
-		if (chunk->kind == TW_CHUNK_IMAGE && chunk->subject == image->subject && chunk->offset == bytes->size)
+		if (chunk->kind == TW_CHUNK_IMAGE && chunk->subject == image->subject &&
+		    chunk->offset == bytes->size)
 			TW_TRY(tw_chunk_unpack(chunk, bytes));
 	}
-	return bytes->size == image->size_bytes ? NULL : tw_error_new(TW_ERR_FORMAT, "the recording has lost part of it");
+	return bytes->size == image->size_bytes
+		       ? NULL
+		       : tw_error_new(TW_ERR_FORMAT, "the recording has lost part of it");
 }
 
 static struct tw_error *bad_note(const struct tw_note *note)
 {
-	return tw_error_new(TW_ERR_FORMAT, "a note of type %d refers to something that the recording lacks; the file is damaged", note->type);
+	return tw_error_new(TW_ERR_FORMAT,
+			    "a note of type %d refers to something that the recording lacks; the "
+			    "file is damaged",
+			    note->type);
 }
 
-static struct tw_error *add_image(struct loader *loader, const struct tw_note *note, const struct tw_chunk *chunks)
+static struct tw_error *add_image(struct loader *loader, const struct tw_note *note,
+				  const struct tw_chunk *chunks)
 {
 	struct tw_recording *recording = loader->recording;
 	struct tw_image *image;
 	if (!note->numbers[0]) {
-		TW_TRY(tw_recording_add_anonymous(recording, note->numbers[1], TW_IMAGE_EMBEDDED, &image));
+		TW_TRY(tw_recording_add_anonymous(recording, note->numbers[1], TW_IMAGE_EMBEDDED,
+						  &image));
 		return TW_PUSH(&loader->images, image);
 	}
-	struct embedded embedded = { chunks, loader->container.chunks.count, (uint32_t)loader->images.count, note->numbers[0] };
+	struct embedded embedded = { chunks, loader->container.chunks.count,
+				     (uint32_t)loader->images.count, note->numbers[0] };
 	TW_TRY(tw_images_add(&recording->memory.images, note->text, TW_IMAGE_EMBEDDED, &image));
 	image->unpack = unpack_image;
-	TW_NEED(image->unpack_context = tw_arena_copy(&recording->arena, &embedded, sizeof embedded));
+	TW_NEED(image->unpack_context =
+			tw_arena_copy(&recording->arena, &embedded, sizeof embedded));
 	return TW_PUSH(&loader->images, image);
 }
 
@@ -77,12 +87,18 @@ static bool has_space(const struct loader *loader, uint64_t space)
 static struct tw_error *add_mapping(struct loader *loader, const struct tw_note *note)
 {
 	const uint64_t *numbers = note->numbers;
-	if (!has_space(loader, numbers[0]) || numbers[3] >= loader->images.count || (note->bytes.size && note->bytes.size != numbers[2] - numbers[1]))
+	if (!has_space(loader, numbers[0]) || numbers[3] >= loader->images.count ||
+	    (note->bytes.size && note->bytes.size != numbers[2] - numbers[1]))
 		return bad_note(note);
-	struct tw_mapping mapping = { .start = numbers[1], .end = numbers[2], .offset = numbers[4], .image = loader->images.items[numbers[3]] };
+	struct tw_mapping mapping = { .start = numbers[1],
+				      .end = numbers[2],
+				      .offset = numbers[4],
+				      .image = loader->images.items[numbers[3]] };
 	if (note->bytes.size)
-		TW_NEED(mapping.bytes = tw_arena_copy(&loader->recording->arena, note->bytes.data, note->bytes.size));
-	return tw_memory_map(&loader->recording->memory, loader->first_space + (uint32_t)numbers[0], mapping);
+		TW_NEED(mapping.bytes = tw_arena_copy(&loader->recording->arena, note->bytes.data,
+						      note->bytes.size));
+	return tw_memory_map(&loader->recording->memory, loader->first_space + (uint32_t)numbers[0],
+			     mapping);
 }
 
 static struct tw_error *add_anchor(struct loader *loader, const struct tw_note *note)
@@ -93,10 +109,13 @@ static struct tw_error *add_anchor(struct loader *loader, const struct tw_note *
 	switches *anchors = &loader->threads.items[numbers[0]].anchors;
 	if (anchors->count && anchors->items[anchors->count - 1].when > numbers[1])
 		return bad_note(note);
-	return TW_PUSH(anchors, (struct tw_switch){ numbers[1], loader->first_mapping + numbers[3], (uint32_t)numbers[0], loader->first_space + (uint32_t)numbers[2] });
+	return TW_PUSH(anchors, (struct tw_switch){ numbers[1], loader->first_mapping + numbers[3],
+						    (uint32_t)numbers[0],
+						    loader->first_space + (uint32_t)numbers[2] });
 }
 
-static struct tw_error *take_note(struct loader *loader, const struct tw_note *note, const struct tw_chunk *chunks)
+static struct tw_error *take_note(struct loader *loader, const struct tw_note *note,
+				  const struct tw_chunk *chunks)
 {
 	struct tw_recording *recording = loader->recording;
 	const uint64_t *numbers = note->numbers;
@@ -107,18 +126,23 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 		return NULL;
 	case TW_NOTE_THREAD:
 		TW_TRY(TW_PUSH(&loader->threads, (struct thread){ 0 }));
-		return TW_PUSH(&recording->threads, (struct tw_recorded_thread){ numbers[0], numbers[1], NULL });
+		return TW_PUSH(&recording->threads,
+			       (struct tw_recorded_thread){ numbers[0], numbers[1], NULL });
 	case TW_NOTE_NAME:
 		if (numbers[0] >= recording->threads.count)
 			return bad_note(note);
-		TW_NEED(recording->threads.items[numbers[0]].name = tw_arena_string(&recording->arena, note->text));
+		TW_NEED(recording->threads.items[numbers[0]].name =
+				tw_arena_string(&recording->arena, note->text));
 		return NULL;
 	case TW_NOTE_IMAGE:
 		return add_image(loader, note, chunks);
 	case TW_NOTE_SPACE:
 		if (numbers[0] && !has_space(loader, numbers[0] - 1))
 			return bad_note(note);
-		return tw_memory_add_space(&recording->memory, numbers[0] ? loader->first_space + (uint32_t)numbers[0] - 1 : TW_NO_SPACE, &space);
+		return tw_memory_add_space(
+			&recording->memory,
+			numbers[0] ? loader->first_space + (uint32_t)numbers[0] - 1 : TW_NO_SPACE,
+			&space);
 	case TW_NOTE_MAPPING:
 		return add_mapping(loader, note);
 	case TW_NOTE_ANCHOR:
@@ -132,7 +156,9 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 static struct tw_error *read_notes(struct loader *loader)
 {
 	const struct tw_container *container = &loader->container;
-	const struct tw_chunk *chunks = tw_arena_copy(&loader->recording->arena, container->chunks.items, container->chunks.count * sizeof *chunks);
+	const struct tw_chunk *chunks =
+		tw_arena_copy(&loader->recording->arena, container->chunks.items,
+			      container->chunks.count * sizeof *chunks);
 	TW_NEED(chunks);
 	TW_AUTO_BUFFER struct tw_buffer notes = { 0 };
 	loader->usable_chunks = container->chunks.count;
@@ -156,14 +182,19 @@ static struct tw_error *read_notes(struct loader *loader)
 static struct tw_error *add_flow(struct loader *loader, const struct tw_chunk *chunk)
 {
 	struct tw_recording *recording = loader->recording;
-	if (chunk->subject >= loader->threads.count || !loader->threads.items[chunk->subject].anchors.count)
+	if (chunk->subject >= loader->threads.count ||
+	    !loader->threads.items[chunk->subject].anchors.count)
 		return NULL;
 	struct thread *thread = &loader->threads.items[chunk->subject];
-	struct tw_stream *stream = thread->stream ? &recording->streams.items[thread->stream - 1] : NULL;
+	struct tw_stream *stream =
+		thread->stream ? &recording->streams.items[thread->stream - 1] : NULL;
 	if (!stream || chunk->offset != stream->origin + stream->info.size_bytes) {
 		struct tw_stream next = {
 			.info = { 0, TW_UNKNOWN, recording->threads.items[chunk->subject].tid },
-			.switches = stream ? stream->switches : tw_arena_copy(&recording->arena, thread->anchors.items, thread->anchors.count * sizeof(struct tw_switch)),
+			.switches = stream ? stream->switches
+					   : tw_arena_copy(&recording->arena, thread->anchors.items,
+							   thread->anchors.count *
+								   sizeof(struct tw_switch)),
 			.switch_count = thread->anchors.count,
 			.origin = chunk->offset,
 			.follows_loss = chunk->offset,
@@ -172,7 +203,10 @@ static struct tw_error *add_flow(struct loader *loader, const struct tw_chunk *c
 		TW_TRY(tw_recording_add_stream(recording, next, &stream));
 		thread->stream = recording->streams.count;
 	}
-	return tw_stream_add(stream, (struct tw_piece){ .size_bytes = chunk->size_bytes, .stored = chunk->stored, .compressed = true, .file_offset = TW_UNKNOWN });
+	return tw_stream_add(stream, (struct tw_piece){ .size_bytes = chunk->size_bytes,
+							.stored = chunk->stored,
+							.compressed = true,
+							.file_offset = TW_UNKNOWN });
 }
 
 static struct tw_error *add_streams(struct loader *loader)
@@ -180,7 +214,8 @@ static struct tw_error *add_streams(struct loader *loader)
 	struct tw_recording *recording = loader->recording;
 	TW_EACH (thread, &loader->threads)
 		TW_EACH (anchor, &thread->anchors)
-			TW_TRY(tw_memory_view(&recording->memory, anchor->view, (uint32_t)anchor->tsc, &anchor->view));
+			TW_TRY(tw_memory_view(&recording->memory, anchor->view,
+					      (uint32_t)anchor->tsc, &anchor->view));
 	for (size_t i = 0; i < loader->usable_chunks; i++)
 		if (loader->container.chunks.items[i].kind == TW_CHUNK_FLOW)
 			TW_TRY(add_flow(loader, &loader->container.chunks.items[i]));
@@ -189,11 +224,13 @@ static struct tw_error *add_streams(struct loader *loader)
 		return NULL;
 	const char *cause = is_damaged ? "damaged" : "cut short";
 	if (!recording->streams.count)
-		return tw_error_new(TW_ERR_FORMAT, "the recording is %s before its first instruction", cause);
+		return tw_error_new(TW_ERR_FORMAT,
+				    "the recording is %s before its first instruction", cause);
 	TW_EACH (thread, &loader->threads)
 		if (thread->stream)
 			recording->streams.items[thread->stream - 1].truncated = true;
-	return tw_recording_warn(recording, "the recording is %s; its later part is missing", cause);
+	return tw_recording_warn(recording, "the recording is %s; its later part is missing",
+				 cause);
 }
 
 static bool detect(struct tw_bytes file, const struct tw_open_options *options)
@@ -205,7 +242,8 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 static struct tw_error *load(struct tw_recording *recording, const struct tw_open_options *options)
 {
 	(void)options;
-	TW_CLEANUP(deinit_loader) struct loader loader = {
+	TW_CLEANUP(deinit_loader)
+	struct loader loader = {
 		.recording = recording,
 		.first_space = (uint32_t)recording->memory.spaces.count,
 		.first_mapping = (uint32_t)recording->memory.mappings.count,
@@ -216,4 +254,6 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	return add_streams(&loader);
 }
 
-const struct tw_source tw_source_tw = { .name = "tw", .names_images = true, .detect = detect, .load = load };
+const struct tw_source tw_source_tw = {
+	.name = "tw", .names_images = true, .detect = detect, .load = load
+};

@@ -8,7 +8,8 @@ static void settle_times(struct tw_index *index)
 	TW_EACH (slice, &index->slices) {
 		if (slice > index->slices.items && slice[-1].stream != slice->stream)
 			latest = 0;
-		slice->tsc = latest = slice->tsc == TW_UNKNOWN ? latest : TW_MAX(slice->tsc, latest);
+		slice->tsc = latest =
+			slice->tsc == TW_UNKNOWN ? latest : TW_MAX(slice->tsc, latest);
 	}
 }
 
@@ -31,10 +32,12 @@ static void sort_slices(struct tw_index *index, const struct tw_recording *recor
 	bool is_sorted = true;
 	for (size_t i = 0; i < index->slices.count; i++) {
 		slices[i].position = i;
-		is_sorted &= !i || compare_slices(&slices[i - 1], &slices[i], recording->streams.items) < 0;
+		is_sorted &= !i || compare_slices(&slices[i - 1], &slices[i],
+						  recording->streams.items) < 0;
 	}
 	if (!is_sorted)
-		qsort_r(slices, index->slices.count, sizeof *slices, compare_slices, recording->streams.items);
+		qsort_r(slices, index->slices.count, sizeof *slices, compare_slices,
+			recording->streams.items);
 }
 
 static void add_up(struct tw_slice *slices, size_t count, struct tw_thread_info *info)
@@ -71,10 +74,15 @@ struct tw_error *tw_index_arrange(struct tw_index *index, const struct tw_record
 	sort_slices(index, recording);
 	for (size_t first = 0, count; first < index->slices.count; first += count) {
 		struct tw_slice *slices = &index->slices.items[first];
-		for (count = 1; first + count < index->slices.count && slices[count].thread == slices->thread;)
+		for (count = 1;
+		     first + count < index->slices.count && slices[count].thread == slices->thread;)
 			count++;
-		const struct tw_recorded_thread *recorded = &recording->threads.items[slices->thread];
-		struct tw_indexed_thread thread = { { .pid = recorded->pid, .tid = recorded->tid, .name = recorded->name }, { slices, count } };
+		const struct tw_recorded_thread *recorded =
+			&recording->threads.items[slices->thread];
+		struct tw_indexed_thread thread = {
+			{ .pid = recorded->pid, .tid = recorded->tid, .name = recorded->name },
+			{ slices, count }
+		};
 		add_up(slices, count, &thread.info);
 		if (thread.info.instructions || thread.info.gaps)
 			TW_TRY(TW_PUSH(&index->threads, thread));

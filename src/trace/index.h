@@ -40,11 +40,13 @@ struct tw_index {
 };
 
 // Decodes every stream. The slices are then in the order of streams and offsets.
-struct tw_error *tw_index_build(struct tw_index *index, const struct tw_recording *recording, struct tw_graph *graph, const struct tw_open_options *options);
+struct tw_error *tw_index_build(struct tw_index *index, const struct tw_recording *recording,
+				struct tw_graph *graph, const struct tw_open_options *options);
 
 // Takes the slices, and what is known of each image, from the cache. False if it has none that fit.
 bool tw_index_load(struct tw_index *index, struct tw_recording *recording, struct tw_graph *graph);
-void tw_index_store(const struct tw_index *index, const struct tw_recording *recording, const struct tw_graph *graph);
+void tw_index_store(const struct tw_index *index, const struct tw_recording *recording,
+		    const struct tw_graph *graph);
 
 // Sorts the slices into threads, and numbers those.
 struct tw_error *tw_index_arrange(struct tw_index *index, const struct tw_recording *recording);

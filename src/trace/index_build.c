@@ -47,24 +47,30 @@ static void deinit_build(struct build *build)
 	free(build->workers);
 }
 
-static struct tw_error *find_segments(struct worker *worker, const struct tw_stream *stream, size_t *count)
+static struct tw_error *find_segments(struct worker *worker, const struct tw_stream *stream,
+				      size_t *count)
 {
-	uint64_t start = worker->task->start, end = TW_MIN(start + TASK_BYTES, stream->info.size_bytes);
+	uint64_t start = worker->task->start,
+		 end = TW_MIN(start + TASK_BYTES, stream->info.size_bytes);
 	TW_TRY(tw_window_move(&worker->window, stream, start, end + 2 * CELL_BYTES));
 	*count = 0;
 	for (uint64_t cell = start; cell < end; cell += CELL_BYTES) {
 		uint64_t cell_end = TW_MIN(cell + CELL_BYTES, end), found = 0;
 		if (cell)
-			TW_TRY(tw_window_find_sync(&worker->window, stream, cell, cell_end, &found));
+			TW_TRY(tw_window_find_sync(&worker->window, stream, cell, cell_end,
+						   &found));
 		if (found < cell_end)
 			worker->starts[(*count)++] = found;
 	}
 	if (!*count)
 		return NULL;
-	TW_TRY(tw_window_find_sync(&worker->window, stream, end, stream->info.size_bytes, &worker->starts[*count]));
-	TW_TRY(tw_window_move(&worker->window, stream, worker->starts[0], worker->starts[*count] + TW_SEGMENT_LOOKAHEAD_BYTES));
+	TW_TRY(tw_window_find_sync(&worker->window, stream, end, stream->info.size_bytes,
+				   &worker->starts[*count]));
+	TW_TRY(tw_window_move(&worker->window, stream, worker->starts[0],
+			      worker->starts[*count] + TW_SEGMENT_LOOKAHEAD_BYTES));
 	for (size_t i = 0; i < *count; i++)
-		TW_TRY(tw_segment_load(&worker->window, stream, worker->starts[i], worker->starts[i + 1], &worker->segments[i]));
+		TW_TRY(tw_segment_load(&worker->window, stream, worker->starts[i],
+				       worker->starts[i + 1], &worker->segments[i]));
 	return NULL;
 }
 
@@ -73,18 +79,19 @@ static struct tw_error *add_slices(void *context, size_t segment, const struct t
 	struct worker *worker = context;
 	worker->task->timing |= walker->timing;
 	TW_EACH (turn, &walker->turns)
-		TW_TRY(TW_PUSH(&worker->task->slices, (struct tw_slice){
-			.start = worker->starts[segment],
-			.end = worker->starts[segment + 1],
-			.instructions = turn->instructions,
-			.tsc = turn->tsc,
-			.stream = worker->task->stream,
-			.thread = turn->thread,
-			.turn = (uint32_t)(turn - walker->turns.items),
-			.gaps = turn->gaps,
-			.first_gap = turn->first_gap,
-			.last_gap = turn->last_gap,
-		}));
+		TW_TRY(TW_PUSH(&worker->task->slices,
+			       (struct tw_slice){
+				       .start = worker->starts[segment],
+				       .end = worker->starts[segment + 1],
+				       .instructions = turn->instructions,
+				       .tsc = turn->tsc,
+				       .stream = worker->task->stream,
+				       .thread = turn->thread,
+				       .turn = (uint32_t)(turn - walker->turns.items),
+				       .gaps = turn->gaps,
+				       .first_gap = turn->first_gap,
+				       .last_gap = turn->last_gap,
+			       }));
 	return NULL;
 }
 
@@ -100,24 +107,31 @@ static struct tw_error *run_task(void *context, unsigned number, size_t task)
 	struct worker *worker = &build->workers[number];
 	worker->task = &build->tasks.items[task];
 	if (!worker->tally)
-		TW_TRY(tw_tally_open(build->graph, &build->recording->config, MEMO_BYTES / build->worker_count, &worker->tally));
+		TW_TRY(tw_tally_open(build->graph, &build->recording->config,
+				     MEMO_BYTES / build->worker_count, &worker->tally));
 	size_t count;
-	TW_TRY(find_segments(worker, &build->recording->streams.items[worker->task->stream], &count));
+	TW_TRY(find_segments(worker, &build->recording->streams.items[worker->task->stream],
+			     &count));
 	TW_TRY(tw_tally_run(worker->tally, worker->segments, count, add_slices, worker));
 	TW_SORT(&worker->task->slices, compare_places);
 	return NULL;
 }
 
-struct tw_error *tw_index_build(struct tw_index *index, const struct tw_recording *recording, struct tw_graph *graph, const struct tw_open_options *options)
+struct tw_error *tw_index_build(struct tw_index *index, const struct tw_recording *recording,
+				struct tw_graph *graph, const struct tw_open_options *options)
 {
 	TW_CLEANUP(deinit_build) struct build build = { .recording = recording, .graph = graph };
 	for (uint32_t stream = 0; stream < recording->streams.count; stream++)
-		for (uint64_t start = 0; start < recording->streams.items[stream].info.size_bytes; start += TASK_BYTES)
-			TW_TRY(TW_PUSH(&build.tasks, (struct task){ .stream = stream, .start = start }));
+		for (uint64_t start = 0; start < recording->streams.items[stream].info.size_bytes;
+		     start += TASK_BYTES)
+			TW_TRY(TW_PUSH(&build.tasks,
+				       (struct task){ .stream = stream, .start = start }));
 	unsigned jobs = options->jobs ? options->jobs : tw_processor_count();
 	build.worker_count = (unsigned)TW_MIN(TW_MIN(jobs, MAX_JOBS), build.tasks.count);
 	TW_NEED(build.workers = calloc(build.worker_count + 1, sizeof *build.workers));
-	TW_TRY(tw_work_run(&(struct tw_work){ build.tasks.count, build.worker_count, run_task, &build, options->progress, options->progress_context }));
+	TW_TRY(tw_work_run(&(struct tw_work){ build.tasks.count, build.worker_count, run_task,
+					      &build, options->progress,
+					      options->progress_context }));
 	TW_EACH (task, &build.tasks) {
 		index->timing |= task->timing;
 		TW_EACH (slice, &task->slices)

@@ -1,5 +1,6 @@
 // An entry is keyed by the trace and by all that steers its decoding. Images are found only when
-// needed, so the entry lists those that were, and each must still be the same file, or still missing.
+// needed, so the entry lists those that were, and each must still be the same file, or still
+// missing.
 #include "base/cache.h"
 #include "trace/index.h"
 
@@ -18,10 +19,13 @@ static uint64_t key_of(const struct tw_recording *recording)
 {
 	const struct tw_pt_config *config = &recording->config;
 	const struct tw_memory *memory = &recording->memory;
-	uint64_t key = mix(tw_hash(INDEX_REVISION, TW_VERSION, sizeof TW_VERSION), recording->file.identity);
-	key = mix(mix(tw_hash(key, &config->clock, sizeof config->clock), config->errata), config->first_mode);
+	uint64_t key = mix(tw_hash(INDEX_REVISION, TW_VERSION, sizeof TW_VERSION),
+			   recording->file.identity);
+	key = mix(mix(tw_hash(key, &config->clock, sizeof config->clock), config->errata),
+		  config->first_mode);
 	for (size_t i = 0; i < config->filter_count; i++)
-		key = mix(mix(mix(key, config->filters[i].first), config->filters[i].last), config->filters[i].stops);
+		key = mix(mix(mix(key, config->filters[i].first), config->filters[i].last),
+			  config->filters[i].stops);
 	TW_EACH (image, &memory->images.all)
 		if ((*image)->origin == TW_IMAGE_OPENED)
 			key = mix(key, (*image)->file.identity);
@@ -50,7 +54,8 @@ static bool are_images_unchanged(struct tw_images *images, struct tw_reader in)
 		if (in.overrun || number >= images->all.count)
 			return false;
 		struct tw_image *image = images->all.items[number];
-		if (image->origin == TW_IMAGE_SOUGHT && (!tw_succeeded(tw_image_load(images, image)) || identity_of(image) != identity))
+		if (image->origin == TW_IMAGE_SOUGHT &&
+		    (!tw_succeeded(tw_image_load(images, image)) || identity_of(image) != identity))
 			return false;
 	}
 	return true;
@@ -69,7 +74,8 @@ static void mark_images(struct tw_images *images, struct tw_reader in)
 
 static bool fits(const struct tw_slice *slice, const struct tw_recording *recording)
 {
-	return slice->stream < recording->streams.count && slice->thread < recording->threads.count && slice->start <= slice->end &&
+	return slice->stream < recording->streams.count &&
+	       slice->thread < recording->threads.count && slice->start <= slice->end &&
 	       slice->end <= recording->streams.items[slice->stream].info.size_bytes;
 }
 
@@ -83,7 +89,8 @@ bool tw_index_load(struct tw_index *index, struct tw_recording *recording, struc
 	uint64_t timing = tw_reader_u64(&in), unmapped = tw_reader_u64(&in);
 	struct tw_reader slices = tw_reader_part(&in, tw_reader_u64(&in));
 	size_t count = tw_reader_left(&slices) / sizeof(struct tw_slice);
-	if (in.overrun || !count || !are_images_unchanged(&recording->memory.images, in) || !TW_RESERVE(&index->slices, count))
+	if (in.overrun || !count || !are_images_unchanged(&recording->memory.images, in) ||
+	    !TW_RESERVE(&index->slices, count))
 		return false;
 	memcpy(index->slices.items, slices.at, count * sizeof(struct tw_slice));
 	for (size_t i = 0; i < count; i++)
@@ -96,7 +103,8 @@ bool tw_index_load(struct tw_index *index, struct tw_recording *recording, struc
 	return true;
 }
 
-void tw_index_store(const struct tw_index *index, const struct tw_recording *recording, const struct tw_graph *graph)
+void tw_index_store(const struct tw_index *index, const struct tw_recording *recording,
+		    const struct tw_graph *graph)
 {
 	if (!recording->file.identity || !index->slices.count)
 		return;
@@ -110,7 +118,9 @@ void tw_index_store(const struct tw_index *index, const struct tw_recording *rec
 		if (!image->loaded && !image->entered)
 			continue;
 		tw_buffer_number(&out, image->index, 4);
-		tw_buffer_number(&out, (image->entered ? ENTERED : 0) | (image->fell_short ? FELL_SHORT : 0), 4);
+		tw_buffer_number(
+			&out, (image->entered ? ENTERED : 0) | (image->fell_short ? FELL_SHORT : 0),
+			4);
 		tw_buffer_number(&out, identity_of(image), 8);
 	}
 	if (!out.failed)

@@ -10,7 +10,8 @@ static const struct {
 	[TW_GAP_MISSING_CODE] = { "missing-code", "no image supplies the code" },
 	[TW_GAP_BAD_INSTRUCTION] = { "bad-instruction", "the bytes are no instruction" },
 	[TW_GAP_MISMATCH] = { "mismatch", "the trace does not fit the code" },
-	[TW_GAP_UNKNOWN_RETURN] = { "unknown-return", "a return to a call that an earlier gap hides" },
+	[TW_GAP_UNKNOWN_RETURN] = { "unknown-return",
+				    "a return to a call that an earlier gap hides" },
 	[TW_GAP_DAMAGED] = { "damaged", "the packets are not valid" },
 	[TW_GAP_TRUNCATED] = { "truncated", "the trace ends early" },
 };

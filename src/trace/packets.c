@@ -16,12 +16,15 @@ struct tw_packets {
 
 const struct tw_stream_info *tw_trace_stream(const struct tw_trace *trace, uint32_t index)
 {
-	return index < trace->recording.streams.count ? &trace->recording.streams.items[index].info : NULL;
+	return index < trace->recording.streams.count ? &trace->recording.streams.items[index].info
+						      : NULL;
 }
 
 uint64_t tw_trace_file_offset(const struct tw_trace *trace, uint32_t stream, uint64_t offset)
 {
-	return tw_trace_stream(trace, stream) ? tw_stream_file_offset(&trace->recording.streams.items[stream], offset) : TW_UNKNOWN;
+	return tw_trace_stream(trace, stream)
+		       ? tw_stream_file_offset(&trace->recording.streams.items[stream], offset)
+		       : TW_UNKNOWN;
 }
 
 struct tw_error *tw_packets_open(struct tw_trace *trace, uint32_t stream, struct tw_packets **out)
@@ -47,8 +50,10 @@ void tw_packets_close(struct tw_packets *packets)
 static struct tw_error *aim(struct tw_packets *packets, uint64_t end)
 {
 	struct tw_window *window = &packets->window;
-	if (packets->offset < window->offset || TW_MIN(packets->offset + TW_PSB_BYTES, end) > window->offset + window->bytes.size)
-		TW_TRY(tw_window_move(window, packets->stream, packets->offset, packets->offset + WINDOW_BYTES));
+	if (packets->offset < window->offset ||
+	    TW_MIN(packets->offset + TW_PSB_BYTES, end) > window->offset + window->bytes.size)
+		TW_TRY(tw_window_move(window, packets->stream, packets->offset,
+				      packets->offset + WINDOW_BYTES));
 	packets->in.at = window->bytes.data + (packets->offset - window->offset);
 	packets->in.end = window->bytes.data + TW_MIN(window->bytes.size, end - window->offset);
 	return NULL;
@@ -68,13 +73,16 @@ static struct tw_error *read_one(struct tw_packets *packets, struct tw_packet_in
 {
 	uint64_t start = packets->offset, size = packets->stream->info.size_bytes;
 	if (!start)
-		TW_TRY(tw_window_find_sync(&packets->window, packets->stream, 0, size, &packets->sync));
+		TW_TRY(tw_window_find_sync(&packets->window, packets->stream, 0, size,
+					   &packets->sync));
 	if (start == packets->sync) {
-		TW_TRY(tw_window_find_sync(&packets->window, packets->stream, start + 1, size, &packets->sync));
+		TW_TRY(tw_window_find_sync(&packets->window, packets->stream, start + 1, size,
+					   &packets->sync));
 		packets->is_in_step = true;
 	}
 	TW_TRY(skip_padding(packets));
-	struct tw_packet packet = { .type = packets->offset > start ? TW_PACKET_PAD : TW_PACKET_INVALID };
+	struct tw_packet packet = { .type = packets->offset > start ? TW_PACKET_PAD
+								    : TW_PACKET_INVALID };
 	if (packets->offset == start && packets->is_in_step) {
 		TW_TRY(aim(packets, packets->sync));
 		tw_packet_read(&packets->in, &packet);
@@ -93,9 +101,11 @@ static struct tw_error *read_one(struct tw_packets *packets, struct tw_packet_in
 	return NULL;
 }
 
-struct tw_error *tw_packets_read(struct tw_packets *packets, struct tw_packet_info *infos, size_t capacity, size_t *filled)
+struct tw_error *tw_packets_read(struct tw_packets *packets, struct tw_packet_info *infos,
+				 size_t capacity, size_t *filled)
 {
-	for (*filled = 0; *filled < capacity && packets->offset < packets->stream->info.size_bytes; ++*filled)
+	for (*filled = 0; *filled < capacity && packets->offset < packets->stream->info.size_bytes;
+	     ++*filled)
 		TW_TRY(read_one(packets, &infos[*filled]));
 	return NULL;
 }

@@ -2,7 +2,8 @@
 
 #include "image/describe.h"
 
-#define KNOWN_FLAGS (TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING)
+#define KNOWN_FLAGS                                                                                \
+	(TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING)
 
 const char *tw_version(void)
 {
@@ -12,7 +13,8 @@ const char *tw_version(void)
 static struct tw_error *make_index(struct tw_trace *trace, const struct tw_open_options *options)
 {
 	bool uses_cache = !(options->flags & TW_OPEN_NO_CACHE);
-	trace->info.cached = uses_cache && tw_index_load(&trace->index, &trace->recording, trace->graph);
+	trace->info.cached =
+		uses_cache && tw_index_load(&trace->index, &trace->recording, trace->graph);
 	if (!trace->info.cached) {
 		TW_TRY(tw_index_build(&trace->index, &trace->recording, trace->graph, options));
 		if (uses_cache)
@@ -29,14 +31,22 @@ static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *im
 		if (image->problem)
 			TW_TRY(tw_recording_warn(recording, "%s", image->problem));
 		else
-			TW_TRY(tw_recording_warn(recording, "%s: code ran past the end of this file, so it is not the one that ran; pass --sysroot DIR, or --image FILE, with the right one", image->name));
+			TW_TRY(tw_recording_warn(
+				recording,
+				"%s: code ran past the end of this file, so it is not the one that "
+				"ran; pass --sysroot DIR, or --image FILE, with the right one",
+				image->name));
 	}
 	// An embedded image is unpacked only when needed, so its id would depend on the cache.
-	const struct tw_build_id *id = image->origin == TW_IMAGE_EMBEDDED || image->recorded_id.size ? &image->recorded_id : &image->elf.build_id;
-	struct tw_image_info info = { image->name, image->path, NULL, image->fell_short && !image->bytes.size };
+	const struct tw_build_id *id = image->origin == TW_IMAGE_EMBEDDED || image->recorded_id.size
+					       ? &image->recorded_id
+					       : &image->elf.build_id;
+	struct tw_image_info info = { image->name, image->path, NULL,
+				      image->fell_short && !image->bytes.size };
 	char text[TW_BUILD_ID_TEXT_BYTES];
 	if (id->size)
-		TW_NEED(info.build_id = tw_arena_string(&recording->arena, tw_build_id_text(id, text)));
+		TW_NEED(info.build_id =
+				tw_arena_string(&recording->arena, tw_build_id_text(id, text)));
 	return TW_PUSH(&trace->images, info);
 }
 
@@ -48,7 +58,11 @@ static struct tw_error *report_images(struct tw_trace *trace)
 	uint64_t unmapped = trace->graph->lowest_unmapped;
 	if (unmapped == TW_UNKNOWN || !trace->info.gaps)
 		return NULL;
-	return tw_recording_warn(&trace->recording, "no image supplies the code at 0x%" PRIx64 "; pass --image FILE@ADDR with the file and the address where it was mapped", unmapped);
+	return tw_recording_warn(
+		&trace->recording,
+		"no image supplies the code at 0x%" PRIx64
+		"; pass --image FILE@ADDR with the file and the address where it was mapped",
+		unmapped);
 }
 
 static const char *advise_on_timing(uint32_t timing, const struct tw_clock_options *clock)
@@ -61,8 +75,14 @@ static const char *advise_on_timing(uint32_t timing, const struct tw_clock_optio
 #define COARSE "times are coarser than the trace allows; refine them with "
 #define RATIO "--cpuid-0x15-eax and --cpuid-0x15-ebx"
 	static const char *const advice[] = {
-		NULL, COARSE RATIO, COARSE "--mtc-freq", COARSE "--mtc-freq, " RATIO,
-		COARSE "--nom-freq", COARSE "--nom-freq, " RATIO, COARSE "--nom-freq and --mtc-freq", COARSE "--nom-freq, --mtc-freq, " RATIO,
+		NULL,
+		COARSE RATIO,
+		COARSE "--mtc-freq",
+		COARSE "--mtc-freq, " RATIO,
+		COARSE "--nom-freq",
+		COARSE "--nom-freq, " RATIO,
+		COARSE "--nom-freq and --mtc-freq",
+		COARSE "--nom-freq, --mtc-freq, " RATIO,
 	};
 	return advice[lacks_ratio | lacks_period << 1 | lacks_nominal << 2];
 }
@@ -79,7 +99,8 @@ static struct tw_error *summarise(struct tw_trace *trace)
 		info->trace_bytes += stream->info.size_bytes;
 	TW_TRY(report_images(trace));
 	tw_errata_text(recording->config.errata, trace->errata);
-	info->source = recording->samples.count && !recording->streams.count ? "samples" : "intel-pt";
+	info->source =
+		recording->samples.count && !recording->streams.count ? "samples" : "intel-pt";
 	info->container = recording->container;
 	info->thread_count = (uint32_t)trace->index.threads.count;
 	info->stream_count = (uint32_t)recording->streams.count;
@@ -93,12 +114,16 @@ static struct tw_error *summarise(struct tw_trace *trace)
 	return NULL;
 }
 
-struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *given, struct tw_trace **out)
+struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *given,
+			       struct tw_trace **out)
 {
 	struct tw_open_options options;
 	TW_TRY(tw_options_copy(given, &options, sizeof options));
 	if (options.flags & ~(uint32_t)KNOWN_FLAGS)
-		return tw_error_new(TW_ERR_UNSUPPORTED, "this version of the library does not know the flags 0x%" PRIx32, options.flags & ~(uint32_t)KNOWN_FLAGS);
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"this version of the library does not know the flags 0x%" PRIx32,
+			options.flags & ~(uint32_t)KNOWN_FLAGS);
 	TW_AUTO(tw_trace) struct tw_trace *trace = calloc(1, sizeof *trace);
 	TW_NEED(trace);
 	pthread_mutex_init(&trace->names_lock, NULL);
@@ -133,12 +158,15 @@ const struct tw_trace_info *tw_trace_info(const struct tw_trace *trace)
 
 const struct tw_thread_info *tw_trace_thread(const struct tw_trace *trace, tw_thread_id thread)
 {
-	return thread && thread <= trace->index.threads.count ? &trace->index.threads.items[thread - 1].info : NULL;
+	return thread && thread <= trace->index.threads.count
+		       ? &trace->index.threads.items[thread - 1].info
+		       : NULL;
 }
 
 const struct tw_sample_info *tw_trace_samples(const struct tw_trace *trace, uint32_t index)
 {
-	return index < trace->recording.samples.count ? &trace->recording.samples.items[index] : NULL;
+	return index < trace->recording.samples.count ? &trace->recording.samples.items[index]
+						      : NULL;
 }
 
 const struct tw_image_info *tw_trace_image(const struct tw_trace *trace, uint32_t index)
@@ -148,7 +176,8 @@ const struct tw_image_info *tw_trace_image(const struct tw_trace *trace, uint32_
 
 const char *tw_trace_warning(const struct tw_trace *trace, uint32_t index)
 {
-	return index < trace->recording.warnings.count ? trace->recording.warnings.items[index] : NULL;
+	return index < trace->recording.warnings.count ? trace->recording.warnings.items[index]
+						       : NULL;
 }
 
 uint64_t tw_trace_time_ns(const struct tw_trace *trace, uint64_t tsc)

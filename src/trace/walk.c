@@ -10,7 +10,8 @@ struct tw_walk {
 	uint64_t first, last, total;
 	// The instructions before the next item.
 	uint64_t position;
-	// Estimates of time can overshoot the next exact one. No item is earlier than the one before.
+	// Estimates of time can overshoot the next exact one. No item is earlier than the one
+	// before.
 	uint64_t latest_tsc;
 	bool is_started, hides_gap;
 	tw_items items;
@@ -20,18 +21,25 @@ struct tw_walk {
 	struct tw_walker walker;
 };
 
-struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t first, uint64_t last, struct tw_walk **out)
+struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t first,
+			      uint64_t last, struct tw_walk **out)
 {
 	if (!tw_trace_thread(trace, id))
-		return tw_error_new(TW_ERR_NOT_FOUND, "there is no thread %" PRIu32 "; the trace has %zu", id, trace->index.threads.count);
+		return tw_error_new(TW_ERR_NOT_FOUND,
+				    "there is no thread %" PRIu32 "; the trace has %zu", id,
+				    trace->index.threads.count);
 	const struct tw_indexed_thread *thread = &trace->index.threads.items[id - 1];
 	uint64_t total = thread->info.instructions;
 	if (!first || first > last || first > TW_MAX(total, 1))
-		return tw_error_new(TW_ERR_USAGE, "instructions %" PRIu64 " to %" PRIu64 " are no range in thread %" PRIu32 ", which has 1 to %" PRIu64, first, last, id, total);
+		return tw_error_new(TW_ERR_USAGE,
+				    "instructions %" PRIu64 " to %" PRIu64
+				    " are no range in thread %" PRIu32 ", which has 1 to %" PRIu64,
+				    first, last, id, total);
 	struct tw_walk *walk = *out = calloc(1, sizeof *walk);
 	TW_NEED(walk);
 	walk->trace = trace;
-	walk->slice = thread->slices.items + (first == 1 ? 0 : TW_RANK(&thread->slices, position, first - 1) - 1);
+	walk->slice = thread->slices.items +
+		      (first == 1 ? 0 : TW_RANK(&thread->slices, position, first - 1) - 1);
 	walk->slices_end = thread->slices.items + thread->slices.count;
 	walk->first = first;
 	walk->last = TW_MIN(last, total);
@@ -57,7 +65,8 @@ static struct tw_error *start_slice(struct tw_walk *walk)
 	const struct tw_slice *slice = walk->slice;
 	struct tw_walker *walker = &walk->walker;
 	struct tw_segment segment;
-	TW_TRY(tw_segment_load(&walk->window, &walk->trace->recording.streams.items[slice->stream], slice->start, slice->end, &segment));
+	TW_TRY(tw_segment_load(&walk->window, &walk->trace->recording.streams.items[slice->stream],
+			       slice->start, slice->end, &segment));
 	walker->items = slice->turn ? NULL : &walk->items;
 	TW_TRY(tw_walker_start(walker, &segment));
 	while (!walker->finished && walker->turns.count <= slice->turn)
@@ -81,7 +90,10 @@ static struct tw_error *decode_more(struct tw_walk *walk)
 		TW_TRY(start_slice(walk));
 	} else if (is_slice_over(walk)) {
 		if (walk->position != walk->slice->position + walk->slice->instructions)
-			return tw_error_new(TW_ERR_FORMAT, "the trace no longer decodes as it did when it was indexed; if it or its images were changed, open it again");
+			return tw_error_new(
+				TW_ERR_FORMAT,
+				"the trace no longer decodes as it did when it was indexed; if it "
+				"or its images were changed, open it again");
 		walk->slice++;
 		walk->is_started = false;
 		return NULL;
@@ -95,7 +107,8 @@ static struct tw_error *trim_front(struct tw_walk *walk, struct tw_item *run)
 {
 	for (; run->position < walk->first; run->position++, run->count--) {
 		struct tw_instruction instruction;
-		TW_TRY(tw_code_instruction(walk->trace, run->space, run->mode, run->address, TW_SYNTAX_INTEL, &instruction));
+		TW_TRY(tw_code_instruction(walk->trace, run->space, run->mode, run->address,
+					   TW_SYNTAX_INTEL, &instruction));
 		run->address += instruction.size_bytes;
 	}
 	return NULL;
@@ -121,10 +134,12 @@ static bool place(struct tw_walk *walk, struct tw_item *item)
 	return walk->position >= walk->first || walk->first == 1;
 }
 
-struct tw_error *tw_walk_read(struct tw_walk *walk, struct tw_item *items, size_t capacity, size_t *filled)
+struct tw_error *tw_walk_read(struct tw_walk *walk, struct tw_item *items, size_t capacity,
+			      size_t *filled)
 {
 	size_t count = *filled = 0;
-	while (count < capacity && walk->slice < walk->slices_end && (walk->position < walk->last || walk->last == walk->total)) {
+	while (count < capacity && walk->slice < walk->slices_end &&
+	       (walk->position < walk->last || walk->last == walk->total)) {
 		if (walk->next_item == walk->items.count) {
 			TW_TRY(decode_more(walk));
 			continue;

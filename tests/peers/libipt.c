@@ -88,7 +88,8 @@ static void read_perf(const char *sysroot, const char *path)
 			add_code(name, number(at + 32, 8), number(at + 24, 8), number(at + 16, 8));
 		} else if (type == RECORD_AUXTRACE) {
 			require(number(at + 32, 4) < MAX_BUFFERS, "so many buffers");
-			add_trace(&buffers[number(at + 32, 4)], (struct bytes){ at + size, number(at + 8, 8) });
+			add_trace(&buffers[number(at + 32, 4)],
+				  (struct bytes){ at + size, number(at + 8, 8) });
 			size += number(at + 8, 8);
 		}
 		at += size;
@@ -108,7 +109,9 @@ static void count(void)
 			if (status & pts_event_pending)
 				status = pt_blk_event(decoder, &event, sizeof event);
 			else
-				status = status & pts_eos ? -pte_eos : pt_blk_next(decoder, &block, sizeof block);
+				status = status & pts_eos
+						 ? -pte_eos
+						 : pt_blk_next(decoder, &block, sizeof block);
 			total += block.ninsn;
 		}
 	}
@@ -153,7 +156,8 @@ int main(int argc, char **argv)
 	pt_config_init(&config);
 	image = pt_image_alloc(NULL);
 	sections = pt_iscache_alloc(NULL);
-	require(image && sections && !pt_iscache_set_limit(sections, UINT64_MAX), "the section cache");
+	require(image && sections && !pt_iscache_set_limit(sections, UINT64_MAX),
+		"the section cache");
 	if (argc == 5) {
 		read_perf(argv[3], argv[4]);
 	} else {

@@ -65,7 +65,8 @@ static int spin(void)
 	signal(SIGALRM, handle);
 	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 200000 }, NULL);
 	if (!sigsetjmp(escape, 1))
-		__asm__ volatile(".globl spin_turn; spin_turn: incl %0; jmp spin_turn" : "+m"(turns));
+		__asm__ volatile(".globl spin_turn; spin_turn: incl %0; jmp spin_turn"
+				 : "+m"(turns));
 	return turns % 100;
 }
 
@@ -102,7 +103,8 @@ static int generate(void)
 	union {
 		void *page;
 		int (*call)(void);
-	} code = { mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) };
+	} code = { mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+			-1, 0) };
 	int sum = 0;
 	for (int i = 0; i < 2; i++) {
 		memcpy(code.page, versions[i], strlen(versions[i]));
@@ -130,8 +132,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		int (*run)(void);
-	} all[] = { { "threads", threads }, { "signals", signals }, { "spin", spin }, { "restart", restart },
-		{ "processes", processes }, { "generate", generate }, { "crash", crash }, { "mark", mark_twice } };
+	} all[] = { { "threads", threads }, { "signals", signals },     { "spin", spin },
+		    { "restart", restart }, { "processes", processes }, { "generate", generate },
+		    { "crash", crash },     { "mark", mark_twice } };
 	self = argv[0];
 	for (size_t i = 0; argc > 1 && i < sizeof all / sizeof *all; i++)
 		if (!strcmp(argv[1], all[i].name))

@@ -29,13 +29,15 @@ def record(kind, body, misc=0):
 
 
 class PerfData:
-    def __init__(self, timed=False, per_cpu=False, snapshot=False, filters="", cpuid=None):
+    def __init__(self, timed=False, per_cpu=False, snapshot=False, filters="", cpuid=None,
+                 system_wide=False):
         self.timed, self.per_cpu, self.cpuid = timed, per_cpu, cpuid
+        self.system_wide = system_wide
         # Each is (whether perf would compress it, its bytes).
         self.records, self.build_ids, self.offsets = [], [], {}
-        words = [PMU, TIME_SHIFT, TIME_MULT, TIME_ZERO, timed, 1 << 10, 1 << 11, 3 * per_cpu,
-                 snapshot, per_cpu, 1 << 9, 15 << 14, Processor.EBX, Processor.EAX, 2,
-                 Processor.NOMINAL, len(filters)]
+        words = [PMU, TIME_SHIFT, TIME_MULT, TIME_ZERO, timed, 1 << 10, 1 << 11,
+                 2 * per_cpu + system_wide, snapshot, per_cpu, 1 << 9, 15 << 14, Processor.EBX,
+                 Processor.EAX, 2, Processor.NOMINAL, len(filters)]
         body = struct.pack("<18Q", 1, *words) + (text(filters) if filters else b"")
         self.records.append((False, record(70, body)))
 
@@ -62,7 +64,11 @@ class PerfData:
         self.event(12, struct.pack("<II", pid, tid), pid, tid, **when)
 
     def switch(self, pid, tid, is_out, **when):
-        self.event(14, b"", pid, tid, misc=SWITCH_OUT * is_out, **when)
+        """System-wide, the task on the other side is always the idle one."""
+        if self.system_wide and not is_out:
+            self.event(15, struct.pack("<II", pid, tid), 0, misc=SWITCH_OUT, **when)
+        self.event(14 + self.system_wide, bytes(8 * self.system_wide), pid, tid,
+                   misc=SWITCH_OUT * is_out, **when)
 
     def aux(self, tid, end, truncated):
         self.event(11, struct.pack("<QQQ", 0, end, truncated), tid)

@@ -60,7 +60,8 @@ static bool draw_progress(void *context, uint64_t done, uint64_t total)
 bool is_same_file(const char *one, const char *other)
 {
 	struct stat a, b;
-	return !stat(one, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	return !stat(one, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
 }
 
 static struct tw_error *check_options(const struct options *options)
@@ -68,15 +69,26 @@ static struct tw_error *check_options(const struct options *options)
 	if (!options->operands.count)
 		return tw_error_new(TW_ERR_USAGE, "name a trace file");
 	if (options->operands.count > 1)
-		return tw_error_new(TW_ERR_USAGE, "'%s' is no option, and '%s' is already the trace file", options->operands.items[1], options->operands.items[0]);
+		return tw_error_new(TW_ERR_USAGE,
+				    "'%s' is no option, and '%s' is already the trace file",
+				    options->operands.items[1], options->operands.items[0]);
 	if (options->output && is_same_file(options->output, options->operands.items[0]))
-		return tw_error_new(TW_ERR_USAGE, "%s is the trace itself; choose another file for -o", options->output);
+		return tw_error_new(TW_ERR_USAGE,
+				    "%s is the trace itself; choose another file for -o",
+				    options->output);
 	if (options->cpuid_0x15_eax.given != options->cpuid_0x15_ebx.given)
-		return tw_error_new(TW_ERR_USAGE, "--cpuid-0x15-eax (/cpuid_0x15_eax) and --cpuid-0x15-ebx (/cpuid_0x15_ebx) are a ratio: give both");
+		return tw_error_new(TW_ERR_USAGE,
+				    "--cpuid-0x15-eax (/cpuid_0x15_eax) and --cpuid-0x15-ebx "
+				    "(/cpuid_0x15_ebx) are a ratio: give both");
 	if (options->offline && !(options->output_base.given && options->output_mask.given))
-		return tw_error_new(TW_ERR_USAGE, "--offline needs --output-base (/output_base, MSR 0x560) and --output-mask (/output_mask, MSR 0x561)");
-	if (!options->offline && (options->output_base.given || options->output_mask.given || options->topa))
-		return tw_error_new(TW_ERR_USAGE, "--output-base, --output-mask and --topa describe a ring buffer; add --offline (/offline)");
+		return tw_error_new(TW_ERR_USAGE,
+				    "--offline needs --output-base (/output_base, MSR 0x560) and "
+				    "--output-mask (/output_mask, MSR 0x561)");
+	if (!options->offline &&
+	    (options->output_base.given || options->output_mask.given || options->topa))
+		return tw_error_new(TW_ERR_USAGE,
+				    "--output-base, --output-mask and --topa describe a ring "
+				    "buffer; add --offline (/offline)");
 	return NULL;
 }
 
@@ -89,7 +101,9 @@ static struct tw_open_options translate(const struct options *options)
 {
 	return (struct tw_open_options){
 		.size = sizeof(struct tw_open_options),
-		.flags = (options->no_cache ? TW_OPEN_NO_CACHE : 0) | (options->offline ? TW_OPEN_RING : 0) | (options->topa ? TW_OPEN_TOPA : 0) |
+		.flags = (options->no_cache ? TW_OPEN_NO_CACHE : 0) |
+			 (options->offline ? TW_OPEN_RING : 0) |
+			 (options->topa ? TW_OPEN_TOPA : 0) |
 			 (options->stepping.given ? TW_OPEN_STEPPING : 0),
 		.jobs = narrow(options->jobs),
 		.sysroot = options->sysroot,
@@ -99,8 +113,11 @@ static struct tw_open_options translate(const struct options *options)
 		.source_map_count = options->source_maps.count,
 		.filters = options->filters.items,
 		.filter_count = options->filters.count,
-		.cpu = { narrow(options->family), narrow(options->model), narrow(options->stepping) },
-		.clock = { narrow(options->cpuid_0x15_eax), narrow(options->cpuid_0x15_ebx), narrow(options->nom_freq), narrow(options->mtc_freq), options->mtc_freq.given },
+		.cpu = { narrow(options->family), narrow(options->model),
+			 narrow(options->stepping) },
+		.clock = { narrow(options->cpuid_0x15_eax), narrow(options->cpuid_0x15_ebx),
+			   narrow(options->nom_freq), narrow(options->mtc_freq),
+			   options->mtc_freq.given },
 		.output_base = options->output_base.value,
 		.output_mask = options->output_mask.value,
 	};
@@ -114,7 +131,8 @@ static bool is_incomplete(const struct tw_trace *trace)
 	return tw_trace_info(trace)->gaps;
 }
 
-struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status, struct tw_trace **out)
+struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status,
+			    struct tw_trace **out)
 {
 	TW_TRY(check_options(options));
 	struct progress progress = { now_ms() + FIRST_DRAW_MS, false };
@@ -137,13 +155,20 @@ struct tw_error *require_flow(const struct options *options, const struct tw_tra
 {
 	if (tw_trace_info(trace)->stream_count || !tw_trace_samples(trace, 0))
 		return NULL;
-	return tw_error_new(TW_ERR_FORMAT, "%s holds samples but no instruction trace; record with `perf record -e intel_pt//u` or `tracewalk record`", options->operands.items[0]);
+	return tw_error_new(TW_ERR_FORMAT,
+			    "%s holds samples but no instruction trace; record with `perf record "
+			    "-e intel_pt//u` or `tracewalk record`",
+			    options->operands.items[0]);
 }
 
-struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace, const struct tw_thread_info **out)
+struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace,
+				    const struct tw_thread_info **out)
 {
 	*out = tw_trace_thread(trace, narrow(options->thread));
 	if (*out || !options->thread.given)
 		return NULL;
-	return tw_error_new(TW_ERR_USAGE, "there is no thread %" PRIu64 ": the trace has %" PRIu32 ", numbered from 1 as `tracewalk info` shows", options->thread.value, tw_trace_info(trace)->thread_count);
+	return tw_error_new(TW_ERR_USAGE,
+			    "there is no thread %" PRIu64 ": the trace has %" PRIu32
+			    ", numbered from 1 as `tracewalk info` shows",
+			    options->thread.value, tw_trace_info(trace)->thread_count);
 }

@@ -26,7 +26,8 @@ struct command {
 	struct tw_error *(*run)(struct options *options, int *status);
 };
 
-extern const struct command command_record, command_info, command_list, command_packets, command_export;
+extern const struct command command_record, command_info, command_list, command_packets,
+	command_export;
 
 TW_DEFINE_AUTO(tw_trace);
 TW_DEFINE_AUTO(tw_walk);
@@ -40,10 +41,12 @@ bool is_same_file(const char *one, const char *other);
 
 // Opens the file that is the only operand, shows progress and warnings, and applies --strict.
 // `flags` are any of enum tw_open_flags.
-struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status, struct tw_trace **out);
+struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status,
+			    struct tw_trace **out);
 // Refuses a file that has only samples.
 struct tw_error *require_flow(const struct options *options, const struct tw_trace *trace);
 // The thread that --thread names; NULL if it was not given.
-struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace, const struct tw_thread_info **out);
+struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace,
+				    const struct tw_thread_info **out);
 
 #endif

@@ -8,7 +8,9 @@
 static size_t read_character(const uint8_t *text, size_t size, uint32_t *out)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = *text < 0x80 ? 1 : *text < 0xc0 || *text >= 0xf8 ? 0 : 2u + (*text >= 0xe0) + (*text >= 0xf0);
+	size_t length = *text < 0x80                    ? 1
+			: *text < 0xc0 || *text >= 0xf8 ? 0
+							: 2u + (*text >= 0xe0) + (*text >= 0xf0);
 	uint32_t code = length == 1 ? *text : *text & 0x7fu >> length;
 	*out = NOT_UTF8;
 	if (!length || length > size)
@@ -26,7 +28,8 @@ static size_t read_character(const uint8_t *text, size_t size, uint32_t *out)
 
 static bool is_unsafe(uint32_t code)
 {
-	return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) || code == NOT_UTF8;
+	return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069) || code == NOT_UTF8;
 }
 
 // Copies the printable ASCII that the text starts with, up to anything that JSON escapes.
@@ -43,7 +46,8 @@ void escape_terminal(struct tw_buffer *out, const char *text, size_t size)
 	const uint8_t *at = (const uint8_t *)text, *end = at + size;
 	for (copy_plain(out, &at, end); at < end; copy_plain(out, &at, end)) {
 		uint32_t code;
-		for (size_t length = read_character(at, (size_t)(end - at), &code); length--; at++) {
+		for (size_t length = read_character(at, (size_t)(end - at), &code); length--;
+		     at++) {
 			if (is_unsafe(code) && code != '\t')
 				tw_buffer_format(out, "\\x%02x", *at);
 			else
@@ -75,7 +79,10 @@ void escape_json(struct tw_buffer *out, const char *text, size_t size)
 void escape_url(struct tw_buffer *out, const char *path)
 {
 	for (; *path; path++)
-		tw_buffer_format(out, isalnum((unsigned char)*path) || strchr("/-._~", *path) ? "%c" : "%%%02X", (unsigned char)*path);
+		tw_buffer_format(out,
+				 isalnum((unsigned char)*path) || strchr("/-._~", *path) ? "%c"
+											 : "%%%02X",
+				 (unsigned char)*path);
 }
 
 void json_text(struct tw_buffer *out, const char *key, const char *text)

@@ -13,7 +13,8 @@ const struct command command_export = {
 	.name = "export",
 	.operands = "FILE -o OUTPUT",
 	.summary = "write a recording in another tool's format",
-	.details = "Writes a recording or a raw trace as a perf.data that perf decodes. Code that no file\n"
+	.details = "Writes a recording or a raw trace as a perf.data that perf decodes. Code that "
+		   "no file\n"
 		   "on this machine holds goes to the folder OUTPUT.code.\n",
 	.groups = GROUP_READING | GROUP_EXPORT,
 	.run = run,

@@ -18,7 +18,8 @@ static const char *comma(const struct tw_buffer *out)
 	return out->size && strchr("[{", out->data[out->size - 1]) ? "" : ",";
 }
 
-static void add_json_lists(struct tw_buffer *out, const struct tw_trace *trace, const struct tw_thread_info *chosen)
+static void add_json_lists(struct tw_buffer *out, const struct tw_trace *trace,
+			   const struct tw_thread_info *chosen)
 {
 	tw_buffer_text(out, ",\"samples\":{");
 	const struct tw_sample_info *samples;
@@ -43,7 +44,8 @@ static void add_json_lists(struct tw_buffer *out, const struct tw_trace *trace, 
 	tw_buffer_text(out, "],\"images\":[");
 	const struct tw_image_info *image;
 	for (uint32_t i = 0; (image = tw_trace_image(trace, i)); i++) {
-		tw_buffer_format(out, "%s{\"missing\":%s", comma(out), image->missing ? "true" : "false");
+		tw_buffer_format(out, "%s{\"missing\":%s", comma(out),
+				 image->missing ? "true" : "false");
 		json_text(out, "name", image->name);
 		json_text(out, "path", image->path);
 		json_text(out, "build_id", image->build_id);
@@ -52,7 +54,8 @@ static void add_json_lists(struct tw_buffer *out, const struct tw_trace *trace, 
 	tw_buffer_text(out, "]");
 }
 
-static void add_json(struct tw_buffer *out, const struct options *options, const struct tw_trace *trace, const struct tw_thread_info *chosen)
+static void add_json(struct tw_buffer *out, const struct options *options,
+		     const struct tw_trace *trace, const struct tw_thread_info *chosen)
 {
 	const struct tw_trace_info *info = tw_trace_info(trace);
 	const struct tw_clock_options *clock = &info->clock;
@@ -68,8 +71,10 @@ static void add_json(struct tw_buffer *out, const struct options *options, const
 	json_number(out, "model", or_unknown(info->cpu.model, info->cpu.family));
 	json_number(out, "stepping", or_unknown(info->cpu.stepping, info->cpu.family));
 	json_text(out, "errata", info->errata);
-	json_number(out, "cpuid_0x15_eax", or_unknown(clock->cpuid_0x15_eax, clock->cpuid_0x15_eax));
-	json_number(out, "cpuid_0x15_ebx", or_unknown(clock->cpuid_0x15_ebx, clock->cpuid_0x15_ebx));
+	json_number(out, "cpuid_0x15_eax",
+		    or_unknown(clock->cpuid_0x15_eax, clock->cpuid_0x15_eax));
+	json_number(out, "cpuid_0x15_ebx",
+		    or_unknown(clock->cpuid_0x15_ebx, clock->cpuid_0x15_ebx));
 	json_number(out, "nom_freq", or_unknown(clock->nom_freq, clock->nom_freq));
 	json_number(out, "mtc_freq", or_unknown(clock->mtc_freq, clock->has_mtc_freq));
 	json_address(out, "output_base", or_unknown(options->output_base.value, options->offline));
@@ -83,26 +88,31 @@ static void add_json(struct tw_buffer *out, const struct options *options, const
 
 static void add_label(struct output *output, const char *label)
 {
-	tw_buffer_format(&output->buffer, "%s%-14s%s", output_style(output, STYLE_HEADING), label, output_style(output, STYLE_PLAIN));
+	tw_buffer_format(&output->buffer, "%s%-14s%s", output_style(output, STYLE_HEADING), label,
+			 output_style(output, STYLE_PLAIN));
 }
 
-static void add_setting(struct tw_buffer *out, const char *name, uint32_t value, bool is_known, const char *after)
+static void add_setting(struct tw_buffer *out, const char *name, uint32_t value, bool is_known,
+			const char *after)
 {
 	if (!is_known)
 		tw_buffer_format(out, "%s unknown%s", name, after);
 	else if (value < 10)
 		tw_buffer_format(out, "%s %" PRIu32 "%s", name, value, after);
 	else
-		tw_buffer_format(out, "%s %" PRIu32 " (0x%" PRIx32 ")%s", name, value, value, after);
+		tw_buffer_format(out, "%s %" PRIu32 " (0x%" PRIx32 ")%s", name, value, value,
+				 after);
 }
 
-static void add_settings(struct output *output, const struct options *options, const struct tw_trace_info *info)
+static void add_settings(struct output *output, const struct options *options,
+			 const struct tw_trace_info *info)
 {
 	struct tw_buffer *out = &output->buffer;
 	const struct tw_clock_options *clock = &info->clock;
 	add_label(output, "Processor");
 	if (info->cpu.family) {
-		tw_buffer_format(out, "%" PRIu32 "/%" PRIu32 "/%" PRIu32 ": ", info->cpu.family, info->cpu.model, info->cpu.stepping);
+		tw_buffer_format(out, "%" PRIu32 "/%" PRIu32 "/%" PRIu32 ": ", info->cpu.family,
+				 info->cpu.model, info->cpu.stepping);
 		add_setting(out, "family", info->cpu.family, true, ", ");
 		add_setting(out, "model", info->cpu.model, true, ", ");
 		add_setting(out, "stepping", info->cpu.stepping, true, "\n");
@@ -115,17 +125,23 @@ static void add_settings(struct output *output, const struct options *options, c
 	for (size_t i = 0; i < TW_COUNT(timing_names); i++)
 		if (info->timing >> i & 1)
 			tw_buffer_format(out, "%s ", timing_names[i]);
-	tw_buffer_format(out, "%s%s%s\n", info->timing ? "packets" : "", info->timing && info->timing_advice ? "; " : "", info->timing_advice ? info->timing_advice : "");
+	tw_buffer_format(out, "%s%s%s\n", info->timing ? "packets" : "",
+			 info->timing && info->timing_advice ? "; " : "",
+			 info->timing_advice ? info->timing_advice : "");
 	if (clock->cpuid_0x15_eax || clock->nom_freq || clock->has_mtc_freq) {
 		add_label(output, "Clock");
-		add_setting(out, "cpuid_0x15_eax", clock->cpuid_0x15_eax, clock->cpuid_0x15_eax, ", ");
-		add_setting(out, "cpuid_0x15_ebx", clock->cpuid_0x15_ebx, clock->cpuid_0x15_ebx, ", ");
+		add_setting(out, "cpuid_0x15_eax", clock->cpuid_0x15_eax, clock->cpuid_0x15_eax,
+			    ", ");
+		add_setting(out, "cpuid_0x15_ebx", clock->cpuid_0x15_ebx, clock->cpuid_0x15_ebx,
+			    ", ");
 		add_setting(out, "nom_freq", clock->nom_freq, clock->nom_freq, ", ");
 		add_setting(out, "mtc_freq", clock->mtc_freq, clock->has_mtc_freq, "\n");
 	}
 	if (options->offline) {
 		add_label(output, "Ring");
-		tw_buffer_format(out, "%s, output_base 0x%" PRIx64 ", output_mask 0x%" PRIx64 "\n", options->topa ? "ToPA" : "single range", options->output_base.value, options->output_mask.value);
+		tw_buffer_format(out, "%s, output_base 0x%" PRIx64 ", output_mask 0x%" PRIx64 "\n",
+				 options->topa ? "ToPA" : "single range",
+				 options->output_base.value, options->output_mask.value);
 	}
 }
 
@@ -137,20 +153,26 @@ static void add_id(struct tw_buffer *out, uint64_t id)
 		tw_buffer_format(out, " %8" PRIu64, id);
 }
 
-static void add_tables(struct output *output, const struct tw_trace *trace, const struct tw_thread_info *chosen)
+static void add_tables(struct output *output, const struct tw_trace *trace,
+		       const struct tw_thread_info *chosen)
 {
 	struct tw_buffer *out = &output->buffer;
-	const char *heading = output_style(output, STYLE_HEADING), *plain = output_style(output, STYLE_PLAIN);
+	const char *heading = output_style(output, STYLE_HEADING),
+		   *plain = output_style(output, STYLE_PLAIN);
 	const struct tw_thread_info *thread;
 	for (uint32_t id = 1; (thread = tw_trace_thread(trace, id)); id++) {
 		if (id == 1)
-			tw_buffer_format(out, "\n%sThread      pid      tid   instructions     gaps  name%s\n", heading, plain);
+			tw_buffer_format(
+				out,
+				"\n%sThread      pid      tid   instructions     gaps  name%s\n",
+				heading, plain);
 		if (!is_shown(thread, chosen))
 			continue;
 		tw_buffer_format(out, "%6" PRIu32, id);
 		add_id(out, thread->pid);
 		add_id(out, thread->tid);
-		tw_buffer_format(out, " %14" PRIu64 " %8" PRIu64 "  ", thread->instructions, thread->gaps);
+		tw_buffer_format(out, " %14" PRIu64 " %8" PRIu64 "  ", thread->instructions,
+				 thread->gaps);
 		escape_text(out, thread->name ? thread->name : "-");
 		tw_buffer_text(out, "\n");
 	}
@@ -161,19 +183,23 @@ static void add_tables(struct output *output, const struct tw_trace *trace, cons
 		tw_buffer_text(out, "  ");
 		escape_text(out, image->path ? image->path : image->name);
 		if (image->missing)
-			tw_buffer_format(out, "  %smissing%s", output_style(output, STYLE_GAP), plain);
+			tw_buffer_format(out, "  %smissing%s", output_style(output, STYLE_GAP),
+					 plain);
 		tw_buffer_text(out, "\n");
 	}
 }
 
-static void add_text(struct output *output, const struct options *options, const struct tw_trace *trace, const struct tw_thread_info *chosen)
+static void add_text(struct output *output, const struct options *options,
+		     const struct tw_trace *trace, const struct tw_thread_info *chosen)
 {
 	struct tw_buffer *out = &output->buffer;
 	const struct tw_trace_info *info = tw_trace_info(trace);
 	add_label(output, "Source");
 	tw_buffer_format(out, "%s (%s)", info->source, info->container);
 	if (info->stream_count)
-		tw_buffer_format(out, ", %" PRIu64 " bytes in %" PRIu32 " stream%s", info->trace_bytes, info->stream_count, info->stream_count == 1 ? "" : "s");
+		tw_buffer_format(out, ", %" PRIu64 " bytes in %" PRIu32 " stream%s",
+				 info->trace_bytes, info->stream_count,
+				 info->stream_count == 1 ? "" : "s");
 	tw_buffer_text(out, "\n");
 	add_label(output, "Instructions");
 	tw_buffer_format(out, "%" PRIu64 "\n", info->instructions);
@@ -210,8 +236,10 @@ const struct command command_info = {
 	.name = "info",
 	.operands = "FILE",
 	.summary = "count a trace's instructions, and show its threads and images",
-	.details = "Decodes FILE and says what it holds, and which processor and clock settings are in use.\n"
-		   "FILE is a perf.data, a `perf record --kcore` folder, a .tw recording, raw Intel PT, or -.\n",
+	.details = "Decodes FILE and says what it holds, and which processor and clock settings "
+		   "are in use.\n"
+		   "FILE is a perf.data, a `perf record --kcore` folder, a .tw recording, raw "
+		   "Intel PT, or -.\n",
 	.groups = GROUP_READING | GROUP_OUTPUT,
 	.run = run,
 };

@@ -8,14 +8,16 @@ static void add_heading(struct listing *listing, const struct tw_thread_info *th
 	struct tw_buffer *out = &listing->output.buffer;
 	if (listing->options->addresses || listing->options->json)
 		return;
-	tw_buffer_format(out, "%s%sthread %" PRIu32, thread->id > 1 ? "\n" : "", output_style(&listing->output, STYLE_HEADING), thread->id);
+	tw_buffer_format(out, "%s%sthread %" PRIu32, thread->id > 1 ? "\n" : "",
+			 output_style(&listing->output, STYLE_HEADING), thread->id);
 	if (thread->tid != TW_UNKNOWN)
 		tw_buffer_format(out, ", tid %" PRIu64, thread->tid);
 	if (thread->name) {
 		tw_buffer_text(out, ", ");
 		escape_text(out, thread->name);
 	}
-	tw_buffer_format(out, ": %" PRIu64 " instructions%s\n", thread->instructions, output_style(&listing->output, STYLE_PLAIN));
+	tw_buffer_format(out, ": %" PRIu64 " instructions%s\n", thread->instructions,
+			 output_style(&listing->output, STYLE_PLAIN));
 }
 
 static struct tw_error *add_range(struct listing *listing, struct range range)
@@ -44,9 +46,12 @@ static void advise(const struct listing *listing)
 	if (!tw_trace_info(listing->trace)->thread_count)
 		warn(options, "the trace holds no instructions");
 	else if ((options->source || options->source_only) && !listing->lines)
-		warn(options, "this code has no line information; build it with -g, or install its debug files");
+		warn(options, "this code has no line information; build it with -g, or install its "
+			      "debug files");
 	else if (listing->rows.missing_source)
-		warn(options, "%s: not found, so some lines have no text; pass --source-map OLD=NEW", listing->rows.missing_source);
+		warn(options,
+		     "%s: not found, so some lines have no text; pass --source-map OLD=NEW",
+		     listing->rows.missing_source);
 }
 
 static struct tw_error *run(struct options *options, int *status)
@@ -55,8 +60,11 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_TRY(range_parse(options, &range));
 	if (options->info)
 		return command_info.run(options, status);
-	if (options->addresses && (options->json || options->source || options->source_only || options->timestamps || options->events))
-		return tw_error_new(TW_ERR_USAGE, "--addresses prints nothing else, so it cannot go with --json, --source, --source-only, --timestamps or --events");
+	if (options->addresses && (options->json || options->source || options->source_only ||
+				   options->timestamps || options->events))
+		return tw_error_new(TW_ERR_USAGE,
+				    "--addresses prints nothing else, so it cannot go with --json, "
+				    "--source, --source-only, --timestamps or --events");
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
 	TW_TRY(open_trace(options, 0, status, &trace));
 	TW_TRY(require_flow(options, trace));
@@ -66,10 +74,14 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_CLEANUP(listing_deinit) struct listing listing = { 0 };
 	TW_TRY(listing_init(&listing, trace, options));
 	if (options->json)
-		tw_buffer_text(&listing.output.buffer, "{\"type\":\"header\",\"schema\":1,\"command\":\"list\"}\n");
+		tw_buffer_text(&listing.output.buffer,
+			       "{\"type\":\"header\",\"schema\":1,\"command\":\"list\"}\n");
 	TW_TRY(add_range(&listing, range));
 	if (options->json)
-		tw_buffer_format(&listing.output.buffer, "{\"type\":\"summary\",\"instructions\":%" PRIu64 ",\"gaps\":%" PRIu64 ",\"lines\":%" PRIu64 "}\n", listing.instructions, listing.gaps, listing.lines);
+		tw_buffer_format(&listing.output.buffer,
+				 "{\"type\":\"summary\",\"instructions\":%" PRIu64
+				 ",\"gaps\":%" PRIu64 ",\"lines\":%" PRIu64 "}\n",
+				 listing.instructions, listing.gaps, listing.lines);
 	TW_TRY(output_finish(&listing.output));
 	advise(&listing);
 	return NULL;

@@ -7,11 +7,16 @@
 
 #define BATCH_ITEMS 256
 
-struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options)
+struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace,
+			      const struct options *options)
 {
-	const struct row_format *format = options->addresses ? &row_format_addresses : options->json ? &row_format_json : &row_format_text;
+	const struct row_format *format = options->addresses ? &row_format_addresses
+					  : options->json    ? &row_format_json
+							     : &row_format_text;
 	*listing = (struct listing){ .trace = trace, .options = options, .lines_left = UINT64_MAX };
-	listing->rows = (struct rows){ .trace = trace, .options = options, .output = &listing->output, .format = format };
+	listing->rows = (struct rows){
+		.trace = trace, .options = options, .output = &listing->output, .format = format
+	};
 	return output_init(&listing->output, options);
 }
 
@@ -22,9 +27,11 @@ void listing_deinit(struct listing *listing)
 	tw_buffer_deinit(&listing->lead);
 }
 
-static void start_record(struct listing *listing, struct tw_buffer *out, const char *type, const char *key, uint64_t position)
+static void start_record(struct listing *listing, struct tw_buffer *out, const char *type,
+			 const char *key, uint64_t position)
 {
-	tw_buffer_format(out, "{\"type\":\"%s\",\"thread\":%" PRIu32 ",\"%s\":%" PRIu64, type, listing->thread, key, position);
+	tw_buffer_format(out, "{\"type\":\"%s\",\"thread\":%" PRIu32 ",\"%s\":%" PRIu64, type,
+			 listing->thread, key, position);
 }
 
 static void add_time(const struct listing *listing, struct tw_buffer *out, uint64_t tsc)
@@ -40,7 +47,8 @@ static struct tw_error *set_lead(struct listing *listing, uint64_t position, uin
 	if (listing->options->json)
 		start_record(listing, lead, "insn", "pos", position);
 	else if (!listing->options->addresses)
-		tw_buffer_format(lead, "%s%*" PRIu64, output_style(&listing->output, STYLE_FAINT), listing->position_width, position);
+		tw_buffer_format(lead, "%s%*" PRIu64, output_style(&listing->output, STYLE_FAINT),
+				 listing->position_width, position);
 	listing->position_end = lead->size;
 	add_time(listing, lead, tsc);
 	listing->lead_position = position;
@@ -60,20 +68,25 @@ static inline uint8_t *copy_words(uint8_t *to, const void *from, size_t size)
 }
 
 // The rows' positions all have the same number of digits.
-static struct tw_error *add_rows(struct listing *listing, const struct row *rows, size_t count, size_t size_bytes)
+static struct tw_error *add_rows(struct listing *listing, const struct row *rows, size_t count,
+				 size_t size_bytes)
 {
 	struct tw_buffer *out = &listing->output.buffer;
-	uint8_t *lead = listing->lead.data, *at = tw_buffer_reserve(out, size_bytes + count * listing->lead.size + ROW_SLACK_BYTES);
+	uint8_t *lead = listing->lead.data,
+		*at = tw_buffer_reserve(out,
+					size_bytes + count * listing->lead.size + ROW_SLACK_BYTES);
 	TW_NEED(at);
 	size_t lead_size = listing->lead.size, end = listing->position_end;
 	uint8_t digit = end ? lead[end - 1] : 0;
 	for (const struct row *row = rows; row < rows + count; row++) {
 		if (end) {
-			// The last digit is kept out of `lead`, which would be slow to read just after a write.
+			// The last digit is kept out of `lead`, which would be slow to read just
+			// after a write.
 			copy_words(at, lead, lead_size);
 			at[end - 1] = digit;
 			at += lead_size;
-			for (size_t place = end - 1; digit == '9' && place-- && lead[place] >= '0' && lead[place] <= '9';) {
+			for (size_t place = end - 1;
+			     digit == '9' && place-- && lead[place] >= '0' && lead[place] <= '9';) {
 				lead[place] = lead[place] == '9' ? '0' : lead[place] + 1;
 				if (lead[place] != '0')
 					break;
@@ -90,11 +103,14 @@ static struct tw_error *add_rows(struct listing *listing, const struct row *rows
 	return NULL;
 }
 
-static struct tw_error *add_instructions(struct listing *listing, const struct tw_item *item, const struct row_run *run, size_t from, size_t to)
+static struct tw_error *add_instructions(struct listing *listing, const struct tw_item *item,
+					 const struct row_run *run, size_t from, size_t to)
 {
 	while (from < to) {
 		uint64_t position = item->position + from;
-		if (TW_UNLIKELY(position != listing->lead_position || position == listing->lead_limit || (item->tsc != listing->lead_tsc && listing->options->timestamps)))
+		if (TW_UNLIKELY(position != listing->lead_position ||
+				position == listing->lead_limit ||
+				(item->tsc != listing->lead_tsc && listing->options->timestamps)))
 			TW_TRY(set_lead(listing, position, item->tsc));
 		size_t count = TW_MIN(to - from, listing->lead_limit - position);
 		TW_TRY(add_rows(listing, run->rows + from, count, run->size_bytes));
@@ -106,13 +122,15 @@ static struct tw_error *add_instructions(struct listing *listing, const struct t
 // Code without source ends a line among instructions, but in a list of lines alone it is not there.
 static bool begins_line(struct listing *listing, const struct row *row)
 {
-	if (row->source_key == listing->source_key || (!row->source_key && listing->options->source_only))
+	if (row->source_key == listing->source_key ||
+	    (!row->source_key && listing->options->source_only))
 		return false;
 	listing->source_key = row->source_key;
 	return row->source_key;
 }
 
-static void add_line(struct listing *listing, const struct tw_item *item, size_t index, const struct row *row)
+static void add_line(struct listing *listing, const struct tw_item *item, size_t index,
+		     const struct row *row)
 {
 	struct tw_buffer *out = &listing->output.buffer;
 	listing->lines++;
@@ -152,7 +170,12 @@ static struct tw_error *add_run(struct listing *listing, const struct tw_item *i
 static struct tw_error *add_note(struct listing *listing, const struct tw_item *item)
 {
 	bool is_gap = item->type == TW_ITEM_GAP;
-	struct row_note note = { item, listing->thread, is_gap ? tw_trace_file_offset(listing->trace, item->stream, item->value) : TW_UNKNOWN, { 0 } };
+	struct row_note note = { item,
+				 listing->thread,
+				 is_gap ? tw_trace_file_offset(listing->trace, item->stream,
+							       item->value)
+					: TW_UNKNOWN,
+				 { 0 } };
 	if (item->address != TW_UNKNOWN)
 		TW_TRY(tw_code_symbol(listing->trace, item->space, item->address, 0, &note.symbol));
 	struct tw_buffer *out = &listing->output.buffer;
@@ -175,7 +198,8 @@ static struct tw_error *add_note(struct listing *listing, const struct tw_item *
 	return NULL;
 }
 
-struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread, uint64_t first, uint64_t last)
+struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread,
+			     uint64_t first, uint64_t last)
 {
 	TW_AUTO(tw_walk) struct tw_walk *walk = NULL;
 	TW_TRY(tw_walk_open(listing->trace, thread->id, first, last, &walk));
@@ -185,7 +209,8 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 	struct tw_item items[BATCH_ITEMS];
 	for (size_t filled = 1; filled && listing->lines_left && !listing->output.is_abandoned;) {
 		TW_TRY(tw_walk_read(walk, items, TW_COUNT(items), &filled));
-		for (const struct tw_item *item = items; item < items + filled && listing->lines_left; item++) {
+		for (const struct tw_item *item = items;
+		     item < items + filled && listing->lines_left; item++) {
 			if (item->type == TW_ITEM_RUN)
 				TW_TRY(add_run(listing, item));
 			else if (item->type == TW_ITEM_GAP || listing->options->events)
@@ -197,7 +222,8 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 }
 
 // Counts the lines that begin from `first` on, and gives the position of number `wanted`, from 1.
-static struct tw_error *count_lines(struct listing *listing, tw_thread_id thread, uint64_t *first, uint64_t wanted, uint64_t *count)
+static struct tw_error *count_lines(struct listing *listing, tw_thread_id thread, uint64_t *first,
+				    uint64_t wanted, uint64_t *count)
 {
 	TW_AUTO(tw_walk) struct tw_walk *walk = NULL;
 	TW_TRY(tw_walk_open(listing->trace, thread, *first, UINT64_MAX, &walk));
@@ -222,14 +248,18 @@ static struct tw_error *count_lines(struct listing *listing, tw_thread_id thread
 	return NULL;
 }
 
-struct tw_error *listing_find_last_lines(struct listing *listing, const struct tw_thread_info *thread, uint64_t count, uint64_t *first)
+struct tw_error *listing_find_last_lines(struct listing *listing,
+					 const struct tw_thread_info *thread, uint64_t count,
+					 uint64_t *first)
 {
 	// The first line found may have begun earlier, so one more than `count` is needed.
 	uint64_t found = 0, total = thread->instructions;
 	*first = UINT64_MAX;
-	for (uint64_t span = 1024; found <= count && *first > 1; span = tw_add_clamped(span, 7 * span)) {
+	for (uint64_t span = 1024; found <= count && *first > 1;
+	     span = tw_add_clamped(span, 7 * span)) {
 		*first = total - TW_MIN(span, total) + 1;
 		TW_TRY(count_lines(listing, thread->id, first, 0, &found));
 	}
-	return found > count ? count_lines(listing, thread->id, first, found - count + 1, &found) : NULL;
+	return found > count ? count_lines(listing, thread->id, first, found - count + 1, &found)
+			     : NULL;
 }

@@ -13,7 +13,8 @@ struct listing {
 	// The start of the next instruction's row. Its position is counted up in place.
 	struct tw_buffer lead;
 	size_t position_end;
-	// The position and time that `lead` holds, and the position at which it needs another digit.
+	// The position and time that `lead` holds, and the position at which it needs another
+	// digit.
 	uint64_t lead_position, lead_tsc, lead_limit;
 	int position_width;
 	uint64_t source_key;
@@ -23,12 +24,16 @@ struct listing {
 	uint64_t instructions, gaps, lines;
 };
 
-struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options);
+struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace,
+			      const struct options *options);
 void listing_deinit(struct listing *listing);
 
-struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread, uint64_t first, uint64_t last);
+struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread,
+			     uint64_t first, uint64_t last);
 
 // The position from which a listing of source lines has `count` of them, or as many as there are.
-struct tw_error *listing_find_last_lines(struct listing *listing, const struct tw_thread_info *thread, uint64_t count, uint64_t *first);
+struct tw_error *listing_find_last_lines(struct listing *listing,
+					 const struct tw_thread_info *thread, uint64_t count,
+					 uint64_t *first);
 
 #endif

@@ -2,12 +2,14 @@
 
 #include <stdio.h>
 
-static const struct command *const commands[] = { &command_record, &command_info, &command_list, &command_packets, &command_export };
+static const struct command *const commands[] = { &command_record, &command_info, &command_list,
+						  &command_packets, &command_export };
 
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < TW_COUNT(commands); i++)
-		if (!strcmp(name, commands[i]->name) || (commands[i]->alias && !strcmp(name + (*name == '!'), commands[i]->alias)))
+		if (!strcmp(name, commands[i]->name) ||
+		    (commands[i]->alias && !strcmp(name + (*name == '!'), commands[i]->alias)))
 			return commands[i];
 	return NULL;
 }
@@ -15,19 +17,24 @@ static const struct command *find_command(const char *name)
 static void print_overview(FILE *to)
 {
 	fputs("tracewalk shows exactly which instructions a program ran.\n\n"
-	      "Usage: tracewalk COMMAND [options] FILE\n\nCommands:\n", to);
+	      "Usage: tracewalk COMMAND [options] FILE\n\nCommands:\n",
+	      to);
 	for (size_t i = 0; i < TW_COUNT(commands); i++)
 		fprintf(to, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nTo begin:\n"
-	      "  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u ./program\n"
+	      "  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u "
+	      "./program\n"
 	      "  tracewalk list run.tw --source -12         the last twelve instructions\n\n"
-	      "`tracewalk COMMAND --help` lists a command's options; --version prints the version.\n", to);
+	      "`tracewalk COMMAND --help` lists a command's options; --version prints the "
+	      "version.\n",
+	      to);
 }
 
 static struct tw_error *print_help(const struct command *command)
 {
 	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
-	tw_buffer_format(&text, "Usage: tracewalk %s [options] %s\n\n%s", command->name, command->operands, command->details);
+	tw_buffer_format(&text, "Usage: tracewalk %s [options] %s\n\n%s", command->name,
+			 command->operands, command->details);
 	options_describe(command->groups, &text);
 	TW_TRY(tw_buffer_check(&text));
 	fwrite(text.data, 1, text.size, stdout);
@@ -38,7 +45,9 @@ static int status_for(const struct command *command, enum tw_error_code code)
 {
 	if (!(command->groups & GROUP_RECORD))
 		return code == TW_ERR_USAGE ? STATUS_USAGE : STATUS_FAILED;
-	return code == TW_ERR_NOT_FOUND ? STATUS_NO_PROGRAM : code == TW_ERR_CANNOT_RUN ? STATUS_CANNOT_RUN : STATUS_OWN_FAILURE;
+	return code == TW_ERR_NOT_FOUND    ? STATUS_NO_PROGRAM
+	       : code == TW_ERR_CANNOT_RUN ? STATUS_CANNOT_RUN
+					   : STATUS_OWN_FAILURE;
 }
 
 static int run(const struct command *command, int argc, char **argv)
@@ -72,7 +81,8 @@ int main(int argc, char **argv)
 		printf("tracewalk %s\n", tw_version());
 		return STATUS_DONE;
 	}
-	bool wants_help = !strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
+	bool wants_help =
+		!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
 	if (wants_help && argc == 2) {
 		print_overview(stdout);
 		return STATUS_DONE;
@@ -84,5 +94,6 @@ int main(int argc, char **argv)
 		fputs("`tracewalk --help` lists the commands.\n", stderr);
 		return STATUS_USAGE;
 	}
-	return wants_help ? run(command, 2, (char *[]){ argv[2], "--help", NULL }) : run(command, argc - 1, argv + 1);
+	return wants_help ? run(command, 2, (char *[]){ argv[2], "--help", NULL })
+			  : run(command, argc - 1, argv + 1);
 }

@@ -32,10 +32,13 @@ bool number_parse(const char *text, size_t size, unsigned base, uint64_t *out)
 	*out = 0;
 	for (size_t i = 0; i < size; i++) {
 		int letter = tolower((unsigned char)text[i]);
-		unsigned digit = isdigit(letter) ? (unsigned)letter - '0' : isxdigit(letter) ? (unsigned)letter - 'a' + 10 : base;
+		unsigned digit = isdigit(letter)    ? (unsigned)letter - '0'
+				 : isxdigit(letter) ? (unsigned)letter - 'a' + 10
+						    : base;
 		if (is_separator(text, size, i, "`_"))
 			continue;
-		if (digit >= base || __builtin_mul_overflow(*out, base, out) || __builtin_add_overflow(*out, digit, out))
+		if (digit >= base || __builtin_mul_overflow(*out, base, out) ||
+		    __builtin_add_overflow(*out, digit, out))
 			return false;
 	}
 	return size;
@@ -51,7 +54,8 @@ bool count_parse(const char *text, size_t size, uint64_t *out)
 			continue;
 		if (!isdigit((unsigned char)text[i]))
 			return false;
-		if (__builtin_mul_overflow(*out, 10, out) || __builtin_add_overflow(*out, (unsigned)text[i] - '0', out))
+		if (__builtin_mul_overflow(*out, 10, out) ||
+		    __builtin_add_overflow(*out, (unsigned)text[i] - '0', out))
 			*out = UINT64_MAX;
 	}
 	return size;

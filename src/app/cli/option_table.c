@@ -10,7 +10,8 @@ static void *field_of(struct options *options, const struct option_use *use)
 
 static struct tw_error *refuse(const struct option_use *use, const char *wanted)
 {
-	return tw_error_new(TW_ERR_USAGE, "%s takes %s, not '%s'", use->spelling, wanted, use->value);
+	return tw_error_new(TW_ERR_USAGE, "%s takes %s, not '%s'", use->spelling, wanted,
+			    use->value);
 }
 
 static struct tw_error *set_flag(struct options *options, const struct option_use *use)
@@ -28,7 +29,8 @@ static struct tw_error *set_text(struct options *options, const struct option_us
 static struct tw_error *set_count(struct options *options, const struct option_use *use)
 {
 	struct number_option *number = field_of(options, use);
-	number->given = count_parse(use->value, strlen(use->value), &number->value) && number->value;
+	number->given =
+		count_parse(use->value, strlen(use->value), &number->value) && number->value;
 	return number->given ? NULL : refuse(use, "a decimal number from 1 up");
 }
 
@@ -43,22 +45,30 @@ static struct tw_error *set_wide(struct options *options, const struct option_us
 {
 	struct number_option *number = field_of(options, use);
 	number->given = number_parse(use->value, strlen(use->value), use->base, &number->value);
-	return number->given ? NULL : refuse(use, use->base == 16 ? "a hexadecimal number (0n starts a decimal one)" : "a decimal number (0x starts a hexadecimal one)");
+	return number->given
+		       ? NULL
+		       : refuse(use, use->base == 16
+					     ? "a hexadecimal number (0n starts a decimal one)"
+					     : "a decimal number (0x starts a hexadecimal one)");
 }
 
 static struct tw_error *set_narrow(struct options *options, const struct option_use *use)
 {
 	TW_TRY(set_wide(options, use));
-	return ((struct number_option *)field_of(options, use))->value > UINT32_MAX ? refuse(use, "a number of at most 32 bits") : NULL;
+	return ((struct number_option *)field_of(options, use))->value > UINT32_MAX
+		       ? refuse(use, "a number of at most 32 bits")
+		       : NULL;
 }
 
 static struct tw_error *set_cpu(struct options *options, const struct option_use *use)
 {
-	struct number_option *const fields[] = { &options->family, &options->model, &options->stepping };
+	struct number_option *const fields[] = { &options->family, &options->model,
+						 &options->stepping };
 	const char *text = use->value;
 	for (size_t i = 0; i < TW_COUNT(fields); i++) {
 		size_t size = strcspn(text, "/");
-		fields[i]->given = number_parse(text, size, use->base, &fields[i]->value) && fields[i]->value <= UINT32_MAX;
+		fields[i]->given = number_parse(text, size, use->base, &fields[i]->value) &&
+				   fields[i]->value <= UINT32_MAX;
 		if (!fields[i]->given)
 			break;
 		if (!text[size] && i)
@@ -73,10 +83,13 @@ static struct tw_error *set_image(struct options *options, const struct option_u
 	struct tw_image_option image = { use->value, TW_UNKNOWN };
 	const char *at = strrchr(use->value, '@');
 	if (at && !tw_is_file(use->value)) {
-		// An address is hexadecimal wherever it is printed, so one that cannot be decimal is taken so.
-		if (!number_parse(at + 1, strlen(at + 1), use->base, &image.address) && !number_parse(at + 1, strlen(at + 1), 16, &image.address))
+		// An address is hexadecimal wherever it is printed, so one that cannot be decimal
+		// is taken so.
+		if (!number_parse(at + 1, strlen(at + 1), use->base, &image.address) &&
+		    !number_parse(at + 1, strlen(at + 1), 16, &image.address))
 			return refuse(use, "an existing FILE, or FILE@0xADDRESS");
-		TW_NEED(image.path = tw_arena_text(&options->arena, use->value, (size_t)(at - use->value)));
+		TW_NEED(image.path = tw_arena_text(&options->arena, use->value,
+						   (size_t)(at - use->value)));
 	}
 	return TW_PUSH(&options->images, image);
 }
@@ -86,7 +99,9 @@ static struct tw_error *set_source_map(struct options *options, const struct opt
 	const char *sign = strchr(use->value, '=');
 	if (!sign)
 		return refuse(use, "OLD=NEW");
-	struct tw_source_map map = { tw_arena_text(&options->arena, use->value, (size_t)(sign - use->value)), sign + 1 };
+	struct tw_source_map map = {
+		tw_arena_text(&options->arena, use->value, (size_t)(sign - use->value)), sign + 1
+	};
 	TW_NEED(map.from);
 	return TW_PUSH(&options->source_maps, map);
 }
@@ -95,15 +110,19 @@ static struct tw_error *set_filter(struct options *options, const struct option_
 {
 	struct tw_address_filter filter = { .stops = use->row->field };
 	const char *colon = strchr(use->value, ':');
-	if (!colon || !number_parse(use->value, (size_t)(colon - use->value), use->base, &filter.first) ||
-	    !number_parse(colon + 1, strlen(colon + 1), use->base, &filter.last) || filter.first > filter.last)
+	if (!colon ||
+	    !number_parse(use->value, (size_t)(colon - use->value), use->base, &filter.first) ||
+	    !number_parse(colon + 1, strlen(colon + 1), use->base, &filter.last) ||
+	    filter.first > filter.last)
 		return refuse(use, "0xFIRST:0xLAST");
 	return TW_PUSH(&options->filters, filter);
 }
 
 static struct tw_error *set_colour(struct options *options, const struct option_use *use)
 {
-	static const char *const names[] = { [COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never" };
+	static const char *const names[] = {
+		[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never"
+	};
 	for (options->colour = 0; options->colour < TW_COUNT(names); options->colour++)
 		if (!strcasecmp(use->value, names[options->colour]))
 			return NULL;
@@ -114,7 +133,9 @@ static struct tw_error *set_colour(struct options *options, const struct option_
 static struct tw_error *set_syntax(struct options *options, const struct option_use *use)
 {
 	options->syntax = strcasecmp(use->value, "att") ? TW_SYNTAX_INTEL : TW_SYNTAX_ATT;
-	return options->syntax == TW_SYNTAX_ATT || !strcasecmp(use->value, "intel") ? NULL : refuse(use, "intel or att");
+	return options->syntax == TW_SYNTAX_ATT || !strcasecmp(use->value, "intel")
+		       ? NULL
+		       : refuse(use, "intel or att");
 }
 
 #define FIELD(name) offsetof(struct options, name)

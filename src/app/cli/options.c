@@ -21,7 +21,9 @@ static void init_getopt(struct parser *parser)
 	char *shorts = stpcpy(parser->shorts, "+:");
 	for (int i = 0; option_rows[i].name; i++) {
 		const struct option_row *row = &option_rows[i];
-		parser->longs[i] = (struct option){ row->name, row->value ? required_argument : no_argument, NULL, FIRST_ROW + i };
+		parser->longs[i] =
+			(struct option){ row->name, row->value ? required_argument : no_argument,
+					 NULL, FIRST_ROW + i };
 		if (row->letter)
 			*shorts++ = row->letter;
 		if (row->letter && row->value)
@@ -33,9 +35,11 @@ static void init_getopt(struct parser *parser)
 static struct tw_error *apply(const struct parser *parser, struct option_use use)
 {
 	if (!(use.row->group & parser->groups))
-		return tw_error_new(TW_ERR_USAGE, "%s has no option %s", parser->argv[0], use.spelling);
+		return tw_error_new(TW_ERR_USAGE, "%s has no option %s", parser->argv[0],
+				    use.spelling);
 	if (use.row->value && !use.value)
-		return tw_error_new(TW_ERR_USAGE, "%s needs a value: %s", use.spelling, use.row->value);
+		return tw_error_new(TW_ERR_USAGE, "%s needs a value: %s", use.spelling,
+				    use.row->value);
 	return use.row->set(parser->options, &use);
 }
 
@@ -50,7 +54,11 @@ static const struct option_row *find_slash(const char *word)
 static struct tw_error *parse_slash(const struct parser *parser, const struct option_row *row)
 {
 	const char *spelling = parser->argv[optind++];
-	return apply(parser, (struct option_use){ row, spelling, row->value && optind < parser->argc ? parser->argv[optind++] : NULL, 16 });
+	return apply(parser, (struct option_use){ row, spelling,
+						  row->value && optind < parser->argc
+							  ? parser->argv[optind++]
+							  : NULL,
+						  16 });
 }
 
 static struct tw_error *parse_dashed(const struct parser *parser)
@@ -63,9 +71,13 @@ static struct tw_error *parse_dashed(const struct parser *parser)
 			continue;
 		const char *spelling = tw_arena_format(&parser->options->arena, "--%s", row->name);
 		TW_NEED(spelling);
-		return apply(parser, (struct option_use){ row, spelling, found == ':' ? NULL : optarg, 10 });
+		return apply(parser, (struct option_use){ row, spelling,
+							  found == ':' ? NULL : optarg, 10 });
 	}
-	return tw_error_new(TW_ERR_USAGE, optopt >= FIRST_ROW ? "%s: this option takes no value" : "%s: unknown or ambiguous option", word);
+	return tw_error_new(TW_ERR_USAGE,
+			    optopt >= FIRST_ROW ? "%s: this option takes no value"
+						: "%s: unknown or ambiguous option",
+			    word);
 }
 
 // Words are told apart before getopt_long() sees them, since it would read -12 as -1 -2.
@@ -75,13 +87,15 @@ struct tw_error *options_parse(struct options *options, unsigned groups, int arg
 	init_getopt(&parser);
 	for (bool has_ended = false; optind < argc;) {
 		char *word = argv[optind];
-		const struct option_row *slash = has_ended || (groups & GROUP_RECORD) ? NULL : find_slash(word);
+		const struct option_row *slash =
+			has_ended || (groups & GROUP_RECORD) ? NULL : find_slash(word);
 		if (!has_ended && !strcmp(word, "--")) {
 			has_ended = true;
 			optind++;
 		} else if (slash) {
 			TW_TRY(parse_slash(&parser, slash));
-		} else if (!has_ended && word[0] == '-' && word[1] && !isdigit((unsigned char)word[1])) {
+		} else if (!has_ended && word[0] == '-' && word[1] &&
+			   !isdigit((unsigned char)word[1])) {
 			TW_TRY(parse_dashed(&parser));
 		} else {
 			TW_TRY(TW_PUSH(&options->operands, word));
@@ -109,7 +123,8 @@ static void describe_row(const struct option_row *row, struct tw_buffer *out)
 	tw_buffer_text(out, "  ");
 	if (row->letter)
 		tw_buffer_format(out, "-%c, ", row->letter);
-	tw_buffer_format(out, "--%s%s%s", row->name, row->value ? " " : "", row->value ? row->value : "");
+	tw_buffer_format(out, "--%s%s%s", row->name, row->value ? " " : "",
+			 row->value ? row->value : "");
 	if (row->slash)
 		tw_buffer_format(out, ", %s", row->slash);
 	if (out->size - start >= HELP_COLUMN) {
@@ -128,7 +143,8 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 	} sections[] = {
 		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT, "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
-		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is hex after a /option)" },
+		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
+				   "hex after a /option)" },
 		{ GROUP_RING, "Ring buffers" },
 		{ GROUP_OUTPUT | GROUP_ALL, "Output" },
 	};

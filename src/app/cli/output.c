@@ -93,7 +93,8 @@ struct tw_error *output_init(struct output *output, const struct options *option
 	const char *terminal = getenv("TERM");
 	bool is_capable = is_terminal && !(terminal && !strcmp(terminal, "dumb"));
 	*output = (struct output){ .fd = STDOUT_FILENO };
-	output->has_colour = options->colour == COLOUR_ALWAYS || (options->colour == COLOUR_AUTO && is_capable && !is_set("NO_COLOR"));
+	output->has_colour = options->colour == COLOUR_ALWAYS ||
+			     (options->colour == COLOUR_AUTO && is_capable && !is_set("NO_COLOR"));
 	current = output;
 	if (to_file) {
 		TW_TRY(tw_new_file_init(&output->file, options->output));
@@ -109,10 +110,12 @@ struct tw_error *output_flush(struct output *output)
 	struct tw_buffer *buffer = &output->buffer;
 	TW_TRY(tw_buffer_check(buffer));
 	for (size_t done = 0; done < buffer->size && !output->is_abandoned;) {
-		ssize_t written = TEMP_FAILURE_RETRY(write(output->fd, buffer->data + done, buffer->size - done));
+		ssize_t written = TEMP_FAILURE_RETRY(
+			write(output->fd, buffer->data + done, buffer->size - done));
 		output->is_abandoned = written < 0 && errno == EPIPE;
 		if (written < 0 && !output->is_abandoned)
-			return tw_error_errno("cannot write %s", output->file.path ? output->file.path : "the output");
+			return tw_error_errno("cannot write %s",
+					      output->file.path ? output->file.path : "the output");
 		done += (size_t)written;
 	}
 	buffer->size = 0;
@@ -138,8 +141,11 @@ void output_deinit(struct output *output)
 const char *output_style(const struct output *output, enum style style)
 {
 	static const char *const sequences[] = {
-		[STYLE_PLAIN] = "\033[0m",   [STYLE_HEADING] = "\033[1m", [STYLE_FAINT] = "\033[2m",  [STYLE_ADDRESS] = "\033[34m", [STYLE_SYMBOL] = "\033[33m",
-		[STYLE_BRANCH] = "\033[1m", [STYLE_SOURCE] = "\033[32m", [STYLE_GAP] = "\033[1;31m", [STYLE_EVENT] = "\033[35m",
+		[STYLE_PLAIN] = "\033[0m",   [STYLE_HEADING] = "\033[1m",
+		[STYLE_FAINT] = "\033[2m",   [STYLE_ADDRESS] = "\033[34m",
+		[STYLE_SYMBOL] = "\033[33m", [STYLE_BRANCH] = "\033[1m",
+		[STYLE_SOURCE] = "\033[32m", [STYLE_GAP] = "\033[1;31m",
+		[STYLE_EVENT] = "\033[35m",
 	};
 	return output->has_colour ? sequences[style] : "";
 }

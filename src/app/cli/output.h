@@ -26,7 +26,8 @@ struct output {
 	int fd;
 	pid_t pager;
 	bool has_colour;
-	// The reader has gone, as `head` does. That is no failure, but there is no point in going on.
+	// The reader has gone, as `head` does. That is no failure, but there is no point in going
+	// on.
 	bool is_abandoned;
 };
 

@@ -38,7 +38,8 @@ static struct tw_error *count(struct dump *dump, const char *name)
 static void add_json(struct dump *dump, uint32_t stream, const struct tw_packet_info *packet)
 {
 	struct tw_buffer *out = &dump->output.buffer;
-	tw_buffer_format(out, "{\"type\":\"packet\",\"stream\":%" PRIu32 ",\"name\":\"%s\"", stream + 1, packet->name);
+	tw_buffer_format(out, "{\"type\":\"packet\",\"stream\":%" PRIu32 ",\"name\":\"%s\"",
+			 stream + 1, packet->name);
 	json_number(out, "offset", tw_trace_file_offset(dump->trace, stream, packet->offset));
 	json_number(out, "stream_offset", packet->offset);
 	json_number(out, "size", packet->size_bytes);
@@ -58,7 +59,9 @@ static void add_text(struct dump *dump, const struct tw_packet_info *packet)
 	tw_buffer_format(out, "%s%08" PRIx64, output_style(output, STYLE_FAINT), packet->offset);
 	if (dump->options->timestamps)
 		time_column_add(out, dump->trace, packet->tsc, false);
-	tw_buffer_format(out, "%s  %s%s%s", plain, output_style(output, is_skipped ? STYLE_GAP : STYLE_SYMBOL), packet->name, plain);
+	tw_buffer_format(out, "%s  %s%s%s", plain,
+			 output_style(output, is_skipped ? STYLE_GAP : STYLE_SYMBOL), packet->name,
+			 plain);
 	int padding = 11 - (int)strlen(packet->name);
 	if (is_skipped || (!strcmp(packet->name, "pad") && packet->size_bytes > 1))
 		tw_buffer_format(out, "%*s%" PRIu64 " bytes", padding, "", packet->size_bytes);
@@ -78,12 +81,14 @@ static void add_heading(struct dump *dump, uint32_t number, const struct tw_stre
 		tw_buffer_text(out, "}\n");
 		return;
 	}
-	tw_buffer_format(out, "%sstream %" PRIu32, output_style(&dump->output, STYLE_HEADING), number + 1);
+	tw_buffer_format(out, "%sstream %" PRIu32, output_style(&dump->output, STYLE_HEADING),
+			 number + 1);
 	if (stream->cpu != TW_UNKNOWN)
 		tw_buffer_format(out, ", cpu %" PRIu64, stream->cpu);
 	if (stream->tid != TW_UNKNOWN)
 		tw_buffer_format(out, ", tid %" PRIu64, stream->tid);
-	tw_buffer_format(out, ": %" PRIu64 " bytes%s\n", stream->size_bytes, output_style(&dump->output, STYLE_PLAIN));
+	tw_buffer_format(out, ": %" PRIu64 " bytes%s\n", stream->size_bytes,
+			 output_style(&dump->output, STYLE_PLAIN));
 }
 
 static struct tw_error *dump_stream(struct dump *dump, uint32_t stream)
@@ -117,9 +122,12 @@ static void add_summary(struct dump *dump)
 	struct tw_buffer *out = &dump->output.buffer;
 	TW_SORT(&dump->counts, compare_names);
 	if (dump->options->json) {
-		tw_buffer_format(out, "{\"type\":\"summary\",\"packets\":%" PRIu64 ",\"counts\":{", dump->total);
+		tw_buffer_format(out, "{\"type\":\"summary\",\"packets\":%" PRIu64 ",\"counts\":{",
+				 dump->total);
 		TW_EACH (kind, &dump->counts)
-			tw_buffer_format(out, "%s\"%s\":%" PRIu64, kind == dump->counts.items ? "" : ",", kind->name, kind->count);
+			tw_buffer_format(out, "%s\"%s\":%" PRIu64,
+					 kind == dump->counts.items ? "" : ",", kind->name,
+					 kind->count);
 		tw_buffer_text(out, "}}\n");
 	} else if (dump->options->summary) {
 		TW_EACH (kind, &dump->counts)
@@ -131,15 +139,19 @@ static struct tw_error *run(struct options *options, int *status)
 {
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
 	const struct tw_thread_info *thread;
-	TW_TRY(open_trace(options, options->strict || options->thread.given ? 0 : TW_OPEN_NO_INDEX, status, &trace));
+	TW_TRY(open_trace(options, options->strict || options->thread.given ? 0 : TW_OPEN_NO_INDEX,
+			  status, &trace));
 	TW_TRY(require_flow(options, trace));
 	TW_TRY(find_chosen_thread(options, trace, &thread));
 	if (thread && tw_trace_stream(trace, 0)->cpu != TW_UNKNOWN)
-		return tw_error_new(TW_ERR_USAGE, "this trace's streams are of processors, not threads; leave out --thread");
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"this trace's streams are of processors, not threads; leave out --thread");
 	TW_CLEANUP(deinit_dump) struct dump dump = { .options = options, .trace = trace };
 	TW_TRY(output_init(&dump.output, options));
 	if (options->json)
-		tw_buffer_text(&dump.output.buffer, "{\"type\":\"header\",\"schema\":1,\"command\":\"packets\"}\n");
+		tw_buffer_text(&dump.output.buffer,
+			       "{\"type\":\"header\",\"schema\":1,\"command\":\"packets\"}\n");
 	const struct tw_stream_info *stream;
 	for (uint32_t i = 0; (stream = tw_trace_stream(trace, i)); i++) {
 		if (thread && stream->tid != thread->tid)
@@ -156,7 +168,8 @@ const struct command command_packets = {
 	.name = "packets",
 	.operands = "FILE",
 	.summary = "show the raw Intel PT packets",
-	.details = "Prints each stream's packets with their hexadecimal offsets. It needs no images.\n",
+	.details = "Prints each stream's packets with their hexadecimal offsets. It needs no "
+		   "images.\n",
 	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_PACKETS,
 	.run = run,
 };

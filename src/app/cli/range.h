@@ -26,6 +26,7 @@ struct range {
 struct tw_error *range_parse(struct options *options, struct range *out);
 
 // Fits it to the trace. `thread` stays NULL if all threads are meant.
-struct tw_error *range_resolve(const struct options *options, const struct tw_trace *trace, struct range *range);
+struct tw_error *range_resolve(const struct options *options, const struct tw_trace *trace,
+			       struct range *range);
 
 #endif

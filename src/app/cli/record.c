@@ -18,24 +18,34 @@ static void outlive_signals(void)
 	for (size_t i = 0; i < TW_COUNT(signals); i++) {
 		struct sigaction before;
 		if (!sigaction(signals[i], NULL, &before) && before.sa_handler != SIG_IGN)
-			sigaction(signals[i], &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_RESTART }, NULL);
+			sigaction(signals[i],
+				  &(struct sigaction){ .sa_handler = do_nothing,
+						       .sa_flags = SA_RESTART },
+				  NULL);
 	}
 }
 
 static struct tw_error *run(struct options *options, int *status)
 {
 	if (!options->operands.count)
-		return tw_error_new(TW_ERR_USAGE, "name a program: tracewalk record -o run.tw -- PROGRAM [ARGUMENTS]");
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"name a program: tracewalk record -o run.tw -- PROGRAM [ARGUMENTS]");
 	const char *path = options->output ? options->output : DEFAULT_FILE;
 	if (!strcmp(path, "-") || is_same_file(path, options->operands.items[0]))
-		return tw_error_new(TW_ERR_USAGE, "-o %s would overwrite the program or its output; name a new file for the recording", path);
+		return tw_error_new(TW_ERR_USAGE,
+				    "-o %s would overwrite the program or its output; name a new "
+				    "file for the recording",
+				    path);
 	struct tw_record_options settings = { .size = sizeof settings, .engine = options->engine };
 	struct tw_record_result result;
 	outlive_signals();
 	TW_TRY(tw_record(path, options->operands.items, &settings, &result));
 	*status = result.status;
 	char summary[96];
-	snprintf(summary, sizeof summary, "recorded %" PRIu64 " instructions of %" PRIu32 " thread%s in ", result.instructions, result.threads, result.threads == 1 ? "" : "s");
+	snprintf(summary, sizeof summary,
+		 "recorded %" PRIu64 " instructions of %" PRIu32 " thread%s in ",
+		 result.instructions, result.threads, result.threads == 1 ? "" : "s");
 	if (!options->quiet)
 		say(summary, path);
 	return NULL;
@@ -45,7 +55,8 @@ const struct command command_record = {
 	.name = "record",
 	.operands = "[--] PROGRAM [ARGUMENTS]",
 	.summary = "run a program and record it, with no trace hardware",
-	.details = "Runs PROGRAM and records every instruction of its threads and child processes, in\n" DEFAULT_FILE
+	.details = "Runs PROGRAM and records every instruction of its threads and child processes, "
+		   "in\n" DEFAULT_FILE
 		   " unless -o names a file. Exits with the program's status, or with 125 to 127\n"
 		   "as env does. Single-stepping is exact but slow: it suits short runs.\n",
 	.groups = GROUP_ALL | GROUP_RECORD,

@@ -29,9 +29,12 @@ struct row_note {
 // Each function adds to `out` the end of a line, whose start is the listing's to write.
 struct row_format {
 	bool needs_symbols, needs_locations;
-	void (*instruction)(struct tw_buffer *out, const struct output *output, const struct row_facts *facts);
-	void (*source)(struct tw_buffer *out, const struct output *output, const struct row_facts *facts);
-	void (*note)(struct tw_buffer *out, const struct output *output, const struct row_note *note);
+	void (*instruction)(struct tw_buffer *out, const struct output *output,
+			    const struct row_facts *facts);
+	void (*source)(struct tw_buffer *out, const struct output *output,
+		       const struct row_facts *facts);
+	void (*note)(struct tw_buffer *out, const struct output *output,
+		     const struct row_note *note);
 };
 
 extern const struct row_format row_format_text, row_format_addresses, row_format_json;

@@ -24,7 +24,8 @@ static void add_line(struct tw_buffer *out, const struct row_facts *facts)
 	tw_buffer_text(out, "]");
 }
 
-static void add_instruction(struct tw_buffer *out, const struct output *output, const struct row_facts *facts)
+static void add_instruction(struct tw_buffer *out, const struct output *output,
+			    const struct row_facts *facts)
 {
 	(void)output;
 	json_address(out, "addr", facts->address);
@@ -38,7 +39,8 @@ static void add_instruction(struct tw_buffer *out, const struct output *output, 
 	tw_buffer_text(out, "}\n");
 }
 
-static void add_source(struct tw_buffer *out, const struct output *output, const struct row_facts *facts)
+static void add_source(struct tw_buffer *out, const struct output *output,
+		       const struct row_facts *facts)
 {
 	(void)output;
 	add_location(out, facts->locations);
@@ -46,7 +48,8 @@ static void add_source(struct tw_buffer *out, const struct output *output, const
 	tw_buffer_text(out, "}\n");
 }
 
-static void add_note(struct tw_buffer *out, const struct output *output, const struct row_note *note)
+static void add_note(struct tw_buffer *out, const struct output *output,
+		     const struct row_note *note)
 {
 	(void)output;
 	const struct tw_item *item = note->item;
@@ -65,4 +68,8 @@ static void add_note(struct tw_buffer *out, const struct output *output, const s
 	tw_buffer_text(out, "}\n");
 }
 
-const struct row_format row_format_json = { .needs_symbols = true, .needs_locations = true, .instruction = add_instruction, .source = add_source, .note = add_note };
+const struct row_format row_format_json = { .needs_symbols = true,
+					    .needs_locations = true,
+					    .instruction = add_instruction,
+					    .source = add_source,
+					    .note = add_note };

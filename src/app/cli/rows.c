@@ -3,21 +3,27 @@
 // Past this, all rows are forgotten and made again as needed.
 #define LIMIT_BYTES (32 * TW_MIB)
 
-static struct tw_error *gather(struct rows *rows, const struct tw_item *run, struct row_facts *facts)
+static struct tw_error *gather(struct rows *rows, const struct tw_item *run,
+			       struct row_facts *facts)
 {
 	const struct options *options = rows->options;
 	uint32_t flags = options->symbols ? TW_SYMBOL_NEAREST_EXPORT : 0;
-	TW_TRY(tw_code_instruction(rows->trace, run->space, run->mode, facts->address, options->syntax, &facts->instruction));
+	TW_TRY(tw_code_instruction(rows->trace, run->space, run->mode, facts->address,
+				   options->syntax, &facts->instruction));
 	facts->target.name = NULL;
 	if (rows->format->needs_symbols && !options->source_only) {
-		TW_TRY(tw_code_symbol(rows->trace, run->space, facts->address, flags, &facts->symbol));
+		TW_TRY(tw_code_symbol(rows->trace, run->space, facts->address, flags,
+				      &facts->symbol));
 		if (facts->instruction.target != TW_UNKNOWN)
-			TW_TRY(tw_code_symbol(rows->trace, run->space, facts->instruction.target, flags, &facts->target));
+			TW_TRY(tw_code_symbol(rows->trace, run->space, facts->instruction.target,
+					      flags, &facts->target));
 	}
 	facts->location_count = 0;
 	facts->source = (struct tw_source_line){ 0 };
 	if (facts->wants_source || rows->format->needs_locations)
-		TW_TRY(tw_code_locations(rows->trace, run->space, facts->address, facts->locations, facts->wants_source ? MAX_INLINE_DEPTH : 1, &facts->location_count));
+		TW_TRY(tw_code_locations(rows->trace, run->space, facts->address, facts->locations,
+					 facts->wants_source ? MAX_INLINE_DEPTH : 1,
+					 &facts->location_count));
 	if (!facts->wants_source || !facts->location_count)
 		return NULL;
 	TW_TRY(tw_code_source(rows->trace, facts->locations, &facts->source));
@@ -38,7 +44,9 @@ static void render(struct rows *rows, const struct row_facts *facts, struct row 
 	if (facts->wants_source && facts->location_count) {
 		rows->format->source(&rows->scratch, rows->output, facts);
 		measure(rows, start, &row->source);
-		row->source_key = tw_hash(facts->locations->line, facts->locations->file, strlen(facts->locations->file)) | 1;
+		row->source_key = tw_hash(facts->locations->line, facts->locations->file,
+					  strlen(facts->locations->file)) |
+				  1;
 	}
 	start = rows->scratch.size;
 	if (!rows->options->source_only)
@@ -81,7 +89,8 @@ static void forget(struct rows *rows)
 
 struct tw_error *rows_find(struct rows *rows, const struct tw_item *run, const struct row_run **out)
 {
-	uint32_t scope = run->space << 2 | run->mode, number = tw_map_get(&rows->run_numbers, run->address, scope);
+	uint32_t scope = run->space << 2 | run->mode,
+		 number = tw_map_get(&rows->run_numbers, run->address, scope);
 	if (TW_UNLIKELY(!number || rows->runs.items[number - 1].count < run->count)) {
 		struct row_run made;
 		if (rows->arena.total_bytes > LIMIT_BYTES)

@@ -16,7 +16,8 @@ struct row_text {
 
 struct row {
 	struct row_text instruction;
-	// Set if the options ask for source and there is any. Equal lines have equal keys; none has 0.
+	// Set if the options ask for source and there is any. Equal lines have equal keys; none has
+	// 0.
 	struct row_text source;
 	uint64_t source_key;
 };
@@ -42,7 +43,8 @@ struct rows {
 };
 
 // At least the item's count of rows. They live until the next call.
-struct tw_error *rows_find(struct rows *rows, const struct tw_item *run, const struct row_run **out);
+struct tw_error *rows_find(struct rows *rows, const struct tw_item *run,
+			   const struct row_run **out);
 void rows_deinit(struct rows *rows);
 
 #endif

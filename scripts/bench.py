@@ -1,0 +1,121 @@
+"""Times tracewalk and its peers on the traces in TW_TEST_DATA, in one run. Use scripts/bench."""
+
+import argparse
+import os
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from support import traces
+
+TRACEWALK = "build/tracewalk"
+LIBIPT = "build/tests/peer-libipt"
+# The least speed-up over libipt. All but the last count toward the mean.
+TARGETS = {"gzip": 10, "xz": 10, "sqlite": 10, "cc1": 10, "python-start": 4}
+MIB = 1 << 20
+
+Command = list[str | Path]
+
+
+def seconds(command: Command) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def best(commands: list[Command], rounds: int) -> list[float]:
+    """The commands take turns, so that a busy moment does not fall on one alone."""
+    return [min(times) for times in zip(*([seconds(each) for each in commands]
+                                          for _ in range(rounds)))]
+
+
+def peak_bytes(command: Command) -> int:
+    """Memory other than mapped files, sampled while the command runs."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            peak = max(peak, sum(int(line.split()[1]) for line in status
+                                 if line.startswith(("RssAnon", "RssShmem"))))
+    return peak * 1024
+
+
+def report(what: str, figure: str, target: str, is_met: bool) -> None:
+    print(f"{what:<42} {figure:<38} {target:<12} {'met' if is_met else 'MISSED'}", flush=True)
+
+
+def open_cold(path: Path, jobs: int) -> Command:
+    return [TRACEWALK, "info", path, "--sysroot", path.parent, "--no-cache", "--jobs", str(jobs)]
+
+
+def measure_decoding(name: str, path: Path, rounds: int) -> tuple[float, float]:
+    """Returns the speed-up over libipt, and that of two jobs over one."""
+    cached: Command = [TRACEWALK, "info", path, "--sysroot", path.parent]
+    seconds(cached)
+    one, two, again = best([open_cold(path, 1), open_cold(path, 2), cached], rounds)
+    (peer,) = best([[LIBIPT, "count", "perf", path.parent, path]], 2)
+    report(f"{name}: one job against libipt", f"{one:.3f} s, {peer:.2f} s: {peer / one:.1f}x",
+           f">= {TARGETS[name]}x", peer / one >= TARGETS[name])
+    if name != "python-start":
+        report(f"{name}: two jobs against one", f"{two:.3f} s: {one / two:.2f}x", ">= 1.7x",
+               one / two >= 1.7)
+        report(f"{name}: cached against first open", f"{again:.4f} s: {again / one:.3f}", "<= 0.1",
+               again / one <= 0.1)
+    peak = max(peak_bytes(open_cold(path, jobs)) for jobs in (1, 2))
+    limit = 100 * MIB + path.stat().st_size / 20
+    report(f"{name}: memory", f"{peak / MIB:.0f} MiB", f"<= {limit / MIB:.0f} MiB", peak <= limit)
+    return peer / one, one / two
+
+
+def measure_listing(path: Path, rounds: int) -> None:
+    (ours,) = best([[TRACEWALK, "list", path, "--sysroot", path.parent, "--no-cache"]], rounds)
+    peer = seconds(["perf", "script", "-f", "-i", path, "--symfs", path.parent, "--itrace=i1i",
+                    "-F", "ip,sym,symoff"])
+    report("python-start: list against perf script", f"{ours:.3f} s, {peer:.1f} s: "
+           f"{peer / ours:.1f}x", ">= 20x", peer / ours >= 20)
+
+
+def repeat_trace(path: Path, times: int) -> Path:
+    """A copy of a perf.data of one thread, with its last record, which is the trace, repeated."""
+    whole = path.read_bytes()
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    at = start
+    while struct.unpack_from("<I", whole, at)[0] != 71:
+        at += struct.unpack_from("<H", whole, at + 6)[0]
+    longer = path.with_suffix(".longer")
+    records = whole[start:at] + whole[at:start + size] * times
+    longer.write_bytes(whole[:48] + struct.pack("<Q", len(records)) + whole[56:start] + records)
+    return longer
+
+
+def measure_growth(path: Path, rounds: int) -> None:
+    short, long = best([open_cold(path, 1), open_cold(repeat_trace(path, 10), 1)], rounds)
+    report("gzip: ten times the trace", f"{long:.2f} s: {long / short:.1f}x", "<= 11x",
+           long / short <= 11)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=9, help="runs of each tracewalk command")
+    rounds = parser.parse_args().rounds
+    source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
+    if not source.is_dir():
+        sys.exit(f"{source} is not there; set TW_TEST_DATA to the folder that holds traces/")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
+        paths = {name: traces.unpack(source, name, Path(folder)) for name in TARGETS}
+        results = [measure_decoding(name, path, rounds) for name, path in paths.items()]
+        speed, scaling = (statistics.geometric_mean(each) for each in zip(*results[:-1]))
+        report("geometric mean against libipt", f"{speed:.1f}x", ">= 20x", speed >= 20)
+        report("geometric mean of two jobs against one", f"{scaling:.2f}x", ">= 1.7x",
+               scaling >= 1.7)
+        measure_listing(paths["python-start"], rounds)
+        measure_growth(paths["gzip"], rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Leaves the shell in the project's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev libdw-dev libelf-dev
+	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1)
+TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf)
+if [ "$(uname -m)" = x86_64 ]; then
+	TEST_PACKAGES+=(libipt-dev)
+fi
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+	if ! command -v dpkg-query >/dev/null; then
+		echo "This is not Debian, so nothing is installed. Needed, by Debian's names: $*" >&2
+		return
+	fi
+	local package missing=() as_root=()
+	for package in "$@"; do
+		if ! dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed'; then
+			missing+=("$package")
+		fi
+	done
+	if [ ${#missing[@]} -eq 0 ]; then
+		return
+	fi
+	if [ "$(id -u)" -ne 0 ]; then
+		if ! command -v sudo >/dev/null; then
+			echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+			exit 1
+		fi
+		as_root=(sudo)
+	fi
+	echo "Installing Debian packages${as_root[*]:+ through sudo}: ${missing[*]}" >&2
+	"${as_root[@]}" apt-get update -qq >&2 || echo "Going on with the package lists at hand." >&2
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# build FOLDER [CMAKE OPTIONS]
+build() {
+	local folder=$1
+	shift
+	echo "Building in $folder/" >&2
+	cmake -S . -B "$folder" -G Ninja "$@" >/dev/null
+	cmake --build "$folder" -- --quiet >&2
+}
+
+build_with_tests() {
+	install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+	build "$@" -DTW_TESTS=ON
+}
+
+# Debian's own Python, which is the one that has Debian's packages.
+python() {
+	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests /usr/bin/python3 "$@"
+}
+
+# run_tests FOLDER [PYTEST OPTIONS]
+run_tests() {
+	local folder=$1
+	shift
+	ctest --test-dir "$folder" --output-on-failure
+	TW_BUILD=$folder python -m pytest -q tests "$@"
+}

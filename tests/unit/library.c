@@ -1,0 +1,181 @@
+// The shared library, through its public headers alone.
+#include "unit.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tracewalk/tracewalk.h>
+#include <unistd.h>
+
+#define BASE 0x1000
+#define PACKETS 5000
+// Each packet is six turns of the loop; then it runs once more, and the system call.
+#define INSTRUCTIONS (PACKETS * 6 * 3 + 3 + 1)
+
+static char code_path[] = "/tmp/tracewalk-code-XXXXXX",
+	    trace_path[] = "/tmp/tracewalk-trace-XXXXXX";
+static struct tw_image_option image = { code_path, BASE };
+static const struct tw_open_options usual = {
+	.size = sizeof usual, .flags = TW_OPEN_NO_CACHE, .images = &image, .image_count = 1
+};
+
+static bool put(int fd, const char *bytes, size_t size)
+{
+	return write(fd, bytes, size) == (ssize_t)size;
+}
+
+static int make_files(void **unused)
+{
+	(void)unused;
+	static char taken[PACKETS];
+	memset(taken, 0xfe, sizeof taken);
+	int code = mkstemp(code_path), trace = mkstemp(trace_path);
+	// nop; dec ecx; jnz BASE; syscall
+	bool done = put(code, "\x90\xff\xc9\x75\xfb\x0f\x05", 7);
+	for (int i = 0; i < 8; i++)
+		done &= put(trace, "\x02\x82", 2);
+	done &= put(trace, "\x99\x01\x3d\x00\x10\x02\x23", 7) && put(trace, taken, sizeof taken) &&
+		put(trace, "\x04\x01", 2);
+	return close(code) || close(trace) || !done;
+}
+
+static int remove_files(void **unused)
+{
+	(void)unused;
+	return unlink(code_path) || unlink(trace_path);
+}
+
+static void assert_fails(struct tw_error *error, enum tw_error_code code)
+{
+	assert_non_null(error);
+	assert_int_equal(tw_error_code(error), code);
+	tw_error_free(error);
+}
+
+static struct tw_trace *open_usual(void)
+{
+	struct tw_trace *trace = NULL;
+	assert_ok(tw_trace_open(trace_path, &usual, &trace));
+	return trace;
+}
+
+static void a_walk_starts_and_ends_inside_blocks(void **unused)
+{
+	(void)unused;
+	struct tw_trace *trace = open_usual();
+	struct tw_walk *walk;
+	struct tw_item items[4];
+	size_t filled;
+	assert_int_equal(tw_trace_info(trace)->instructions, INSTRUCTIONS);
+	assert_ok(tw_walk_open(trace, 1, 302, 304, &walk));
+	assert_ok(tw_walk_read(walk, items, 4, &filled));
+	assert_int_equal(filled, 2);
+	assert_true(items[0].position == 302 && items[0].address == BASE + 1 &&
+		    items[0].count == 2);
+	assert_true(items[1].position == 304 && items[1].address == BASE && items[1].count == 1);
+	assert_ok(tw_walk_read(walk, items + 2, 2, &filled));
+	assert_int_equal(filled, 0);
+	struct tw_instruction instruction;
+	assert_ok(tw_code_instruction(trace, items[0].space, items[0].mode, BASE + 3,
+				      TW_SYNTAX_INTEL, &instruction));
+	assert_string_equal(instruction.text, "jnz 0x1000");
+	tw_walk_close(walk);
+	tw_trace_close(trace);
+}
+
+static void impossible_requests_fail(void **unused)
+{
+	(void)unused;
+	struct tw_trace *trace = open_usual();
+	struct tw_walk *walk;
+	struct tw_packets *packets;
+	struct tw_instruction instruction;
+	assert_fails(tw_walk_open(trace, 2, 1, 1, &walk), TW_ERR_NOT_FOUND);
+	assert_fails(tw_walk_open(trace, 1, 0, 1, &walk), TW_ERR_USAGE);
+	assert_fails(tw_walk_open(trace, 1, INSTRUCTIONS + 1, UINT64_MAX, &walk), TW_ERR_USAGE);
+	assert_fails(tw_packets_open(trace, 1, &packets), TW_ERR_NOT_FOUND);
+	assert_fails(
+		tw_code_instruction(trace, 99, TW_MODE_X86_64, BASE, TW_SYNTAX_INTEL, &instruction),
+		TW_ERR_NOT_FOUND);
+	assert_fails(tw_export(trace, "gif", "unused"), TW_ERR_USAGE);
+	tw_trace_close(trace);
+}
+
+static void options_of_other_versions(void **unused)
+{
+	(void)unused;
+	struct {
+		struct tw_open_options known;
+		uint64_t newer;
+	} options = { usual, 0 };
+	struct tw_trace *trace;
+	const size_t sizes[] = { offsetof(struct tw_open_options, source_maps), sizeof options };
+	for (size_t i = 0; i < 2; i++) {
+		options.known.size = sizes[i];
+		assert_ok(tw_trace_open(trace_path, &options.known, &trace));
+		assert_int_equal(tw_trace_info(trace)->instructions, INSTRUCTIONS);
+		tw_trace_close(trace);
+	}
+	options.newer = 1;
+	struct tw_error *error = tw_trace_open(trace_path, &options.known, &trace);
+	assert_non_null(error);
+	tw_error_free(error);
+}
+
+static bool refuse(void *context, uint64_t done, uint64_t total)
+{
+	*(bool *)context = done && done <= total;
+	return false;
+}
+
+static void progress_can_cancel(void **unused)
+{
+	(void)unused;
+	bool was_told = false;
+	struct tw_open_options options = usual;
+	struct tw_trace *trace;
+	options.progress = refuse;
+	options.progress_context = &was_told;
+	assert_fails(tw_trace_open(trace_path, &options, &trace), TW_ERR_CANCELLED);
+	assert_true(was_told);
+}
+
+static void *count_all(void *trace)
+{
+	struct tw_walk *walk = NULL;
+	struct tw_item item;
+	uint64_t total = 0;
+	struct tw_error *error = tw_walk_open(trace, 1, 1, UINT64_MAX, &walk);
+	for (size_t filled; !error && !(error = tw_walk_read(walk, &item, 1, &filled)) && filled;)
+		total += item.type == TW_ITEM_RUN ? item.count : 0;
+	tw_walk_close(walk);
+	tw_error_free(error);
+	return total == INSTRUCTIONS ? trace : NULL;
+}
+
+static void walks_share_a_trace(void **unused)
+{
+	(void)unused;
+	struct tw_trace *trace = open_usual();
+	pthread_t threads[4];
+	for (size_t i = 0; i < 4; i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, count_all, trace), 0);
+	for (size_t i = 0; i < 4; i++) {
+		void *result;
+		pthread_join(threads[i], &result);
+		assert_non_null(result);
+	}
+	tw_trace_close(trace);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_walk_starts_and_ends_inside_blocks),
+		cmocka_unit_test(impossible_requests_fail),
+		cmocka_unit_test(options_of_other_versions),
+		cmocka_unit_test(progress_can_cancel),
+		cmocka_unit_test(walks_share_a_trace),
+	};
+	return cmocka_run_group_tests(tests, make_files, remove_files);
+}
