@@ -48,7 +48,8 @@ def test_file_of_a_killed_perf(sample):
     data = as_perf(run)
     data.cpuid = None
     whole = data.as_file()
-    assert tools.history(tools.write("perf.data", whole[:48] + bytes(8) + whole[56:])) == run.history
+    path = tools.write("perf.data", whole[:48] + bytes(8) + whole[56:])
+    assert tools.history(path) == run.history
 
 
 def test_bytes_before_the_first_sync_point(sample):

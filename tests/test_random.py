@@ -55,7 +55,8 @@ def test_recursion_deeper_than_the_decoders_stack():
     image, at = tools.assemble("a: call f; b: syscall; f: jz out; c: call f; out: ret")
     down = pt.tnt("NNNNNN") * 2000 + pt.tnt("T")
     up = pt.tnt("T" * 4) * 16 + pt.ip(pt.TIP, at["out"], 1) * (12000 - 64) + pt.ip(pt.TIP, at["b"])
-    words = [tools.write("trace.pt", pt.sync(at["a"]) + down + up + pt.ip(pt.PGD)), "--image", image]
+    trace = pt.sync(at["a"]) + down + up + pt.ip(pt.PGD)
+    words = [tools.write("trace.pt", trace), "--image", image]
     expected = [at["a"]] + [at["f"], at["c"]] * 12000 + [at["f"]] + [at["out"]] * 12001 + [at["b"]]
     assert tools.history(*words) == expected
 

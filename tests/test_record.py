@@ -114,7 +114,8 @@ def test_libraries_at_one_address():
     record(tools.compile_program("plugins.c", "plugins"), "./one.so", "./two.so")
     listed = [each for each in tools.records("run.tw") if each["sym"] == "entry"]
     assert [(each["image"][-6:], each["text"]) for each in listed] == [
-        ("one.so", "nop"), ("one.so", "ret"), ("two.so", "nop"), ("two.so", "nop"), ("two.so", "ret")]
+        ("one.so", "nop"), ("one.so", "ret"),
+        ("two.so", "nop"), ("two.so", "nop"), ("two.so", "ret")]
     assert listed[0]["addr"] == listed[2]["addr"]
 
 
@@ -146,7 +147,8 @@ def test_damaged_recordings_never_mislead(behaviours):
 
 
 def test_program_keeps_its_streams_and_options():
-    done = tools.run("record", "-q", "/bin/sh", "-c", 'read x; echo "$x $0"', "--json", input=b"hi\n")
+    done = tools.run("record", "-q", "/bin/sh", "-c", 'read x; echo "$x $0"', "--json",
+                     input=b"hi\n")
     assert (done.out, done.err) == ("hi --json\n", "") and os.path.exists("trace.tw")
 
 

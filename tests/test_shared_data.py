@@ -51,7 +51,7 @@ def test_hardware_packets_agree_with_perf(form):
     # perf reads all of the pipe form only from a pipe.
     dump = tools.call("perf", "report", "-f", "-D", "-i", "-" if form else path,
                       input=path.read_bytes()).out
-    theirs = re.findall(r"^\.  [0-9a-f]{8}: (?: [0-9a-f]{2})+ +([A-Z][A-Za-z.]+) ?(\S*)", dump, re.M)
+    theirs = re.findall(r"(?m)^\.  [0-9a-f]{8}: (?: [0-9a-f]{2})+ +([A-Z][A-Za-z.]+) ?(\S*)", dump)
     ours = [each for each in tools.records(path, command="packets") if each["name"] != "pad"]
     assert len(ours) > 80000
     assert collections.Counter(each["name"] for each in ours) == collections.Counter(

@@ -46,7 +46,9 @@ struct tw_graph {
 	atomic_bool failed;
 	// The lowest address that was looked up where nothing is mapped, or TW_UNKNOWN.
 	_Atomic uint64_t lowest_unmapped;
-	_Alignas(64) pthread_mutex_t lock;
+	// Keeps what is written often off the cache line of what every thread reads.
+	char spacing[64];
+	pthread_mutex_t lock;
 	uint32_t block_count, region_count;
 	struct tw_map block_numbers, region_numbers;
 };

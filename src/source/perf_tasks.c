@@ -232,16 +232,14 @@ static struct tw_error *add_switch(struct replay *replay, size_t number, uint64_
 		replay->memory,
 		replay->processes.items[replay->process_of.items[state->thread]].space,
 		replay->order, &next.view));
-	const struct tw_switch *last =
-		buffer->switches.count ? &buffer->switches.items[buffer->switches.count - 1] : NULL;
-	if (last && last->thread == next.thread && last->view == next.view &&
-	    buffer->cpu == TW_UNKNOWN)
-		return NULL;
-	replay->guessed |= last && !replay->source->timed &&
-			   (last->thread != next.thread || last->view != next.view);
-	if (last) {
-		next.when = TW_MAX(next.when, last->when);
-		next.tsc = TW_MAX(next.tsc, last->tsc);
+	if (buffer->switches.count) {
+		struct tw_switch last = buffer->switches.items[buffer->switches.count - 1];
+		bool is_same = last.thread == next.thread && last.view == next.view;
+		if (is_same && buffer->cpu == TW_UNKNOWN)
+			return NULL;
+		replay->guessed |= !is_same && !replay->source->timed;
+		next.when = TW_MAX(next.when, last.when);
+		next.tsc = TW_MAX(next.tsc, last.tsc);
 	}
 	return TW_PUSH(&buffer->switches, next);
 }

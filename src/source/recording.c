@@ -168,7 +168,6 @@ static void apply_options(struct tw_pt_config *config, const struct tw_open_opti
 		config->clock.mtc_freq = clock->mtc_freq;
 		config->clock.has_mtc_freq = true;
 	}
-	config->errata = tw_errata_of(config->cpu);
 }
 
 struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
@@ -192,6 +191,8 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 				       !sources[found]->names_images));
 	TW_TRY(tw_error_about(path, sources[found]->load(recording, options)));
 	apply_options(&recording->config, options);
+	recording->config.errata =
+		recording->is_from_software ? 0 : tw_errata_of(recording->config.cpu);
 	if (options->filter_count) {
 		TW_NEED(recording->config.filters =
 				tw_arena_copy(&recording->arena, options->filters,

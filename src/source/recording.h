@@ -17,6 +17,8 @@ struct tw_recording {
 	const char *container;
 	struct tw_file file;
 	struct tw_pt_config config;
+	// No processor made the packets, so they have no errata.
+	bool is_from_software;
 	struct tw_time_scale scale;
 	struct tw_memory memory;
 	TW_VEC(struct tw_stream) streams;

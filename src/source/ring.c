@@ -3,6 +3,8 @@
 // position round to the write position. The part that was never written holds no sync point.
 #include "source/recording.h"
 
+#include <assert.h>
+
 #define ENTRY_BYTES 8
 #define ENTRY_END 1
 #define ENTRY_STOP 0x10
@@ -122,6 +124,7 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	TW_CLEANUP(deinit_ring) struct ring ring = { .is_circle = true };
 	TW_TRY((options->flags & TW_OPEN_TOPA ? find_regions : find_single_range)(
 		&ring, recording->file.bytes, options->output_base, options->output_mask));
+	assert(ring.regions.items);
 	struct tw_bytes current = ring.regions.items[0];
 	uint64_t written = options->output_mask >> 32;
 	if (written > current.size)

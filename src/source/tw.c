@@ -248,6 +248,7 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 		.first_space = (uint32_t)recording->memory.spaces.count,
 		.first_mapping = (uint32_t)recording->memory.mappings.count,
 	};
+	recording->is_from_software = true;
 	TW_TRY(tw_container_read(&loader.container, recording->file.bytes));
 	TW_TRY(read_notes(&loader));
 	TW_TRY(tw_recording_seal(recording));

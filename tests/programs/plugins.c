@@ -5,10 +5,12 @@ int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
 		void *library = dlopen(argv[i], RTLD_NOW);
+		if (!library)
+			return 1;
 		union {
 			void *address;
 			void (*call)(void);
-		} entry = { library ? dlsym(library, "entry") : library };
+		} entry = { dlsym(library, "entry") };
 		if (!entry.address)
 			return 1;
 		entry.call();

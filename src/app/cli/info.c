@@ -120,7 +120,7 @@ static void add_settings(struct output *output, const struct options *options,
 		tw_buffer_text(out, "unknown\n");
 	}
 	add_label(output, "Errata");
-	tw_buffer_format(out, "%s\n", info->errata);
+	tw_buffer_format(out, "%s\n", *info->errata ? info->errata : "none");
 	add_label(output, "Time");
 	for (size_t i = 0; i < TW_COUNT(timing_names); i++)
 		if (info->timing >> i & 1)
