@@ -19,7 +19,7 @@ static bool resize(struct tw_memo *memo, size_t capacity)
 	tw_pages_free(memo->entries, memo->capacity * sizeof *entries);
 	memo->entries = entries;
 	memo->capacity = capacity;
-	memo->fills = 0;
+	memo->evictions = 0;
 	return true;
 }
 
@@ -55,12 +55,16 @@ void tw_memo_refresh(struct tw_memo *memo)
 	if (memo->scopes.count < TW_TOKEN_SCOPES / 2)
 		return;
 	tw_map_deinit(&memo->scopes);
+	memo->used = 0;
 	memset(memo->entries, 0, memo->capacity * sizeof *memo->entries);
 }
 
 bool tw_memo_adapt(struct tw_memo *memo)
 {
-	if (memo->fills <= memo->capacity / 4 || memo->capacity == memo->limit)
+	// Clearing new pages is not free, so a few entries that collide must first have cost as
+	// much.
+	bool is_cramped = memo->used > memo->capacity / 2 || memo->evictions > memo->capacity;
+	if (!is_cramped || memo->capacity == memo->limit)
 		return false;
 	if (resize(memo, TW_MIN(memo->capacity * GROWTH, memo->limit)))
 		return true;
@@ -148,7 +152,8 @@ const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder 
 	if (!(token & TW_TOKEN_TNT ? compute_bits(finder->graph, &entry)
 				   : compute_target(finder, scope, &entry)))
 		return NULL;
-	memo->fills++;
+	memo->used += !place->token;
+	memo->evictions += !!place->token;
 	*place = entry;
 	return place;
 }

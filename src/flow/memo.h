@@ -31,7 +31,9 @@ struct tw_memo_entry {
 // grows for as long as it keeps missing.
 struct tw_memo {
 	struct tw_memo_entry *entries;
-	size_t capacity, limit, fills;
+	size_t capacity, limit;
+	// Entries in use, and those overwritten since the table last grew.
+	size_t used, evictions;
 	struct tw_map scopes;
 };
 
