@@ -21,9 +21,11 @@ MIB = 1 << 20
 Command = list[str | Path]
 
 
-def seconds(command: Command) -> float:
+def seconds(command: Command, copies: int = 1) -> float:
     start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(copies)]
+    if any([process.wait() for process in processes]):
+        sys.exit(f"this failed: {command}")
     return time.perf_counter() - start
 
 
@@ -31,6 +33,14 @@ def best(commands: list[Command], rounds: int) -> list[float]:
     """The commands take turns, so that a busy moment does not fall on one alone."""
     return [min(times) for times in zip(*([seconds(each) for each in commands]
                                           for _ in range(rounds)))]
+
+
+def scaling(path: Path, rounds: int) -> tuple[float, float]:
+    """The gain from two jobs; and what the machine allows, from two separate runs at once."""
+    one, two = open_cold(path, 1), open_cold(path, 2)
+    times = [(seconds(one), seconds(two), seconds(one, copies=2)) for _ in range(rounds)]
+    alone, shared, beside = (sum(each) for each in zip(*times))
+    return alone / shared, 2 * alone / beside
 
 
 def peak_bytes(command: Command) -> int:
@@ -56,19 +66,20 @@ def measure_decoding(name: str, path: Path, rounds: int) -> tuple[float, float]:
     """Returns the speed-up over libipt, and that of two jobs over one."""
     cached: Command = [TRACEWALK, "info", path, "--sysroot", path.parent]
     seconds(cached)
-    one, two, again = best([open_cold(path, 1), open_cold(path, 2), cached], rounds)
+    one, again = best([open_cold(path, 1), cached], rounds)
+    gain, ceiling = scaling(path, rounds)
     (peer,) = best([[LIBIPT, "count", "perf", path.parent, path]], 2)
     report(f"{name}: one job against libipt", f"{one:.3f} s, {peer:.2f} s: {peer / one:.1f}x",
            f">= {TARGETS[name]}x", peer / one >= TARGETS[name])
     if name != "python-start":
-        report(f"{name}: two jobs against one", f"{two:.3f} s: {one / two:.2f}x", ">= 1.7x",
-               one / two >= 1.7)
+        report(f"{name}: two jobs against one", f"{gain:.2f}x (two processes: {ceiling:.2f}x)",
+               ">= 1.7x", gain >= 1.7)
         report(f"{name}: cached against first open", f"{again:.4f} s: {again / one:.3f}", "<= 0.1",
                again / one <= 0.1)
     peak = max(peak_bytes(open_cold(path, jobs)) for jobs in (1, 2))
     limit = 100 * MIB + path.stat().st_size / 20
     report(f"{name}: memory", f"{peak / MIB:.0f} MiB", f"<= {limit / MIB:.0f} MiB", peak <= limit)
-    return peer / one, one / two
+    return peer / one, gain
 
 
 def measure_listing(path: Path, rounds: int) -> None:
@@ -100,7 +111,7 @@ def measure_growth(path: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9, help="runs of each tracewalk command")
+    parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
     rounds = parser.parse_args().rounds
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
     if not source.is_dir():
@@ -109,10 +120,9 @@ def main() -> None:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
         paths = {name: traces.unpack(source, name, Path(folder)) for name in TARGETS}
         results = [measure_decoding(name, path, rounds) for name, path in paths.items()]
-        speed, scaling = (statistics.geometric_mean(each) for each in zip(*results[:-1]))
+        speed, gain = (statistics.geometric_mean(each) for each in zip(*results[:-1]))
         report("geometric mean against libipt", f"{speed:.1f}x", ">= 20x", speed >= 20)
-        report("geometric mean of two jobs against one", f"{scaling:.2f}x", ">= 1.7x",
-               scaling >= 1.7)
+        report("geometric mean of two jobs against one", f"{gain:.2f}x", ">= 1.7x", gain >= 1.7)
         measure_listing(paths["python-start"], rounds)
         measure_growth(paths["gzip"], rounds)
 

@@ -111,6 +111,7 @@ def test_output_file(sample):
     run = sample()
     assert not tools.run("list", *run.words, "-o", "out.txt").out
     assert open("out.txt").read() == tools.run("list", *run.words).out
+    assert os.stat("out.txt").st_mode == os.stat("trace.pt").st_mode
     assert "No space" in tools.run("list", *run.words, "-o", "/dev/full", status=3).err
 
 

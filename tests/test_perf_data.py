@@ -110,6 +110,30 @@ def test_trace_may_start_before_its_switch_record():
     assert by_tid(save(data)) == {1: RAN_SHORT * 2, 2: RAN_LONG}
 
 
+def test_first_exec_needs_no_fine_time():
+    data = PerfData(timed=True)
+    data.name(7, 7, "perf-exec")
+    data.name(7, 7, "program", True, tsc=1100)
+    data.map(7, BASE, 4096, tools.write("code.bin", SHORT), tsc=1200)
+    data.trace(pt.visit(BASE, pt.tsc(1000)) + pt.visit(BASE), tid=7)
+    assert tools.history(save(data)) == RAN_SHORT * 2
+
+
+def test_fork_record_may_follow_the_childs_own_without_time():
+    data = one_visit(tools.write("code.bin", SHORT))
+    data.fork(7, 6, 7)
+    assert tools.history(save(data)) == RAN_SHORT
+
+
+def test_vdso_of_the_running_kernel(tmp_path):
+    data = one_visit("[vdso]")
+    assert "this kernel's is used" in tools.run("info", save(data)).err
+    assert not tools.info("perf.data")["images"][0]["missing"]
+    assert tools.info("perf.data", "--sysroot", tmp_path)["images"][0]["missing"]
+    data.build_id("[vdso]", WRONG_ID)
+    assert tools.history(save(data)) == ["missing-code"]
+
+
 def test_times_are_perfs(sample):
     run = sample(features=["timing"])
     data = of_sample(run, timed=True)
@@ -213,6 +237,8 @@ def test_image_with_another_build_id_is_refused(in_header):
     assert tools.history(*words) == ["missing-code"]
     (warning,) = tools.run("info", *words, "--strict", status=4).err.splitlines()
     assert all(part in warning for part in (RIGHT_ID.hex(), WRONG_ID.hex(), "--sysroot"))
+    assert "differs" in tools.run("info", *words, "--image", f"root/bin/app@{BASE - 0x1000:#x}",
+                                  status=3).err
     build_elf("any name", "nop; syscall", RIGHT_ID)
     assert tools.history(*words, "--image", "any name") == RAN_SHORT
 

@@ -7,6 +7,8 @@ import platform
 import random
 import shutil
 import signal
+import subprocess
+import time
 
 import pytest
 from support import tools
@@ -144,6 +146,23 @@ def test_damaged_recordings_never_mislead(behaviours):
             listed = [int(line, 16) for line in done.out.split()]
             assert set(listed) <= set(sum(threads, []))
             assert done.returncode or listed == sum(threads, [])
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_signal_to_the_recorder(sent):
+    source = tools.write("loop.s", ".globl _start\n_start: test %eax, %eax; jz _start\n")
+    program = tools.compile_program(source, "loop", "-nostdlib", "-static")
+    process = subprocess.Popen([tools.TRACEWALK, "record", "-q", "-o", "run.tw", program])
+    deadline = time.monotonic() + 60
+    # The image, the notes and some flow.
+    while not any(path.read_bytes().count(b"TWCH") >= 3 for path in pathlib.Path().glob("run.tw*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    process.send_signal(sent)
+    assert process.wait(60) == (-sent if sent == signal.SIGKILL else 128 + sent)
+    (path,) = pathlib.Path().glob("run.tw*")
+    found = tools.info(path)
+    assert found["instructions"] > 100 and found["gaps"] == (sent == signal.SIGKILL)
 
 
 def test_program_keeps_its_streams_and_options():

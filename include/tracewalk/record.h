@@ -12,6 +12,9 @@ struct tw_record_options {
 	size_t size;
 	/** "step", which is also the default. */
 	const char *engine;
+	/** Told the program's process id before its first instruction, for passing signals on. */
+	void (*started)(void *context, int pid);
+	void *started_context;
 };
 
 struct tw_record_result {

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#define SMALL_FILE_BYTES (512 * TW_KIB)
 #define COPY_BYTES (64 * TW_KIB)
 
 static struct tw_error *map_descriptor(struct tw_file *file, int fd, const char *path)
@@ -30,6 +31,9 @@ static struct tw_error *map_descriptor(struct tw_file *file, int fd, const char 
 	if (data == MAP_FAILED)
 		return tw_error_errno("%s", path);
 	file->bytes = (struct tw_bytes){ data, (size_t)status.st_size };
+	// A small file can be used and rewritten within one tick of the file system's clock.
+	if (file->bytes.size <= SMALL_FILE_BYTES)
+		file->identity = tw_hash(file->identity, data, file->bytes.size) | 1;
 	return NULL;
 }
 

@@ -178,15 +178,16 @@ static bool try_by_id(struct search *search)
 		try_path(search, search->image->name));
 }
 
-// Only the build id can show that the trace was made under this kernel.
-static bool try_own_vdso(struct tw_image *image)
+// Without a build id it is taken on trust, like any file, unless a sysroot says that the trace is
+// from elsewhere.
+static bool try_own_vdso(struct tw_image *image, const char *sysroot)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (!header || !image->recorded_id.size || strcmp(image->name, "[vdso]") != 0)
+	if (!header || (!image->recorded_id.size && *sysroot) || strcmp(image->name, "[vdso]") != 0)
 		return false;
 	struct tw_bytes bytes = { (const uint8_t *)header,
 				  header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
-	if (tw_succeeded(take_bytes(image, bytes)) && has_recorded_id(image, image))
+	if (tw_succeeded(take_bytes(image, bytes)) && tw_succeeded(check_id(image, image->name)))
 		return true;
 	unload(image);
 	return false;
@@ -201,7 +202,7 @@ static bool try_everywhere(struct search *search)
 	const char *sysroot = search->images->sysroot;
 	bool is_path = *image->name != '[';
 	return ((is_path || *sysroot) && try_under(search, sysroot, image->name)) ||
-	       try_by_id(search) || try_own_vdso(search->image);
+	       try_by_id(search) || try_own_vdso(search->image, sysroot);
 }
 
 static struct tw_error *seek(struct tw_images *images, struct tw_image *image)

@@ -9,6 +9,7 @@ struct tw_engine {
 	const char *name;
 	// Fails only if the program never started. Later failures go to the log.
 	struct tw_error *(*run)(struct tw_log *log, char *const argv[],
+				const struct tw_record_options *options,
 				struct tw_record_result *out);
 };
 

@@ -19,6 +19,6 @@ struct tw_error *tw_record(const char *path, char *const argv[],
 	TW_CLEANUP(tw_log_deinit) struct tw_log log = { 0 };
 	*out = (struct tw_record_result){ 0 };
 	TW_TRY(tw_log_init(&log, path));
-	TW_TRY(engines[found]->run(&log, argv, out));
+	TW_TRY(engines[found]->run(&log, argv, &options, out));
 	return tw_log_commit(&log);
 }

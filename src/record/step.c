@@ -262,10 +262,13 @@ static void handle_stop(struct stepper *stepper, pid_t tid, int status)
 		resume(thread, &registers, 0);
 }
 
-static struct tw_error *run(struct tw_log *log, char *const argv[], struct tw_record_result *out)
+static struct tw_error *run(struct tw_log *log, char *const argv[],
+			    const struct tw_record_options *options, struct tw_record_result *out)
 {
 	pid_t first, tid;
 	TW_TRY(tw_launch_traced(argv, &first));
+	if (options->started)
+		options->started(options->started_context, first);
 	struct stepper stepper = { .log = log, .result = out };
 	tw_log_fail(log, add_thread(&stepper, first));
 	if (!log->failure)
@@ -294,9 +297,10 @@ static struct tw_error *run(struct tw_log *log, char *const argv[], struct tw_re
 
 #else
 
-static struct tw_error *run(struct tw_log *log, char *const argv[], struct tw_record_result *out)
+static struct tw_error *run(struct tw_log *log, char *const argv[],
+			    const struct tw_record_options *options, struct tw_record_result *out)
 {
-	(void)log, (void)argv, (void)out;
+	(void)log, (void)argv, (void)options, (void)out;
 	return tw_error_new(TW_ERR_UNSUPPORTED, "the step engine runs only on x86-64");
 }
 

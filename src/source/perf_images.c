@@ -2,6 +2,14 @@
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
+static struct tw_build_id listed_id(const struct tw_perf_source *source, const char *path)
+{
+	uint32_t listed = tw_map_get_text(&source->build_id_numbers, path);
+	struct tw_bytes id =
+		listed ? source->reader.build_ids.items[listed - 1].id : (struct tw_bytes){ 0 };
+	return tw_build_id_of(id.data, id.size);
+}
+
 // The kernel patches its own code, so only a copy taken from the running kernel is right.
 static struct tw_error *add_kernel(struct tw_perf_source *source)
 {
@@ -11,6 +19,7 @@ static struct tw_error *add_kernel(struct tw_perf_source *source)
 	TW_NEED(core);
 	if (!tw_is_file(core)) {
 		TW_TRY(tw_images_add(images, KERNEL_NAME, TW_IMAGE_ABSENT, &source->kernel));
+		source->kernel->recorded_id = listed_id(source, KERNEL_NAME);
 		source->kernel->problem =
 			KERNEL_NAME ": the kernel's code is not in the trace; record with `perf "
 				    "record --kcore`, or pass --image FILE@ADDR";
@@ -69,11 +78,8 @@ struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid,
 		return tw_map_get(&source->jitted, pid, 0)
 			       ? NULL
 			       : find_anonymous(source, pid, &mapping->image);
-	uint32_t listed = tw_map_get_text(&source->build_id_numbers, mapped->path);
-	if (listed && !mapped->build_id.size) {
-		struct tw_bytes id = source->reader.build_ids.items[listed - 1].id;
-		mapped->build_id = tw_build_id_of(id.data, id.size);
-	}
+	if (!mapped->build_id.size)
+		mapped->build_id = listed_id(source, mapped->path);
 	// Some kernels give the vdso's address as its offset.
 	if (!strcmp(mapped->path, "[vdso]"))
 		mapping->offset = 0;

@@ -110,6 +110,11 @@ static struct tw_error *note_name(struct replay *replay, const struct tw_perf_ha
 		return NULL;
 	uint32_t process = replay->process_of.items[thread],
 		 *space = &replay->processes.items[process].space;
+	// Nothing is known of the program before, as with the exec that starts a recording. Keeping
+	// the space spares us from placing that exec in the trace.
+	const struct tw_space *old = &replay->memory->spaces.items[*space];
+	if (!old->entries.count && old->parent == TW_NO_SPACE)
+		return NULL;
 	TW_TRY(tw_memory_add_space(replay->memory, TW_NO_SPACE, space));
 	return TW_PUSH(&replay->steps, (struct step){ tsc, tsc, STEP_EXECUTE, process, *space });
 }
@@ -119,6 +124,9 @@ static struct tw_error *note_creation(struct replay *replay,
 {
 	struct tw_recording *recording = replay->source->recording;
 	uint32_t process, thread;
+	// Without time, a child's own records may come before its parent's record of making it.
+	if (!replay->source->timed && tw_map_get(&replay->thread_numbers, happening->tid, 0))
+		return NULL;
 	if (happening->other != TW_UNKNOWN) {
 		TW_TRY(find_process(replay, happening->other, &process));
 		TW_TRY(add_process(replay, happening->pid, replay->processes.items[process].space,

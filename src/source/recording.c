@@ -126,6 +126,32 @@ static bool is_wanted(const struct tw_images *images, const struct tw_image *off
 	return false;
 }
 
+// Refuses a file that the user placed over recorded images, if it has the build id of none of them.
+static struct tw_error *check_placed(const struct tw_memory *memory,
+				     const struct tw_mapping *placed)
+{
+	const struct tw_build_id *id = &placed->image->elf.build_id;
+	const struct tw_image *other = NULL;
+	TW_EACH (each, &memory->mappings) {
+		const struct tw_mapping *recorded = *each;
+		if (recorded->space == TW_SPACE_USER_GIVEN || recorded->start >= placed->end ||
+		    recorded->end <= placed->start)
+			continue;
+		if (!recorded->image->recorded_id.size ||
+		    tw_build_id_matches(&recorded->image->recorded_id, id))
+			return NULL;
+		other = recorded->image;
+	}
+	if (!other)
+		return NULL;
+	char wanted[TW_BUILD_ID_TEXT_BYTES], found[TW_BUILD_ID_TEXT_BYTES];
+	return tw_error_new(TW_ERR_MISSING_IMAGE,
+			    "the build id of %s (%s) differs from that of %s (%s), which was "
+			    "mapped there; pass --image with the file that ran",
+			    placed->image->name, tw_build_id_text(id, found), other->name,
+			    tw_build_id_text(&other->recorded_id, wanted));
+}
+
 // A file that stands for none of the input's images, such as a vmlinux, goes where it was linked.
 struct tw_error *tw_recording_seal(struct tw_recording *recording)
 {
@@ -143,6 +169,10 @@ struct tw_error *tw_recording_seal(struct tw_recording *recording)
 				"say where it was mapped with --image FILE@ADDR",
 				image->name));
 	}
+	TW_EACH (mapping, &memory->mappings)
+		if ((*mapping)->space == TW_SPACE_USER_GIVEN &&
+		    (*mapping)->image->elf.build_id.size)
+			TW_TRY(check_placed(memory, *mapping));
 	return tw_memory_seal(memory);
 }
 

@@ -37,6 +37,13 @@ static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *im
 				"ran; pass --sysroot DIR, or --image FILE, with the right one",
 				image->name));
 	}
+	if (image->origin == TW_IMAGE_SOUGHT && image->bytes.size && !image->path &&
+	    !image->recorded_id.size)
+		TW_TRY(tw_recording_warn(
+			recording,
+			"%s: the recording has no build id for it, so this kernel's is used; if "
+			"the trace is from another, pass --image FILE@ADDR",
+			image->name));
 	// An embedded image is unpacked only when needed, so its id would depend on the cache.
 	const struct tw_build_id *id = image->origin == TW_IMAGE_EMBEDDED || image->recorded_id.size
 					       ? &image->recorded_id

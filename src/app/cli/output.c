@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define STATUS_INTERRUPTED 130
@@ -86,6 +87,15 @@ static void start_pager(struct output *output)
 	close(ends[0]);
 }
 
+// What the shell's > would leave.
+static mode_t mode_for(const char *path)
+{
+	struct stat old;
+	mode_t mask = umask(0);
+	umask(mask);
+	return stat(path, &old) ? 0666 & ~mask : old.st_mode & 0777;
+}
+
 struct tw_error *output_init(struct output *output, const struct options *options)
 {
 	bool to_file = options->output && strcmp(options->output, "-") != 0;
@@ -99,6 +109,8 @@ struct tw_error *output_init(struct output *output, const struct options *option
 	if (to_file) {
 		TW_TRY(tw_new_file_init(&output->file, options->output));
 		output->fd = output->file.fd;
+		if (output->file.temporary)
+			fchmod(output->fd, mode_for(output->file.path));
 	} else if (is_terminal && !options->no_pager) {
 		start_pager(output);
 	}

@@ -1,28 +1,35 @@
 #include "app/cli/command.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 
 #define DEFAULT_FILE "trace.tw"
 
-static void do_nothing(int signal)
+static volatile sig_atomic_t program;
+
+// What the terminal sends reaches the program by itself, and SIGPIPE and SIGXFSZ are about our
+// file.
+static void pass_on(int signal, siginfo_t *info, void *context)
 {
-	(void)signal;
+	(void)context;
+	int saved = errno;
+	if (info->si_code != SI_KERNEL && signal != SIGPIPE && signal != SIGXFSZ)
+		kill(program, signal);
+	errno = saved;
 }
 
-// The terminal sends its signals to the program too, and the recording should show how that ends.
-// A handler, unlike ignoring the signal, is not inherited.
-static void outlive_signals(void)
+// A signal ends the program, and not the recording of how it ends.
+static void outlive_signals(void *context, int pid)
 {
-	static const int signals[] = { SIGINT, SIGQUIT, SIGHUP, SIGPIPE, SIGXFSZ };
-	for (size_t i = 0; i < TW_COUNT(signals); i++) {
-		struct sigaction before;
-		if (!sigaction(signals[i], NULL, &before) && before.sa_handler != SIG_IGN)
-			sigaction(signals[i],
-				  &(struct sigaction){ .sa_handler = do_nothing,
-						       .sa_flags = SA_RESTART },
-				  NULL);
-	}
+	static const int signals[] = { SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGPIPE, SIGXFSZ };
+	(void)context;
+	program = pid;
+	for (size_t i = 0; i < TW_COUNT(signals); i++)
+		sigaction(signals[i],
+			  &(struct sigaction){ .sa_sigaction = pass_on,
+					       .sa_flags = SA_RESTART | SA_SIGINFO },
+			  NULL);
 }
 
 static struct tw_error *run(struct options *options, int *status)
@@ -37,9 +44,10 @@ static struct tw_error *run(struct options *options, int *status)
 				    "-o %s would overwrite the program or its output; name a new "
 				    "file for the recording",
 				    path);
-	struct tw_record_options settings = { .size = sizeof settings, .engine = options->engine };
+	struct tw_record_options settings = { .size = sizeof settings,
+					      .engine = options->engine,
+					      .started = outlive_signals };
 	struct tw_record_result result;
-	outlive_signals();
 	TW_TRY(tw_record(path, options->operands.items, &settings, &result));
 	*status = result.status;
 	char summary[96];
