@@ -60,6 +60,15 @@ def test_bytes_before_the_first_sync_point(sample):
     assert tools.history(*run.words) == run.history
 
 
+def test_other_build_without_a_build_id_is_named(sample):
+    run = sample()
+    path = tools.write("perf.data", as_perf(run).as_file())
+    assert not tools.run("info", path).err
+    sample(seed=2)
+    for _ in ("decoded", "cached"):
+        assert f"{run.code}: " in tools.run("info", path, "--strict", status=4).err
+
+
 def test_one_gap_spans_many_segments(sample):
     run = sample(count=20000, period=200)
     tools.write("trace.pt", run.trace * 30)

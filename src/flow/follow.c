@@ -113,10 +113,15 @@ void tw_follow_stray(struct tw_walker *walker, enum tw_gap_reason reason, uint64
 {
 	// Noise often parses for a while, and addresses taken from it would give a false listing.
 	bool at_sync = walker->expecting == TW_EXPECT_STATUS;
-	if (at_sync || is_sound_until_sync(walker))
-		tw_follow_gap(walker, reason, address);
-	else
+	if (!at_sync && !is_sound_until_sync(walker)) {
 		tw_follow_damage(walker, TW_GAP_DAMAGED);
+		return;
+	}
+	struct tw_extent extent;
+	if ((reason == TW_GAP_MISMATCH || reason == TW_GAP_BAD_INSTRUCTION) &&
+	    tw_memory_find(graph_of(walker)->memory, walker->scope >> 2, address, &extent))
+		tw_image_note(extent.mapping->image, TW_IMAGE_MISFIT);
+	tw_follow_gap(walker, reason, address);
 }
 
 void tw_follow_clear_stack(struct tw_walker *walker)

@@ -178,14 +178,14 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 	}
 	if (!tw_succeeded(tw_memory_code(graph->memory, &extent, &region.code)))
 		return fail(graph);
-	extent.mapping->image->entered = true;
+	tw_image_note(extent.mapping->image, TW_IMAGE_ENTERED);
 	region.start = extent.start;
 	struct tw_found_region found = { extent.start, extent.start + region.code.size, scope,
 					 NO_REGION };
 	if (address < found.end) {
 		found.region = intern_region(graph, region, extent.mapping->order, false);
 	} else {
-		extent.mapping->image->fell_short = true;
+		tw_image_note(extent.mapping->image, TW_IMAGE_FELL_SHORT);
 		found.start = found.end;
 		found.end = extent.end;
 	}

@@ -21,6 +21,15 @@ enum tw_image_origin {
 	TW_IMAGE_ABSENT,
 };
 
+enum tw_image_finding {
+	// The trace ran code of it.
+	TW_IMAGE_ENTERED = 1 << 0,
+	// Some of that code was not there.
+	TW_IMAGE_FELL_SHORT = 1 << 1,
+	// Some of it cannot have made the packets.
+	TW_IMAGE_MISFIT = 1 << 2,
+};
+
 struct tw_image {
 	const char *name;
 	uint32_t index;
@@ -42,11 +51,18 @@ struct tw_image {
 	struct tw_file file;
 	struct tw_buffer unpacked;
 
-	// The trace ran code of it; and some of that code was not there.
-	atomic_bool entered, fell_short;
+	// What decoding has found: any of enum tw_image_finding.
+	atomic_uint findings;
 	// Belongs to describe.c.
 	struct tw_image_names *names;
 };
+
+static inline void tw_image_note(struct tw_image *image, enum tw_image_finding finding)
+{
+	// Reading first keeps the cache line shared.
+	if (!(image->findings & finding))
+		image->findings |= finding;
+}
 
 // All that a trace refers to. Images are added by one thread, and then loaded by any.
 struct tw_images {

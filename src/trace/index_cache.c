@@ -7,9 +7,6 @@
 // Raise this with any change to what the decoder makes of a trace, or to the layout below.
 #define INDEX_REVISION 1
 
-#define ENTERED 1
-#define FELL_SHORT 2
-
 static uint64_t mix(uint64_t key, uint64_t value)
 {
 	return tw_hash(key, &value, sizeof value);
@@ -66,10 +63,8 @@ static void mark_images(struct tw_images *images, struct tw_reader in)
 {
 	while (tw_reader_left(&in)) {
 		struct tw_image *image = images->all.items[tw_reader_u32(&in)];
-		uint32_t flags = tw_reader_u32(&in);
+		image->findings = tw_reader_u32(&in);
 		tw_reader_u64(&in);
-		image->entered = flags & ENTERED;
-		image->fell_short = flags & FELL_SHORT;
 	}
 }
 
@@ -116,12 +111,10 @@ void tw_index_store(const struct tw_index *index, const struct tw_recording *rec
 	tw_buffer_add(&out, index->slices.items, index->slices.count * sizeof(struct tw_slice));
 	TW_EACH (each, &recording->memory.images.all) {
 		const struct tw_image *image = *each;
-		if (!image->loaded && !image->entered)
+		if (!image->loaded && !image->findings)
 			continue;
 		tw_buffer_number(&out, image->index, 4);
-		tw_buffer_number(
-			&out, (image->entered ? ENTERED : 0) | (image->fell_short ? FELL_SHORT : 0),
-			4);
+		tw_buffer_number(&out, image->findings, 4);
 		tw_buffer_number(&out, identity_of(image), 8);
 	}
 	if (!out.failed)

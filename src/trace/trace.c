@@ -4,6 +4,7 @@
 
 #define KNOWN_FLAGS                                                                                \
 	(TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING)
+#define REMEDY "pass --sysroot DIR, or --image FILE[@ADDR], with the file that ran"
 
 const char *tw_version(void)
 {
@@ -23,33 +24,44 @@ static struct tw_error *make_index(struct tw_trace *trace, const struct tw_open_
 	return tw_index_arrange(&trace->index, &trace->recording);
 }
 
-static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *image)
+static struct tw_error *warn_of_image(struct tw_recording *recording, struct tw_image *image)
 {
-	struct tw_recording *recording = &trace->recording;
-	if (image->fell_short) {
+	bool is_unproven = image->origin != TW_IMAGE_EMBEDDED && !image->recorded_id.size;
+	if (image->findings & TW_IMAGE_FELL_SHORT) {
 		TW_TRY(tw_image_load(&recording->memory.images, image));
 		if (image->problem)
-			TW_TRY(tw_recording_warn(recording, "%s", image->problem));
-		else
-			TW_TRY(tw_recording_warn(
-				recording,
-				"%s: code ran past the end of this file, so it is not the one that "
-				"ran; pass --sysroot DIR, or --image FILE, with the right one",
-				image->name));
+			return tw_recording_warn(recording, "%s", image->problem);
+		return tw_recording_warn(recording,
+					 "%s: code ran past the end of this file, so it is not the "
+					 "one that ran; " REMEDY,
+					 image->name);
 	}
-	if (image->origin == TW_IMAGE_SOUGHT && image->bytes.size && !image->path &&
-	    !image->recorded_id.size)
-		TW_TRY(tw_recording_warn(
+	if (is_unproven && (image->findings & TW_IMAGE_MISFIT))
+		return tw_recording_warn(
+			recording,
+			"%s: the trace does not fit this code; unless the trace is damaged, it is "
+			"another build or at another address; " REMEDY,
+			image->path ? image->path : image->name);
+	if (is_unproven && image->origin == TW_IMAGE_SOUGHT && !image->path)
+		return tw_recording_warn(
 			recording,
 			"%s: the recording has no build id for it, so this kernel's is used; if "
 			"the trace is from another, pass --image FILE@ADDR",
-			image->name));
+			image->name);
+	return NULL;
+}
+
+static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *image)
+{
+	struct tw_recording *recording = &trace->recording;
+	TW_TRY(warn_of_image(recording, image));
 	// An embedded image is unpacked only when needed, so its id would depend on the cache.
 	const struct tw_build_id *id = image->origin == TW_IMAGE_EMBEDDED || image->recorded_id.size
 					       ? &image->recorded_id
 					       : &image->elf.build_id;
 	struct tw_image_info info = { image->name, image->path, NULL,
-				      image->fell_short && !image->bytes.size };
+				      (image->findings & TW_IMAGE_FELL_SHORT) &&
+					      !image->bytes.size };
 	char text[TW_BUILD_ID_TEXT_BYTES];
 	if (id->size)
 		TW_NEED(info.build_id =
@@ -60,7 +72,7 @@ static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *im
 static struct tw_error *report_images(struct tw_trace *trace)
 {
 	TW_EACH (image, &trace->recording.memory.images.all)
-		if ((*image)->entered)
+		if ((*image)->findings)
 			TW_TRY(report_image(trace, *image));
 	uint64_t unmapped = trace->graph->lowest_unmapped;
 	if (unmapped == TW_UNKNOWN || !trace->info.gaps)
