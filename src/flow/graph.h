@@ -35,7 +35,7 @@ struct tw_block {
 };
 
 #define TW_GRAPH_CHUNK_BITS 16
-#define TW_GRAPH_CHUNKS 4096
+#define TW_GRAPH_CHUNKS 512
 
 struct tw_graph {
 	struct tw_memory *memory;

@@ -15,7 +15,7 @@ static bool resize(struct tw_memo *memo, size_t capacity)
 	for (size_t i = 0; i < memo->capacity; i++)
 		if (memo->entries[i].token)
 			*tw_memo_place(entries, tw_memo_mask(capacity), memo->entries[i].token,
-				       memo->entries[i].block) = memo->entries[i];
+				       memo->entries[i].start) = memo->entries[i];
 	tw_pages_free(memo->entries, memo->capacity * sizeof *entries);
 	memo->entries = entries;
 	memo->capacity = capacity;
@@ -100,16 +100,15 @@ static struct tw_block *pass_direct(struct tw_graph *graph, struct tw_memo_entry
 	}
 }
 
-// The entry stops after a return whose call it has not seen, since only the stack knows what
-// follows.
-static bool compute_bits(struct tw_graph *graph, struct tw_memo_entry *entry)
+// Takes outcomes from `rest`. It stops after a return whose call it has not seen, since only the
+// stack knows what follows.
+static void take_outcomes(struct tw_graph *graph, struct tw_memo_entry *entry)
 {
-	unsigned bits = (uint8_t)entry->token >> 1, all = 31 - (unsigned)__builtin_clz(bits),
-		 left = all;
+	unsigned left = entry->rest ? 31 - (unsigned)__builtin_clz(entry->rest) : 0;
 	while (left && entry->next) {
 		struct tw_memo_entry before = *entry;
 		struct tw_block *block = pass_direct(graph, entry);
-		bool taken = bits >> (left - 1) & 1;
+		bool taken = entry->rest >> (left - 1) & 1;
 		bool takes_bit = block && (block->kind == TW_INSN_CONDITIONAL ||
 					   (block->kind == TW_INSN_RETURN && taken));
 		if (!takes_bit || !absorb(graph, entry, block)) {
@@ -123,13 +122,10 @@ static bool compute_bits(struct tw_graph *graph, struct tw_memo_entry *entry)
 			entry->next =
 				tw_graph_follow(graph, block, taken ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 	}
-	entry->rest = left ? (uint16_t)(TW_MEMO_LEFT_OVER +
-					((1u << left | (bits & tw_low_bits(left))) << 1))
-			   : 0;
-	return left < all;
+	entry->rest = left ? (uint8_t)(1u << left | (entry->rest & tw_low_bits(left))) : 0;
 }
 
-static bool compute_target(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
+static bool take_target(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
 {
 	struct tw_block *block = pass_direct(finder->graph, entry);
 	if (!block || block->kind < TW_INSN_RETURN || block->kind >= TW_INSN_KIND_COUNT ||
@@ -141,16 +137,35 @@ static bool compute_target(struct tw_finder *finder, uint32_t scope, struct tw_m
 	return entry->next;
 }
 
+static void take_packet(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
+{
+	struct tw_memo_entry after = *entry;
+	after.advance = (uint8_t)(entry->token >> TW_TOKEN_SIZE_SHIFT);
+	if (after.advance == 1) {
+		after.rest = (uint8_t)entry->token;
+		take_outcomes(finder->graph, &after);
+	} else if (!after.advance || !take_target(finder, scope, &after)) {
+		return;
+	}
+	if (after.instructions > entry->instructions)
+		*entry = after;
+}
+
 const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
-					 uint32_t scope, uint32_t block, uint64_t token)
+					 uint32_t scope, uint32_t start, uint64_t token)
 {
 	struct tw_memo_entry *place =
-		tw_memo_place(memo->entries, tw_memo_mask(memo->capacity), token, block);
-	if (place->token == token && place->block == block)
+		tw_memo_place(memo->entries, tw_memo_mask(memo->capacity), token, start);
+	if (place->token == token && place->start == start)
 		return place;
-	struct tw_memo_entry entry = { .token = token, .block = block, .next = block };
-	if (!(token & TW_TOKEN_TNT ? compute_bits(finder->graph, &entry)
-				   : compute_target(finder, scope, &entry)))
+	struct tw_memo_entry entry = { .token = token,
+				       .start = start,
+				       .rest = start & tw_low_bits(TW_OUTCOME_BITS),
+				       .next = start >> TW_OUTCOME_BITS };
+	take_outcomes(finder->graph, &entry);
+	if (!entry.rest && entry.next)
+		take_packet(finder, scope, &entry);
+	if (!entry.instructions)
 		return NULL;
 	memo->used += !place->token;
 	memo->evictions += !!place->token;

@@ -1,27 +1,37 @@
-// What a packet does when it meets a block, remembered so that it need not be walked again.
+// What packets do when they meet a block, remembered so that it need not be walked again.
 #ifndef TW_FLOW_MEMO_H
 #define TW_FLOW_MEMO_H
 
 #include "flow/graph.h"
 
-// A token is a short TNT packet with this bit set, or else the 48 low bits of a TIP's address
-// with a number above them that stands for the view and mode.
-#define TW_TOKEN_TNT ((uint64_t)1 << 63)
+// An entry is for a block, some branch outcomes, and the packet after them. Outcomes are at most
+// six bits under a stop bit, as in a short TNT packet, or 0 for none. They share a word, the
+// *start*, with the block.
+#define TW_OUTCOME_BITS 7
+
+_Static_assert(TW_GRAPH_CHUNKS <= 1 << (32 - TW_GRAPH_CHUNK_BITS - TW_OUTCOME_BITS),
+	       "a start has 32 bits");
+
+// The packet is a *token*. For a TIP that is the low 48 bits of its address, a number that stands
+// for the view and mode, and its size. For a short TNT it is TW_TOKEN_TNT and the outcomes.
 #define TW_TOKEN_SCOPE_SHIFT 48
-#define TW_TOKEN_SCOPES (1u << 15)
+#define TW_TOKEN_SCOPES (1u << 12)
+#define TW_TOKEN_SIZE_SHIFT 60
+#define TW_TOKEN_TNT ((uint64_t)1 << TW_TOKEN_SIZE_SHIFT)
+// A packet that the entry leaves alone.
+#define TW_TOKEN_OTHER ((uint64_t)1)
 
 #define TW_MEMO_PUSHES 3
-#define TW_MEMO_LEFT_OVER 256
 
 // Calls, returns and branches are all one operation: store `pushes` on the return stack, move its
 // top, and go on at `next`.
 struct tw_memo_entry {
 	uint64_t token;
-	uint32_t block;
+	uint32_t start;
 	uint8_t instructions;
 	int8_t move;
-	// Outcomes left over, as TW_MEMO_LEFT_OVER plus a short TNT packet; or 0.
-	uint16_t rest;
+	// Outcomes left over; and the packet's size, or 0 if the entry ends before it.
+	uint8_t rest, advance;
 	uint32_t pushes[TW_MEMO_PUSHES];
 	// 0 stands for the block that the move has taken off the stack.
 	uint32_t next;
@@ -42,9 +52,9 @@ void tw_memo_deinit(struct tw_memo *memo);
 
 // `mask` is the table's size in bytes, less one entry.
 static inline struct tw_memo_entry *tw_memo_place(struct tw_memo_entry *entries, size_t mask,
-						  uint64_t token, uint32_t block)
+						  uint64_t token, uint32_t start)
 {
-	return (struct tw_memo_entry *)((char *)entries + ((token + (uint64_t)block * 0x61c88647) *
+	return (struct tw_memo_entry *)((char *)entries + ((token + (uint64_t)start * 0x61c88647) *
 									   0x9e3779b97f4a7c15 >>
 								   39 &
 							   mask));
@@ -66,6 +76,6 @@ bool tw_memo_adapt(struct tw_memo *memo);
 
 // The entry, worked out and stored if it is not there. NULL if only the walker can do that step.
 const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
-					 uint32_t scope, uint32_t block, uint64_t token);
+					 uint32_t scope, uint32_t start, uint64_t token);
 
 #endif

@@ -3,31 +3,33 @@
 #include "flow/follow.h"
 #include "flow/memo.h"
 
-#define LANES 16
+#define LANES 8
 // Steps of each lane between checks on its stack.
 #define ROUND_STEPS 120
-// A step takes a packet of up to seven bytes, and then reads nine of the next, whatever it is.
-#define STEP_BYTES 16
+// A step takes up to eight bytes, and then reads ten more, whatever they are.
+#define STEP_BYTES 18
 #define ADDRESS_MASK (((uint64_t)1 << TW_TOKEN_SCOPE_SHIFT) - 1)
-// No entry has this token.
-#define TOKEN_OTHER UINT64_MAX
-#define FORMS (2 * TW_MEMO_LEFT_OVER)
+#define FORMS 256
+// Above the outcomes of a packet, as against those left over: they take up a byte.
+#define ONE_BYTE 256
 
 _Static_assert((ROUND_STEPS + 2) * (TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN,
 	       "a round must stay on the stack");
 
-// How a packet turns into a token, by its first byte. Left-over outcomes take up no bytes.
+// What a packet is to a step, by its first byte.
 struct forms {
-	uint64_t address_mask[FORMS], token_mask[FORMS], token_bits[FORMS], size_bytes[FORMS];
+	uint64_t address_mask[FORMS], token_mask[FORMS], token_bits[FORMS];
+	uint16_t outcomes[FORMS];
 };
 
-// The part of a walker that a step changes. A lane has always read its next packet, so that the
-// entry for it is on its way from memory while the other lanes step.
+// The part of a walker that a step changes. A step takes some outcomes, left over or from a short
+// TNT packet, and then one packet. A lane has always read those for its next step, so that the
+// entry for them is on its way from memory while the other lanes step.
 struct lane {
 	const struct tw_memo_entry *entry;
 	uint64_t token;
-	uint32_t block, form;
-	// `at` is past the packet.
+	uint32_t start;
+	// `at` is past the outcomes, at the packet.
 	const uint8_t *at, *limit;
 	// The last address, as its token.
 	uint64_t address;
@@ -53,11 +55,10 @@ struct tw_tally {
 
 static void init_forms(struct forms *forms)
 {
-	for (unsigned first = 0; first < TW_MEMO_LEFT_OVER; first++) {
+	for (unsigned first = 0; first < FORMS; first++) {
 		bool is_tnt = !(first & 1) && first > TW_OP_EXTENDED;
-		forms->token_bits[first] = forms->token_bits[first + TW_MEMO_LEFT_OVER] =
-			is_tnt ? TW_TOKEN_TNT | first : TOKEN_OTHER;
-		forms->size_bytes[first] = is_tnt;
+		forms->token_bits[first] = is_tnt ? TW_TOKEN_TNT | first >> 1 : TW_TOKEN_OTHER;
+		forms->outcomes[first] = is_tnt ? (uint16_t)(ONE_BYTE | first >> 1) : 0;
 	}
 	for (unsigned compression = TW_IP_UPDATE_16; compression <= TW_IP_SIGNED_48;
 	     compression++) {
@@ -65,8 +66,7 @@ static void init_forms(struct forms *forms)
 			 size = (unsigned)tw_ip_bytes(compression);
 		forms->address_mask[first] = tw_low_bits(8 * size);
 		forms->token_mask[first] = UINT64_MAX;
-		forms->token_bits[first] = 0;
-		forms->size_bytes[first] = 1 + size;
+		forms->token_bits[first] = (uint64_t)(1 + size) << TW_TOKEN_SIZE_SHIFT;
 	}
 }
 
@@ -115,17 +115,19 @@ static inline struct table table_of(const struct tw_tally *tally)
 static inline void read_packet(const struct forms *forms, struct table table, struct lane *lane,
 			       const uint8_t *at, uint32_t block, unsigned rest)
 {
-	size_t form = first_nonzero(rest, *at);
+	uint64_t outcomes = first_nonzero(rest, forms->outcomes[*at]);
+	at += outcomes / ONE_BYTE;
+	size_t form = *at;
+	uint32_t start = block << TW_OUTCOME_BITS | (uint8_t)outcomes;
 	uint64_t address =
 		lane->address ^ ((lane->address ^ tw_load(at + 1, 8)) & forms->address_mask[form]);
 	uint64_t token = (address & forms->token_mask[form]) | forms->token_bits[form];
-	const struct tw_memo_entry *entry = tw_memo_place(table.entries, table.mask, token, block);
+	const struct tw_memo_entry *entry = tw_memo_place(table.entries, table.mask, token, start);
 	__builtin_prefetch(entry);
 	lane->entry = entry;
 	lane->token = token;
-	lane->block = block;
-	lane->form = (uint32_t)form;
-	lane->at = at + forms->size_bytes[form];
+	lane->start = start;
+	lane->at = at;
 	lane->address = address;
 }
 
@@ -134,7 +136,7 @@ static inline void read_packet(const struct forms *forms, struct table table, st
 static inline void step(const struct forms *forms, struct table table, struct lane *lane,
 			const struct tw_memo_entry *entry)
 {
-	const uint8_t *at = lane->at;
+	const uint8_t *at = lane->at + entry->advance;
 	uint32_t *top = lane->top, *moved = top + entry->move;
 	uint32_t block = (uint32_t)first_nonzero(entry->next, top[-1]);
 	unsigned rest = entry->rest;
@@ -155,7 +157,7 @@ static __attribute__((noinline)) struct lane *step_lanes(struct tw_tally *tally,
 		for (; lane < end; lane++) {
 			const struct tw_memo_entry *entry = lane->entry;
 			if (TW_UNLIKELY(entry->token != lane->token ||
-					entry->block != lane->block || lane->at >= lane->limit))
+					entry->start != lane->start || lane->at >= lane->limit))
 				return lane;
 			step(&tally->forms, table, lane, entry);
 		}
@@ -199,20 +201,20 @@ static void centre_stack(struct lane *lane)
 }
 
 // The walker reads the lane's packet again, and a TIP gives the same address a second time.
-static void enter_walker(const struct tw_tally *tally, struct lane *lane)
+static void enter_walker(struct lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
 	centre_stack(lane);
-	walker->in.at = lane->at - tally->forms.size_bytes[lane->form];
+	walker->in.at = lane->at;
 	walker->in.last_ip = tw_sign_extend_48(lane->address);
 	walker->packet = walker->in.at - 1;
 	walker->top = lane->top;
-	*walker->top = lane->block;
+	*walker->top = lane->start >> TW_OUTCOME_BITS;
+	walker->bits = lane->start & tw_low_bits(TW_OUTCOME_BITS);
 	walker->instructions = lane->instructions;
-	if (!lane->block) {
+	if (!*walker->top) {
 		tw_follow_stray(walker, TW_GAP_UNKNOWN_RETURN, TW_UNKNOWN);
-	} else if (lane->form >= TW_MEMO_LEFT_OVER) {
-		walker->bits = (lane->form - TW_MEMO_LEFT_OVER) >> 1;
+	} else if (walker->bits) {
 		walker->bit_count = 63 - (unsigned)__builtin_clzll(walker->bits);
 		tw_walker_take_bits(walker);
 	} else {
@@ -242,6 +244,12 @@ static struct tw_error *walk(struct tw_tally *tally, struct lane *lane)
 	}
 }
 
+static const struct tw_memo_entry *find_entry(struct tw_tally *tally, const struct lane *lane,
+					      uint64_t token)
+{
+	return tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->start, token);
+}
+
 // Packets that are common in traces from hardware, and too varied for a form of their own.
 static bool step_aside(struct tw_tally *tally, struct lane *lane)
 {
@@ -252,13 +260,13 @@ static bool step_aside(struct tw_tally *tally, struct lane *lane)
 	tw_packet_read(&in, &packet);
 	if (packet.type == TW_PACKET_TIP && packet.has_ip &&
 	    tw_sign_extend_48(packet.payload) == packet.payload) {
-		uint64_t token = (lane->address & ~ADDRESS_MASK) | (packet.payload & ADDRESS_MASK);
-		const struct tw_memo_entry *entry = tw_memo_find(&tally->memo, &tally->finder,
-								 walker->scope, lane->block, token);
+		uint64_t address =
+			(lane->address & ~ADDRESS_MASK) | (packet.payload & ADDRESS_MASK);
+		const struct tw_memo_entry *entry = find_entry(
+			tally, lane, address | (uint64_t)packet.size_bytes << TW_TOKEN_SIZE_SHIFT);
 		if (!entry)
 			return false;
-		lane->at = in.at;
-		lane->address = token;
+		lane->address = address;
 		step(&tally->forms, table_of(tally), lane, entry);
 		centre_stack(lane);
 		return true;
@@ -269,20 +277,19 @@ static bool step_aside(struct tw_tally *tally, struct lane *lane)
 		return false;
 	while (in.at < in.end && *in.at == TW_OP_PAD)
 		in.at++;
-	read_packet(&tally->forms, table_of(tally), lane, in.at, lane->block, 0);
+	read_packet(&tally->forms, table_of(tally), lane, in.at, lane->start >> TW_OUTCOME_BITS, 0);
 	return true;
 }
 
 // Gets a lane that could not step going again.
 static struct tw_error *assist(struct tw_tally *tally, struct lane *lane)
 {
-	if (lane->at < lane->limit && lane->block &&
-	    (lane->token == TOKEN_OTHER
-		     ? step_aside(tally, lane)
-		     : tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->block,
-				    lane->token) != NULL))
+	bool is_other =
+		lane->token == TW_TOKEN_OTHER && !(lane->start & tw_low_bits(TW_OUTCOME_BITS));
+	if (lane->at < lane->limit && lane->start >> TW_OUTCOME_BITS &&
+	    (is_other ? step_aside(tally, lane) : !!find_entry(tally, lane, lane->token)))
 		return NULL;
-	enter_walker(tally, lane);
+	enter_walker(lane);
 	return walk(tally, lane);
 }
 
@@ -294,7 +301,7 @@ static void end_round(struct tw_tally *tally)
 		centre_stack(lane);
 		if (has_moved)
 			lane->entry =
-				tw_memo_place(table.entries, table.mask, lane->token, lane->block);
+				tw_memo_place(table.entries, table.mask, lane->token, lane->start);
 	}
 }
 
