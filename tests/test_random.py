@@ -27,6 +27,8 @@ def test_listing_and_index_agree_with_the_run(sample, seed):
     found = tools.info(*run.words, "--no-cache")
     assert found["instructions"] == count_instructions(run.history)
     assert found["gaps"] == run.history.count("overflow")
+    has = run.processor.features
+    assert found["timing"] == (["tsc", "mtc"] + ["cyc"] * ("cycles" in has)) * ("timing" in has)
 
 
 @pytest.mark.parametrize("feature", Processor.FEATURES)

@@ -141,14 +141,15 @@ static void take_packet(struct tw_finder *finder, uint32_t scope, struct tw_memo
 {
 	struct tw_memo_entry after = *entry;
 	after.advance = (uint8_t)(entry->token >> TW_TOKEN_SIZE_SHIFT);
-	if (after.advance == 1) {
+	if (entry->token > TW_TOKEN_MTC) {
+		if (take_target(finder, scope, &after))
+			*entry = after;
+	} else if (after.advance) {
 		after.rest = (uint8_t)entry->token;
 		take_outcomes(finder->graph, &after);
-	} else if (!after.advance || !take_target(finder, scope, &after)) {
-		return;
+		if (after.instructions > entry->instructions || !after.rest)
+			*entry = after;
 	}
-	if (after.instructions > entry->instructions)
-		*entry = after;
 }
 
 const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
@@ -165,7 +166,7 @@ const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder 
 	take_outcomes(finder->graph, &entry);
 	if (!entry.rest && entry.next)
 		take_packet(finder, scope, &entry);
-	if (!entry.instructions)
+	if (!entry.instructions && !entry.advance)
 		return NULL;
 	memo->used += !place->token;
 	memo->evictions += !!place->token;

@@ -18,6 +18,10 @@ _Static_assert(TW_GRAPH_CHUNKS <= 1 << (32 - TW_GRAPH_CHUNK_BITS - TW_OUTCOME_BI
 #define TW_TOKEN_SCOPES (1u << 12)
 #define TW_TOKEN_SIZE_SHIFT 60
 #define TW_TOKEN_TNT ((uint64_t)1 << TW_TOKEN_SIZE_SHIFT)
+// Packets that change nothing here are like a TNT without outcomes.
+#define TW_TOKEN_PAD TW_TOKEN_TNT
+#define TW_TOKEN_SHORT_CYC (TW_TOKEN_TNT | 1)
+#define TW_TOKEN_MTC ((uint64_t)2 << TW_TOKEN_SIZE_SHIFT)
 // A packet that the entry leaves alone.
 #define TW_TOKEN_OTHER ((uint64_t)1)
 

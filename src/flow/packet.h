@@ -10,6 +10,8 @@
 enum {
 	TW_OP_PAD = 0x00,
 	TW_OP_EXTENDED = 0x02,
+	// With its count in the top five bits.
+	TW_OP_SHORT_CYC = 0x03,
 	TW_OP_TIP = 0x0d,
 	TW_OP_TIP_PGE = 0x11,
 	TW_OP_TIP_PGD = 0x01,

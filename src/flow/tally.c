@@ -60,6 +60,11 @@ static void init_forms(struct forms *forms)
 		forms->token_bits[first] = is_tnt ? TW_TOKEN_TNT | first >> 1 : TW_TOKEN_OTHER;
 		forms->outcomes[first] = is_tnt ? (uint16_t)(ONE_BYTE | first >> 1) : 0;
 	}
+	for (unsigned cycles = 0; cycles < 32; cycles++)
+		forms->token_bits[cycles << 3 | TW_OP_SHORT_CYC] = TW_TOKEN_SHORT_CYC;
+	forms->token_bits[TW_OP_MTC] = TW_TOKEN_MTC;
+	forms->token_bits[TW_OP_PAD] = TW_TOKEN_PAD;
+	forms->outcomes[TW_OP_PAD] = ONE_BYTE;
 	for (unsigned compression = TW_IP_UPDATE_16; compression <= TW_IP_SIGNED_48;
 	     compression++) {
 		unsigned first = TW_OP_TIP | compression << 5,
@@ -250,7 +255,7 @@ static const struct tw_memo_entry *find_entry(struct tw_tally *tally, const stru
 	return tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->start, token);
 }
 
-// Packets that are common in traces from hardware, and too varied for a form of their own.
+// TIPs with the top of their address, and longer CYCs, which are too varied for a form.
 static bool step_aside(struct tw_tally *tally, struct lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
@@ -271,12 +276,9 @@ static bool step_aside(struct tw_tally *tally, struct lane *lane)
 		centre_stack(lane);
 		return true;
 	}
-	if (packet.type == TW_PACKET_MTC || packet.type == TW_PACKET_CYC)
-		walker->timing |= packet.type == TW_PACKET_MTC ? TW_TIMING_MTC : TW_TIMING_CYC;
-	else if (packet.type != TW_PACKET_PAD)
+	if (packet.type != TW_PACKET_CYC)
 		return false;
-	while (in.at < in.end && *in.at == TW_OP_PAD)
-		in.at++;
+	walker->timing |= TW_TIMING_CYC;
 	read_packet(&tally->forms, table_of(tally), lane, in.at, lane->start >> TW_OUTCOME_BITS, 0);
 	return true;
 }
@@ -284,6 +286,9 @@ static bool step_aside(struct tw_tally *tally, struct lane *lane)
 // Gets a lane that could not step going again.
 static struct tw_error *assist(struct tw_tally *tally, struct lane *lane)
 {
+	// The first packet of a kind always misses the memo, so this sees every kind that there is.
+	if (lane->token == TW_TOKEN_MTC || lane->token == TW_TOKEN_SHORT_CYC)
+		lane->walker->timing |= lane->token == TW_TOKEN_MTC ? TW_TIMING_MTC : TW_TIMING_CYC;
 	bool is_other =
 		lane->token == TW_TOKEN_OTHER && !(lane->start & tw_low_bits(TW_OUTCOME_BITS));
 	if (lane->at < lane->limit && lane->start >> TW_OUTCOME_BITS &&
