@@ -112,9 +112,9 @@ def mutate(chooser, data, limit):
     return bytes(data)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_index_and_listing_agree_on_damaged_packets(sample, seed):
-    run = sample(seed, 60000, ["timing", "interrupts", "wide"][:seed], period=2000)
+    run = sample(seed, 60000, ["timing", "interrupts", "wide", "cycles", "long"][:seed], period=2000)
     for _ in range(12):
         tools.write("trace.pt", mutate(run.random, run.trace * 3, 1 << 30))
         found, listed = tools.info(*run.words), tools.run("list", "--addresses", *run.words)

@@ -91,7 +91,8 @@ void tw_follow_damage(struct tw_walker *walker, enum tw_gap_reason reason)
 {
 	tw_follow_gap(walker, reason, TW_UNKNOWN);
 	if (walker->packet < walker->in.end)
-		walker->in.at = tw_segment_next_sync(&walker->segment, walker->packet + 1);
+		walker->in.at = tw_segment_next_sync(&walker->segment,
+						     TW_MAX(walker->packet + 1, walker->in.at));
 	walker->expecting = TW_EXPECT_NOTHING;
 	walker->waiting_count = 0;
 }

@@ -104,7 +104,7 @@ static struct tw_block *pass_direct(struct tw_graph *graph, struct tw_memo_entry
 // stack knows what follows.
 static void take_outcomes(struct tw_graph *graph, struct tw_memo_entry *entry)
 {
-	unsigned left = entry->rest ? 31 - (unsigned)__builtin_clz(entry->rest) : 0;
+	unsigned left = tw_outcome_count(entry->rest);
 	while (left && entry->next) {
 		struct tw_memo_entry before = *entry;
 		struct tw_block *block = pass_direct(graph, entry);

@@ -12,6 +12,11 @@
 _Static_assert(TW_GRAPH_CHUNKS <= 1 << (32 - TW_GRAPH_CHUNK_BITS - TW_OUTCOME_BITS),
 	       "a start has 32 bits");
 
+static inline unsigned tw_outcome_count(uint64_t outcomes)
+{
+	return 63 - (unsigned)__builtin_clzll(outcomes | 1);
+}
+
 // The packet is a *token*. For a TIP that is the low 48 bits of its address, a number that stands
 // for the view and mode, and its size. For a short TNT it is TW_TOKEN_TNT and the outcomes.
 #define TW_TOKEN_SCOPE_SHIFT 48
