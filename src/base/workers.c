@@ -6,7 +6,8 @@
 struct team {
 	const struct tw_work *work;
 	pthread_mutex_t lock;
-	size_t started, finished;
+	struct worker *workers;
+	size_t finished;
 	struct tw_error *error;
 };
 
@@ -14,6 +15,8 @@ struct worker {
 	struct team *team;
 	unsigned number;
 	pthread_t thread;
+	// The tasks that it has yet to start.
+	size_t next, end;
 };
 
 unsigned tw_processor_count(void)
@@ -38,13 +41,28 @@ static void finish_task(struct team *team, struct tw_error *error)
 		team->error = error;
 }
 
+// A worker that has run out takes the later half of the longest share that is left.
+static bool find_task(struct worker *worker)
+{
+	struct worker *all = worker->team->workers, *longest = worker;
+	if (worker->next < worker->end)
+		return true;
+	for (struct worker *other = all; other < all + worker->team->work->worker_count; other++)
+		if (other->end - other->next > longest->end - longest->next)
+			longest = other;
+	size_t middle = longest->next + (longest->end - longest->next) / 2;
+	worker->end = longest->end;
+	worker->next = longest->end = middle;
+	return worker->next < worker->end;
+}
+
 static void *serve(void *argument)
 {
-	const struct worker *worker = argument;
+	struct worker *worker = argument;
 	struct team *team = worker->team;
 	pthread_mutex_lock(&team->lock);
-	while (!team->error && team->started < team->work->task_count) {
-		size_t task = team->started++;
+	while (!team->error && find_task(worker)) {
+		size_t task = worker->next++;
 		pthread_mutex_unlock(&team->lock);
 		struct tw_error *error = team->work->run(team->work->context, worker->number, task);
 		pthread_mutex_lock(&team->lock);
@@ -59,14 +77,16 @@ struct tw_error *tw_work_run(const struct tw_work *work)
 	struct team team = { .work = work, .lock = PTHREAD_MUTEX_INITIALIZER };
 	TW_AUTO_FREE struct worker *workers = calloc(work->worker_count + 1, sizeof *workers);
 	TW_NEED(workers);
+	team.workers = workers;
+	for (unsigned i = 0; i <= work->worker_count; i++)
+		workers[i] = (struct worker){ .team = &team,
+					      .number = i,
+					      .end = i ? 0 : work->task_count };
 	// A thread that cannot be started only makes the others do more.
 	unsigned started = 1;
-	for (; started < work->worker_count; started++) {
-		workers[started] = (struct worker){ .team = &team, .number = started };
-		if (pthread_create(&workers[started].thread, NULL, serve, &workers[started]))
-			break;
-	}
-	workers[0].team = &team;
+	while (started < work->worker_count &&
+	       !pthread_create(&workers[started].thread, NULL, serve, &workers[started]))
+		started++;
 	serve(&workers[0]);
 	while (--started)
 		pthread_join(workers[started].thread, NULL);

@@ -17,6 +17,7 @@ struct tw_work {
 // The processors that this process may run on.
 unsigned tw_processor_count(void);
 
+// A worker takes neighbouring tasks for as long as it can, since they tend to need the same things.
 // The calling thread is worker 0. Stops at the first error, and returns it.
 struct tw_error *tw_work_run(const struct tw_work *work);
 

@@ -6,7 +6,7 @@
 #include "trace/index.h"
 
 #define CELL_BYTES (16 * TW_KIB)
-#define TASK_CELLS 128
+#define TASK_CELLS 64
 #define TASK_BYTES (TASK_CELLS * CELL_BYTES)
 // For the memos of all workers together.
 #define MEMO_BYTES (32 * TW_MIB)
@@ -14,7 +14,7 @@
 
 struct task {
 	uint32_t stream, timing;
-	uint64_t start, end;
+	uint64_t start;
 	TW_VEC(struct tw_slice) slices;
 };
 
@@ -50,7 +50,8 @@ static void deinit_build(struct build *build)
 static struct tw_error *find_segments(struct worker *worker, const struct tw_stream *stream,
 				      size_t *count)
 {
-	uint64_t start = worker->task->start, end = worker->task->end;
+	uint64_t start = worker->task->start,
+		 end = TW_MIN(start + TASK_BYTES, stream->info.size_bytes);
 	TW_TRY(tw_window_move(&worker->window, stream, start, end + 2 * CELL_BYTES));
 	*count = 0;
 	for (uint64_t cell = start; cell < end; cell += CELL_BYTES) {
@@ -116,32 +117,16 @@ static struct tw_error *run_task(void *context, unsigned number, size_t task)
 	return NULL;
 }
 
-// The last tasks are small, so that the workers finish together.
-static struct tw_error *plan_tasks(struct build *build, unsigned jobs)
-{
-	const struct tw_recording *recording = build->recording;
-	uint64_t left = 0;
-	TW_EACH (stream, &recording->streams)
-		left += stream->info.size_bytes;
-	for (uint32_t stream = 0; stream < recording->streams.count; stream++) {
-		uint64_t size = recording->streams.items[stream].info.size_bytes;
-		for (uint64_t start = 0, end; start < size; left -= end - start, start = end) {
-			bool is_late = left < 2 * (jobs - 1) * TASK_BYTES;
-			end = TW_MIN(start + (is_late ? TASK_BYTES / 4 : TASK_BYTES), size);
-			TW_TRY(TW_PUSH(
-				&build->tasks,
-				(struct task){ .stream = stream, .start = start, .end = end }));
-		}
-	}
-	return NULL;
-}
-
 struct tw_error *tw_index_build(struct tw_index *index, const struct tw_recording *recording,
 				struct tw_graph *graph, const struct tw_open_options *options)
 {
 	TW_CLEANUP(deinit_build) struct build build = { .recording = recording, .graph = graph };
 	unsigned jobs = TW_MIN(options->jobs ? options->jobs : tw_processor_count(), MAX_JOBS);
-	TW_TRY(plan_tasks(&build, jobs));
+	for (uint32_t stream = 0; stream < recording->streams.count; stream++)
+		for (uint64_t start = 0; start < recording->streams.items[stream].info.size_bytes;
+		     start += TASK_BYTES)
+			TW_TRY(TW_PUSH(&build.tasks,
+				       (struct task){ .stream = stream, .start = start }));
 	build.worker_count = (unsigned)TW_MIN(jobs, build.tasks.count);
 	TW_NEED(build.workers = calloc(build.worker_count + 1, sizeof *build.workers));
 	TW_TRY(tw_work_run(&(struct tw_work){ build.tasks.count, build.worker_count, run_task,
