@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define BATCH_ITEMS 256
+#define USUAL_LEAD_BYTES 16
 
 struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace,
 			      const struct options *options)
@@ -17,6 +18,8 @@ struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace,
 	listing->rows = (struct rows){
 		.trace = trace, .options = options, .output = &listing->output, .format = format
 	};
+	for (unsigned i = 0; i < ENDINGS; i++)
+		snprintf(listing->endings[i], sizeof *listing->endings, "%0*u", ENDING_DIGITS, i);
 	return output_init(&listing->output, options);
 }
 
@@ -53,50 +56,39 @@ static struct tw_error *set_lead(struct listing *listing, uint64_t position, uin
 	add_time(listing, lead, tsc);
 	listing->lead_position = position;
 	listing->lead_tsc = tsc;
-	for (listing->lead_limit = 10; listing->lead_limit <= position;)
-		listing->lead_limit *= 10;
+	listing->lead_limit =
+		position < ENDINGS ? position + 1 : position - position % ENDINGS + ENDINGS;
 	TW_NEED(tw_buffer_reserve(lead, ROW_SLACK_BYTES));
 	return NULL;
 }
 
-// Both sides have slack, so whole words can be moved.
-static inline uint8_t *copy_words(uint8_t *to, const void *from, size_t size)
+// Both sides have slack. Nearly every text fits the first copy, so its length costs no branch.
+static inline uint8_t *copy_text(uint8_t *to, const void *from, size_t size, size_t usual_size)
 {
-	for (size_t done = 0; done < size; done += ROW_SLACK_BYTES)
-		memcpy(to + done, (const char *)from + done, ROW_SLACK_BYTES);
+	memcpy(to, from, usual_size);
+	if (TW_UNLIKELY(size > usual_size))
+		memcpy(to, from, size);
 	return to + size;
 }
 
-// The rows' positions all have the same number of digits.
+// The rows' positions differ from the lead's only in their endings.
 static struct tw_error *add_rows(struct listing *listing, const struct row *rows, size_t count,
 				 size_t size_bytes)
 {
 	struct tw_buffer *out = &listing->output.buffer;
-	uint8_t *lead = listing->lead.data,
-		*at = tw_buffer_reserve(out,
-					size_bytes + count * listing->lead.size + ROW_SLACK_BYTES);
+	const struct tw_buffer lead = listing->lead;
+	uint8_t *at = tw_buffer_reserve(out, size_bytes + count * lead.size + ROW_SLACK_BYTES);
 	TW_NEED(at);
-	size_t lead_size = listing->lead.size, end = listing->position_end;
-	uint8_t digit = end ? lead[end - 1] : 0;
-	for (const struct row *row = rows; row < rows + count; row++) {
-		if (end) {
-			// The last digit is kept out of `lead`, which would be slow to read just
-			// after a write.
-			copy_words(at, lead, lead_size);
-			at[end - 1] = digit;
-			at += lead_size;
-			for (size_t place = end - 1;
-			     digit == '9' && place-- && lead[place] >= '0' && lead[place] <= '9';) {
-				lead[place] = lead[place] == '9' ? '0' : lead[place] + 1;
-				if (lead[place] != '0')
-					break;
-			}
-			digit = digit == '9' ? '0' : digit + 1;
-		}
-		at = copy_words(at, row->instruction.data, row->instruction.size);
+	size_t end = listing->lead_position < ENDINGS ? 0 : listing->position_end;
+	const char *ending = listing->endings[listing->lead_position % ENDINGS];
+	for (const struct row *row = rows; row < rows + count;
+	     row++, ending += sizeof *listing->endings) {
+		copy_text(at, lead.data, lead.size, USUAL_LEAD_BYTES);
+		if (end)
+			memcpy(at + end - ENDING_DIGITS, ending, ENDING_DIGITS);
+		at = copy_text(at + lead.size, row->instruction.data, row->instruction.size,
+			       ROW_SLACK_BYTES);
 	}
-	if (end)
-		lead[end - 1] = digit;
 	out->size = (size_t)(at - out->data);
 	listing->lead_position += count;
 	listing->instructions += count;

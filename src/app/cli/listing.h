@@ -4,17 +4,21 @@
 
 #include "app/cli/rows.h"
 
+#define ENDING_DIGITS 3
+#define ENDINGS 1000
+
 struct listing {
 	struct tw_trace *trace;
 	const struct options *options;
 	struct output output;
 	struct rows rows;
 	tw_thread_id thread;
-	// The start of the next instruction's row. Its position is counted up in place.
+	// The start of the next instruction's row. Each row copies it, and puts its own ending
+	// on the position.
 	struct tw_buffer lead;
 	size_t position_end;
-	// The position and time that `lead` holds, and the position at which it needs another
-	// digit.
+	char endings[ENDINGS][ENDING_DIGITS + 1];
+	// The next position, the time in `lead`, and the first position that needs another lead.
 	uint64_t lead_position, lead_tsc, lead_limit;
 	int position_width;
 	uint64_t source_key;

@@ -6,8 +6,8 @@
 #include "app/cli/row_format.h"
 #include "base/map.h"
 
-// A row's text may be read this far past its end, so that it can be copied in whole words.
-#define ROW_SLACK_BYTES 32
+// A row's text may be read this far past its end, so that most copies are of one size.
+#define ROW_SLACK_BYTES 112
 
 struct row_text {
 	const char *data;
