@@ -19,3 +19,13 @@ def test_every_address_is_libipts(name, tmp_path):
     assert (ours.stdout.read(), ours.wait(), theirs.wait()) == (b"", 0, 0)
     assert lines == sum(traces.INSTRUCTIONS[name])
     path.unlink()
+
+
+def test_every_address_is_perfs(tmp_path):
+    """perf lists under two million instructions a second, so it gets the smallest of them."""
+    tools.need("perf")
+    path = traces.unpack(tools.shared("traces"), "python-start", tmp_path)
+    theirs = tools.call("perf", "script", "-f", "-i", path, "--symfs", tmp_path, "--itrace=i1ie",
+                        "-F", "ip").stdout.replace(b" ", b"")
+    is_same = tools.run("list", "--addresses", "--sysroot", tmp_path, path).stdout == theirs
+    assert is_same

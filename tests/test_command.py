@@ -5,6 +5,8 @@ import pty
 import shutil
 import signal
 import subprocess
+import threading
+import time
 
 import pytest
 from support import pt, tools
@@ -149,6 +151,19 @@ def on_terminal(*words, **environment):
         os.close(controller)
     assert process.wait() == 0
     return shown.decode()
+
+
+def test_progress_shows_only_on_a_terminal():
+    def write_slowly():
+        """The work is long because its input comes late."""
+        with open("trace.pt", "wb") as pipe:
+            time.sleep(0.5)
+            pipe.write(pt.visit(0x1000))
+
+    os.mkfifo("trace.pt")
+    for show, has_bar in ((on_terminal, True), (lambda *words: tools.run(*words).err, False)):
+        threading.Thread(target=write_slowly, daemon=True).start()
+        assert ("decoding [" in show("info", "trace.pt", "--no-pager")) == has_bar
 
 
 def test_terminal_gets_colour_links_and_a_pager():

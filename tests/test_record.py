@@ -73,7 +73,8 @@ def test_32_bit_program():
 
 
 @pytest.mark.parametrize("what, status, marks", [
-    ("threads", 0, [0, 20, 30]), ("signals", 3, [3]), ("processes", 9, [1, 0, 2])])
+    ("threads", 0, [0, 20, 30]), ("signals", 3, [3]), ("processes", 9, [1, 0, 2]),
+    ("spawn", 9, [0, 2])])
 def test_calls_fall_in_the_right_threads(behaviours, what, status, marks):
     if what == "processes":
         # The thread that execs takes another's id, which perf.data has no way to say.
@@ -82,6 +83,11 @@ def test_calls_fall_in_the_right_threads(behaviours, what, status, marks):
     else:
         threads = record(behaviours, what, status=status)
     assert [ran.count(tools.symbols(behaviours)["mark"]) for ran in threads] == marks
+
+
+def test_job_control_and_a_thread_that_is_killed(behaviours):
+    *others, last = record(behaviours, "stop", status=5)
+    assert len(others) == 2 and last.count(tools.symbols(behaviours)["mark"]) >= 50
 
 
 def test_loop_without_conditional_branch(behaviours):
@@ -152,7 +158,8 @@ def test_damaged_recordings_never_mislead(behaviours):
 def test_signal_to_the_recorder(sent):
     source = tools.write("loop.s", ".globl _start\n_start: test %eax, %eax; jz _start\n")
     program = tools.compile_program(source, "loop", "-nostdlib", "-static")
-    process = subprocess.Popen([tools.TRACEWALK, "record", "-q", "-o", "run.tw", program])
+    process = subprocess.Popen([tools.TRACEWALK, "record", "-q", "-o", "run.tw", program],
+                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     deadline = time.monotonic() + 60
     # The image, the notes and some flow.
     while not any(path.read_bytes().count(b"TWCH") >= 3 for path in pathlib.Path().glob("run.tw*")):
@@ -181,6 +188,14 @@ def test_own_failures_leave_the_old_file(words, status, cause):
     old = [tools.write(name, "old") for name in ("old.tw", "old.tw.txt")]
     assert cause in tools.run("record", "-o", "old.tw", *words, status=status).err
     assert old[0].read_text() == "old" and sorted(os.listdir()) == ["old.tw", "old.tw.txt"]
+
+
+@pytest.mark.parametrize("path", sorted(tools.TESTS.glob("recordings/*.tw")), ids=lambda p: p.stem)
+def test_every_format_version_still_opens(path):
+    """Each file is a recording of programs/counted.s, and is never made again."""
+    assert [each["sym"] for each in tools.records(path, "--strict")] == (
+        ["_start"] + ["turn", "leaf", "turn", "turn"] * 5 + ["turn"] * 2 + ["fill"] * 2
+        + ["here"] * 4 + ["leave"] * 2 + ["last"])
 
 
 def test_library_example():

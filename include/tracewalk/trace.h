@@ -91,8 +91,9 @@ struct tw_open_options {
  *
  * Lost trace and missing code do not fail: they become gaps and warnings. Fails with
  * TW_ERR_USAGE for impossible options, TW_ERR_SYSTEM if a file cannot be read, TW_ERR_FORMAT or
- * TW_ERR_UNSUPPORTED if it holds no trace that can be read, and TW_ERR_CANCELLED.
- * An open trace may be used from several threads at once.
+ * TW_ERR_UNSUPPORTED if it holds no trace that can be read, TW_ERR_MISSING_IMAGE if an image is
+ * placed over one with another build id, and TW_ERR_CANCELLED. An open trace may be used from
+ * several threads at once.
  */
 TW_API struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *options,
 				      struct tw_trace **out);

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -74,8 +75,8 @@ static int spin(void)
 static int restart(void)
 {
 	if (!fork())
-		_exit(0);
-	return nanosleep(&(struct timespec){ .tv_nsec = 300000000 }, NULL);
+		_exit(usleep(400000));
+	return nanosleep(&(struct timespec){ .tv_sec = 1 }, NULL);
 }
 
 static void *replace(void *unused)
@@ -93,6 +94,42 @@ static int processes(void)
 		pause();
 	}
 	int status;
+	wait(&status);
+	return WEXITSTATUS(status);
+}
+
+// The child stops until its parent lets it go on, and ends while a thread of it is still running.
+static void *mark_for_ever(void *unused)
+{
+	while (!unused)
+		mark();
+	return NULL;
+}
+
+static int stop(void)
+{
+	pid_t child = fork();
+	if (!child) {
+		pthread_t id;
+		raise(SIGSTOP);
+		pthread_create(&id, NULL, mark_for_ever, NULL);
+		while (total < 50)
+			continue;
+		_exit(5);
+	}
+	int stopped, ended;
+	waitpid(child, &stopped, WUNTRACED);
+	kill(child, SIGCONT);
+	waitpid(child, &ended, 0);
+	return WIFSTOPPED(stopped) ? WEXITSTATUS(ended) : 0;
+}
+
+static int spawn(void)
+{
+	pid_t child;
+	int status;
+	if (posix_spawn(&child, self, NULL, NULL, (char *[]){ self, "mark", NULL }, NULL))
+		return 0;
 	wait(&status);
 	return WEXITSTATUS(status);
 }
@@ -134,7 +171,8 @@ int main(int argc, char **argv)
 		int (*run)(void);
 	} all[] = { { "threads", threads }, { "signals", signals },     { "spin", spin },
 		    { "restart", restart }, { "processes", processes }, { "generate", generate },
-		    { "crash", crash },     { "mark", mark_twice } };
+		    { "crash", crash },     { "stop", stop },           { "spawn", spawn },
+		    { "mark", mark_twice } };
 	self = argv[0];
 	for (size_t i = 0; argc > 1 && i < sizeof all / sizeof *all; i++)
 		if (!strcmp(argv[1], all[i].name))
