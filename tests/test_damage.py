@@ -114,7 +114,8 @@ def mutate(chooser, data, limit):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_index_and_listing_agree_on_damaged_packets(sample, seed):
-    run = sample(seed, 60000, ["timing", "interrupts", "wide", "cycles", "long"][:seed], period=2000)
+    features = ["timing", "interrupts", "wide", "cycles", "long"][:seed]
+    run = sample(seed, 60000, features, period=2000)
     for _ in range(12):
         tools.write("trace.pt", mutate(run.random, run.trace * 3, 1 << 30))
         found, listed = tools.info(*run.words), tools.run("list", "--addresses", *run.words)
