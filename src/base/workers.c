@@ -7,6 +7,8 @@ struct team {
 	const struct tw_work *work;
 	pthread_mutex_t lock;
 	struct worker *workers;
+	// The processors that the caller may use, or none if they are unknown.
+	cpu_set_t usable;
 	size_t finished;
 	struct tw_error *error;
 };
@@ -72,20 +74,42 @@ static void *serve(void *argument)
 	return NULL;
 }
 
+static void *begin(void *argument)
+{
+	const struct worker *worker = argument;
+	sched_setaffinity(0, sizeof worker->team->usable, &worker->team->usable);
+	return serve(argument);
+}
+
+// Linux often starts a thread on its maker's processor, and takes milliseconds to move one of them.
+// So it is started on the others, and then set free.
+static bool start(struct worker *worker)
+{
+	cpu_set_t others = worker->team->usable;
+	CPU_CLR((size_t)sched_getcpu(), &others);
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	bool is_started = CPU_COUNT(&others) &&
+			  !pthread_attr_setaffinity_np(&attributes, sizeof others, &others) &&
+			  !pthread_create(&worker->thread, &attributes, begin, worker);
+	pthread_attr_destroy(&attributes);
+	return is_started || !pthread_create(&worker->thread, NULL, serve, worker);
+}
+
 struct tw_error *tw_work_run(const struct tw_work *work)
 {
 	struct team team = { .work = work, .lock = PTHREAD_MUTEX_INITIALIZER };
 	TW_AUTO_FREE struct worker *workers = calloc(work->worker_count + 1, sizeof *workers);
 	TW_NEED(workers);
 	team.workers = workers;
+	sched_getaffinity(0, sizeof team.usable, &team.usable);
 	for (unsigned i = 0; i <= work->worker_count; i++)
 		workers[i] = (struct worker){ .team = &team,
 					      .number = i,
 					      .end = i ? 0 : work->task_count };
 	// A thread that cannot be started only makes the others do more.
 	unsigned started = 1;
-	while (started < work->worker_count &&
-	       !pthread_create(&workers[started].thread, NULL, serve, &workers[started]))
+	while (started < work->worker_count && start(&workers[started]))
 		started++;
 	serve(&workers[0]);
 	while (--started)

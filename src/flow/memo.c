@@ -100,19 +100,38 @@ static struct tw_block *pass_direct(struct tw_graph *graph, struct tw_memo_entry
 	}
 }
 
+// Enough to undo a walk: what it pushed lies above what was there.
+struct mark {
+	uint32_t next;
+	uint8_t instructions;
+	int8_t move;
+};
+
+static struct mark mark_of(const struct tw_memo_entry *entry)
+{
+	return (struct mark){ entry->next, entry->instructions, entry->move };
+}
+
+static void go_back(struct tw_memo_entry *entry, struct mark mark)
+{
+	entry->next = mark.next;
+	entry->instructions = mark.instructions;
+	entry->move = mark.move;
+}
+
 // Takes outcomes from `rest`. It stops after a return whose call it has not seen, since only the
 // stack knows what follows.
 static void take_outcomes(struct tw_graph *graph, struct tw_memo_entry *entry)
 {
 	unsigned left = tw_outcome_count(entry->rest);
 	while (left && entry->next) {
-		struct tw_memo_entry before = *entry;
+		struct mark before = mark_of(entry);
 		struct tw_block *block = pass_direct(graph, entry);
 		bool taken = entry->rest >> (left - 1) & 1;
 		bool takes_bit = block && (block->kind == TW_INSN_CONDITIONAL ||
 					   (block->kind == TW_INSN_RETURN && taken));
 		if (!takes_bit || !absorb(graph, entry, block)) {
-			*entry = before;
+			go_back(entry, before);
 			break;
 		}
 		left--;
@@ -139,16 +158,20 @@ static bool take_target(struct tw_finder *finder, uint32_t scope, struct tw_memo
 
 static void take_packet(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
 {
-	struct tw_memo_entry after = *entry;
-	after.advance = (uint8_t)(entry->token >> TW_TOKEN_SIZE_SHIFT);
+	struct mark before = mark_of(entry);
+	bool is_taken;
 	if (entry->token > TW_TOKEN_MTC) {
-		if (take_target(finder, scope, &after))
-			*entry = after;
-	} else if (after.advance) {
-		after.rest = (uint8_t)entry->token;
-		take_outcomes(finder->graph, &after);
-		if (after.instructions > entry->instructions || !after.rest)
-			*entry = after;
+		is_taken = take_target(finder, scope, entry);
+	} else {
+		entry->rest = (uint8_t)entry->token;
+		take_outcomes(finder->graph, entry);
+		is_taken = entry->instructions > before.instructions || !entry->rest;
+	}
+	if (is_taken) {
+		entry->advance = (uint8_t)(entry->token >> TW_TOKEN_SIZE_SHIFT);
+	} else {
+		go_back(entry, before);
+		entry->rest = 0;
 	}
 }
 
