@@ -7,6 +7,7 @@
 #define TSX_INSIDE 1
 #define TSX_ABORT 2
 #define PIP_GUEST 1
+#define LOOKAHEAD_PACKETS 256
 
 enum {
 	CFE_INTR = 1,
@@ -49,11 +50,31 @@ static void report_packet(struct tw_walker *walker, enum tw_event_kind kind, uin
 	report(walker, kind, value, packet->has_ip ? TW_EXPECT_EVENT_ADDRESS : TW_EXPECT_NOTHING);
 }
 
+// Whether the packets ahead show that tracing is off, where an erratum has left that in doubt.
+static bool proves_disabled(const struct tw_walker *walker)
+{
+	struct tw_packet_reader in = walker->in;
+	struct tw_packet packet = { .type = TW_PACKET_PAD };
+	for (int i = 0; i < LOOKAHEAD_PACKETS && tw_packet_is_status(packet.type) &&
+			packet.type != TW_PACKET_FUP;
+	     i++)
+		tw_packet_read(&in, &packet);
+	if (packet.type == TW_PACKET_TIP_PGE || packet.type == TW_PACKET_STOP)
+		return true;
+	// A cut packet is what the PSB that ends the segment reads as.
+	if (packet.type != TW_PACKET_PSB && packet.type != TW_PACKET_CUT)
+		return false;
+	const uint8_t *psb = packet.type == TW_PACKET_PSB ? in.at - TW_PSB_BYTES : in.at;
+	struct tw_sync_status status = tw_segment_peek_sync(&walker->segment, psb, in.errata);
+	return status.whole && status.address == TW_UNKNOWN;
+}
+
 // Whether code is being followed, and no packet is half way through telling of something else.
 static bool is_idle(const struct tw_walker *walker)
 {
-	return walker->state == TW_FLOW_RUNNING && walker->expecting == TW_EXPECT_NOTHING &&
-	       !walker->bit_count;
+	if (walker->state != TW_FLOW_RUNNING || walker->expecting || walker->bit_count)
+		return false;
+	return tw_walker_is_surely_running(walker) || !proves_disabled(walker);
 }
 
 enum tw_mode tw_events_mode(uint64_t bits)

@@ -88,12 +88,6 @@ static void doubt(struct tw_walker *walker, enum tw_erratum erratum)
 	walker->doubted_at = walker->instructions;
 }
 
-static bool is_surely_running(const struct tw_walker *walker)
-{
-	return walker->state == TW_FLOW_RUNNING &&
-	       !(walker->doubt && walker->doubted_at == walker->instructions);
-}
-
 // Returns what was expected.
 static enum tw_expectation end_expectation(struct tw_walker *walker)
 {
@@ -131,7 +125,7 @@ static void arrive_at_sync(struct tw_walker *walker)
 		tw_follow_gap(walker, TW_GAP_MISMATCH, tw_follow_address(walker));
 	else if (status.address != TW_UNKNOWN)
 		tw_follow_to(walker, status.address);
-	else if (status.whole && is_surely_running(walker))
+	else if (status.whole && tw_walker_is_surely_running(walker))
 		tw_follow_gap(walker, TW_GAP_LOST, tw_follow_address(walker));
 }
 
@@ -194,7 +188,7 @@ static void handle_target(struct tw_walker *walker, const struct tw_packet *pack
 
 static void handle_enable(struct tw_walker *walker, const struct tw_packet *packet)
 {
-	if (is_surely_running(walker) || !packet->has_ip)
+	if (tw_walker_is_surely_running(walker) || !packet->has_ip)
 		tw_follow_stray(walker, TW_GAP_MISMATCH, tw_follow_address(walker));
 	if (!packet->has_ip || was_skipped(walker, packet))
 		return;

@@ -102,6 +102,12 @@ struct tw_walker {
 	uint32_t stack[TW_STACK_SLOTS];
 };
 
+static inline bool tw_walker_is_surely_running(const struct tw_walker *walker)
+{
+	return walker->state == TW_FLOW_RUNNING &&
+	       !(walker->doubt && walker->doubted_at == walker->instructions);
+}
+
 // A zeroed walker may be started, and started again for another segment.
 struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segment *segment);
 
