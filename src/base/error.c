@@ -101,3 +101,11 @@ struct tw_error *tw_options_copy(const void *given, void *known, size_t known_si
 	memcpy(known, given, TW_MIN(size, known_size));
 	return NULL;
 }
+
+void tw_error_keep_first(struct tw_error **first, struct tw_error *error)
+{
+	if (*first)
+		tw_error_free(error);
+	else
+		*first = error;
+}

@@ -21,6 +21,9 @@ struct tw_error *tw_error_about(const char *subject, struct tw_error *error);
 // For work whose failure changes nothing: frees `error` and says whether there was none.
 bool tw_succeeded(struct tw_error *error);
 
+// Takes over `error`, which may be NULL, and stores it unless `first` already holds one.
+void tw_error_keep_first(struct tw_error **first, struct tw_error *error);
+
 #define TW_TRY(call)                                                                               \
 	do {                                                                                       \
 		struct tw_error *error_ = (call);                                                  \

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define TW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -71,6 +72,14 @@ static inline uint64_t tw_load(const void *bytes, size_t size)
 	uint64_t value = 0;
 	memcpy(&value, bytes, size);
 	return value;
+}
+
+// The monotonic clock.
+static inline uint64_t tw_now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static inline bool tw_starts_with(const char *text, const char *prefix)

@@ -37,10 +37,7 @@ static void finish_task(struct team *team, struct tw_error *error)
 	if (!error && work->progress &&
 	    !work->progress(work->progress_context, team->finished, work->task_count))
 		error = tw_error_new(TW_ERR_CANCELLED, "cancelled");
-	if (team->error)
-		tw_error_free(error);
-	else
-		team->error = error;
+	tw_error_keep_first(&team->error, error);
 }
 
 // A worker that has run out takes the later half of the longest share that is left.

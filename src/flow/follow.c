@@ -146,7 +146,7 @@ void tw_follow_centre_stack(struct tw_walker *walker)
 
 void tw_follow_rescope(struct tw_walker *walker, enum tw_mode mode)
 {
-	uint32_t scope = tw_scope(walker->in_guest ? TW_VIEW_BARE : walker->view, mode);
+	uint32_t scope = tw_walker_scope_for(walker, mode);
 	if (scope == walker->scope)
 		return;
 	walker->scope = scope;
@@ -202,12 +202,6 @@ static inline void push_return(struct tw_walker *walker, struct tw_block *block)
 		tw_follow_centre_stack(walker);
 }
 
-static inline uint32_t successor(struct tw_walker *walker, struct tw_block *block)
-{
-	return tw_graph_follow(graph_of(walker), block,
-			       block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
-}
-
 static inline bool ends_with(const struct tw_walker *walker, const struct goal *goal,
 			     const struct tw_block *block)
 {
@@ -258,7 +252,7 @@ static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_
 		run(walker, block, block->count);
 		if (block->kind == TW_INSN_CALL)
 			push_return(walker, block);
-		*walker->top = successor(walker, block);
+		*walker->top = tw_graph_successor(graph_of(walker), block);
 	}
 }
 
@@ -271,7 +265,7 @@ static bool can_advance(struct tw_walker *walker, struct goal goal)
 			return true;
 		if (block->kind >= TW_INSN_CONDITIONAL || loops(&guard, block))
 			return false;
-		number = successor(walker, block);
+		number = tw_graph_successor(graph_of(walker), block);
 	}
 }
 

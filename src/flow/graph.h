@@ -95,6 +95,13 @@ static inline uint32_t tw_graph_follow(struct tw_graph *graph, struct tw_block *
 	return TW_LIKELY(link) ? link : tw_graph_link(graph, block, edge);
 }
 
+// Where a block that needs no packet goes on.
+static inline uint32_t tw_graph_successor(struct tw_graph *graph, struct tw_block *block)
+{
+	return tw_graph_follow(graph, block,
+			       block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+}
+
 // How many of the block's instructions precede the one at `address`; -1 if none starts there.
 int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block,
 			  uint64_t address);

@@ -95,8 +95,7 @@ static struct tw_block *pass_direct(struct tw_graph *graph, struct tw_memo_entry
 			return block;
 		if (!absorb(graph, entry, block))
 			return NULL;
-		entry->next = tw_graph_follow(
-			graph, block, block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
+		entry->next = tw_graph_successor(graph, block);
 	}
 }
 

@@ -81,8 +81,7 @@ static bool leave_walker(struct tw_tally *tally, struct tw_lane *lane)
 	const uint8_t *limit = walker->next_anchor < walker->anchors.count
 				       ? walker->anchors.items[walker->next_anchor].at
 				       : walker->in.end;
-	bool is_settled = walker->scope == tw_scope(walker->in_guest ? TW_VIEW_BARE : walker->view,
-						    walker->next_mode);
+	bool is_settled = walker->scope == tw_walker_scope_for(walker, walker->next_mode);
 	if (limit - walker->in.at <= TW_STEP_BYTES || !is_settled ||
 	    tw_sign_extend_48(walker->in.last_ip) != walker->in.last_ip)
 		return false;

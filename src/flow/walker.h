@@ -108,6 +108,12 @@ static inline bool tw_walker_is_surely_running(const struct tw_walker *walker)
 	       !(walker->doubt && walker->doubted_at == walker->instructions);
 }
 
+// The scope of code in that mode, given the view and whether a guest runs.
+static inline uint32_t tw_walker_scope_for(const struct tw_walker *walker, enum tw_mode mode)
+{
+	return tw_scope(walker->in_guest ? TW_VIEW_BARE : walker->view, mode);
+}
+
 // A zeroed walker may be started, and started again for another segment.
 struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segment *segment);
 

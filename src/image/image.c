@@ -137,10 +137,7 @@ static bool try_path(struct search *search, const char *path)
 	if (!error)
 		return true;
 	unload(image);
-	if (search->refusal)
-		tw_error_free(error);
-	else
-		search->refusal = error;
+	tw_error_keep_first(&search->refusal, error);
 	return false;
 }
 

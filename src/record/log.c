@@ -1,7 +1,5 @@
 #include "record/log.h"
 
-#include <time.h>
-
 #define SYNC_PERIOD_BYTES (4 * TW_KIB)
 // So that a recorder that is killed loses little.
 #define WRITE_PERIOD_NS 1000000000
@@ -16,10 +14,7 @@ struct tw_error *tw_log_init(struct tw_log *log, const char *path)
 
 void tw_log_fail(struct tw_log *log, struct tw_error *error)
 {
-	if (log->failure)
-		tw_error_free(error);
-	else
-		log->failure = error;
+	tw_error_keep_first(&log->failure, error);
 }
 
 static void write_chunks(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject,
@@ -86,20 +81,13 @@ void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t
 	log->mapping_count++;
 }
 
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid,
 			uint64_t tid)
 {
 	*thread = (struct tw_thread_log){ .log = log,
 					  .number = log->thread_count++,
 					  .view.space = UINT32_MAX,
-					  .written_ns = now_ns(),
+					  .written_ns = tw_now_ns(),
 					  .stretch = 1 };
 	tw_note_write(&log->notes,
 		      &(struct tw_note){ .type = TW_NOTE_THREAD, .numbers = { pid, tid } });
@@ -128,7 +116,7 @@ static void begin_stretch(struct tw_thread_log *thread)
 
 static void sync_at(struct tw_thread_log *thread, uint64_t address)
 {
-	uint64_t time_ns = now_ns();
+	uint64_t time_ns = tw_now_ns();
 	tw_encoder_flush(&thread->encoder);
 	if (thread->encoder.out.size >= TW_CHUNK_BYTES - 2 * SYNC_PERIOD_BYTES ||
 	    time_ns - thread->written_ns >= WRITE_PERIOD_NS) {
@@ -160,7 +148,7 @@ void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *
 	if (changes_view ||
 	    thread->written + encoder->out.size - thread->last_sync >= SYNC_PERIOD_BYTES ||
 	    closes_silent_loop(thread, step, next) ||
-	    now_ns() - thread->written_ns >= WRITE_PERIOD_NS)
+	    tw_now_ns() - thread->written_ns >= WRITE_PERIOD_NS)
 		sync_at(thread, step->address);
 	if (changes_view) {
 		thread->view = step->view;
@@ -171,7 +159,7 @@ void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *
 							      step->view.mapping_count } });
 	}
 	if (!encoder->enabled) {
-		tw_encoder_time(encoder, now_ns());
+		tw_encoder_time(encoder, tw_now_ns());
 		tw_encoder_enable(encoder, step->address, step->mode);
 	}
 	tw_encoder_retire(encoder, step->address, &step->insn, next, next_mode);

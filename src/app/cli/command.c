@@ -5,11 +5,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define BAR_WIDTH 30
-#define FIRST_DRAW_MS 250
-#define REDRAW_MS 80
+#define FIRST_DRAW_NS 250000000
+#define REDRAW_NS 80000000
 
 void say(const char *kind, const char *text)
 {
@@ -33,27 +32,20 @@ void warn(const struct options *options, const char *format, ...)
 }
 
 struct progress {
-	uint64_t next_draw_ms;
+	uint64_t next_draw_ns;
 	bool is_shown;
 };
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 static bool draw_progress(void *context, uint64_t done, uint64_t total)
 {
 	struct progress *progress = context;
-	if (now_ms() < progress->next_draw_ms)
+	if (tw_now_ns() < progress->next_draw_ns)
 		return true;
 	char bar[BAR_WIDTH + 1] = { 0 };
 	for (size_t i = 0; i < BAR_WIDTH; i++)
 		bar[i] = i < done * BAR_WIDTH / total ? '#' : '.';
 	fprintf(stderr, "\rdecoding [%s] %3" PRIu64 "%%", bar, done * 100 / total);
-	*progress = (struct progress){ now_ms() + REDRAW_MS, true };
+	*progress = (struct progress){ tw_now_ns() + REDRAW_NS, true };
 	return true;
 }
 
@@ -135,7 +127,7 @@ struct tw_error *open_trace(const struct options *options, uint32_t flags, int *
 			    struct tw_trace **out)
 {
 	TW_TRY(check_options(options));
-	struct progress progress = { now_ms() + FIRST_DRAW_MS, false };
+	struct progress progress = { tw_now_ns() + FIRST_DRAW_NS, false };
 	struct tw_open_options settings = translate(options);
 	settings.flags |= flags;
 	settings.progress = !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL;

@@ -32,18 +32,13 @@ static struct tw_error *gather(struct rows *rows, const struct tw_item *run,
 	return NULL;
 }
 
-// Notes the size of what was added to the scratch buffer since `start`. The text is set later.
-static void measure(const struct rows *rows, size_t start, struct row_text *text)
-{
-	text->size = rows->scratch.size - start;
-}
-
+// Sets the sizes of the row's texts. Where they lie is set later.
 static void render(struct rows *rows, const struct row_facts *facts, struct row *row)
 {
 	size_t start = rows->scratch.size;
 	if (facts->wants_source && facts->location_count) {
 		rows->format->source(&rows->scratch, rows->output, facts);
-		measure(rows, start, &row->source);
+		row->source.size = rows->scratch.size - start;
 		row->source_key = tw_hash(facts->locations->line, facts->locations->file,
 					  strlen(facts->locations->file)) |
 				  1;
@@ -51,7 +46,7 @@ static void render(struct rows *rows, const struct row_facts *facts, struct row 
 	start = rows->scratch.size;
 	if (!rows->options->source_only)
 		rows->format->instruction(&rows->scratch, rows->output, facts);
-	measure(rows, start, &row->instruction);
+	row->instruction.size = rows->scratch.size - start;
 }
 
 static struct tw_error *make_run(struct rows *rows, const struct tw_item *run, struct row_run *out)
