@@ -67,6 +67,12 @@ static void *serve(void *argument)
 		pthread_mutex_lock(&team->lock);
 		finish_task(team, error);
 	}
+	bool finishes = !team->error && team->work->finish;
+	pthread_mutex_unlock(&team->lock);
+	struct tw_error *error =
+		finishes ? team->work->finish(team->work->context, worker->number) : NULL;
+	pthread_mutex_lock(&team->lock);
+	tw_error_keep_first(&team->error, error);
 	pthread_mutex_unlock(&team->lock);
 	return NULL;
 }

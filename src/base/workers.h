@@ -9,6 +9,8 @@ struct tw_work {
 	unsigned worker_count;
 	// Runs each task once. No two calls at one time have the same `worker`.
 	struct tw_error *(*run)(void *context, unsigned worker, size_t task);
+	// If set, each worker calls it once it has no more tasks.
+	struct tw_error *(*finish)(void *context, unsigned worker);
 	void *context;
 	tw_progress_fn *progress;
 	void *progress_context;

@@ -1,10 +1,9 @@
 #include "flow/follow.h"
 
+#include "flow/returns.h"
+
 #define KIND(kind) (1u << (kind))
 #define NEEDS_PACKET (KIND(TW_INSN_KIND_COUNT) - KIND(TW_INSN_CONDITIONAL))
-#define STACK_BOTTOM (2 * TW_STACK_MARGIN)
-// No processor compresses a return to an older call than this.
-#define HARDWARE_STACK_DEPTH 64
 
 // Where a walk ends, other than at an instruction that needs a packet.
 struct goal {
@@ -82,9 +81,11 @@ void tw_follow_gap(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t
 							   .address = address,
 							   .value = offset });
 	}
+	if (walker->state != TW_FLOW_LOST)
+		tw_follow_drift(walker, TW_TRANSFER_LOSS, tw_follow_address(walker));
 	walker->state = TW_FLOW_LOST;
 	walker->bit_count = 0;
-	tw_follow_clear_stack(walker);
+	tw_returns_forget(walker);
 }
 
 void tw_follow_damage(struct tw_walker *walker, enum tw_gap_reason reason)
@@ -125,23 +126,30 @@ void tw_follow_stray(struct tw_walker *walker, enum tw_gap_reason reason, uint64
 	tw_follow_gap(walker, reason, address);
 }
 
-void tw_follow_clear_stack(struct tw_walker *walker)
+void tw_follow_drift(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t address)
 {
-	// The slots further down are never written, and stay zero.
-	memset(walker->stack + TW_STACK_MARGIN / 2, 0,
-	       (STACK_BOTTOM - TW_STACK_MARGIN / 2 + 1) * sizeof *walker->stack);
-	walker->top = walker->stack + STACK_BOTTOM;
+	tw_returns_note(walker, kind, address, TW_STACK_USUAL);
+	walker->is_adrift = true;
 }
 
-void tw_follow_centre_stack(struct tw_walker *walker)
+void tw_follow_arrive(struct tw_walker *walker, uint64_t address)
 {
-	size_t depth = 0;
-	while (depth < TW_STACK_KEPT && walker->top[-1 - (ptrdiff_t)depth])
-		depth++;
-	memmove(walker->stack + STACK_BOTTOM, walker->top - depth,
-		(depth + 1) * sizeof *walker->stack);
-	memset(walker->stack, 0, STACK_BOTTOM * sizeof *walker->stack);
-	walker->top = walker->stack + STACK_BOTTOM + depth;
+	if (walker->is_adrift)
+		tw_returns_note(walker, TW_TRANSFER_ARRIVAL, address, TW_STACK_USUAL);
+	walker->is_adrift = false;
+}
+
+void tw_follow_interrupt(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t target)
+{
+	uint64_t source = tw_follow_address(walker);
+	tw_follow_event(walker, TW_EVENT_INTERRUPT, source, target);
+	if (walker->state != TW_FLOW_RUNNING)
+		return;
+	// An abort goes back to whichever frame began the transaction.
+	if (walker->aborts || kind == TW_TRANSFER_HIDDEN_TRAP)
+		tw_follow_drift(walker, walker->aborts ? TW_TRANSFER_LOSS : kind, source);
+	else
+		tw_returns_note(walker, kind, source, TW_STACK_USUAL);
 }
 
 void tw_follow_rescope(struct tw_walker *walker, enum tw_mode mode)
@@ -149,15 +157,13 @@ void tw_follow_rescope(struct tw_walker *walker, enum tw_mode mode)
 	uint32_t scope = tw_walker_scope_for(walker, mode);
 	if (scope == walker->scope)
 		return;
-	walker->scope = scope;
 	// The processor's stack holds addresses, and it outlives a change of what is mapped there.
+	tw_returns_age(walker);
+	walker->scope = scope;
 	struct tw_graph *graph = graph_of(walker);
-	uint32_t *slot = walker->top;
-	for (; slot >= walker->top - HARDWARE_STACK_DEPTH && (*slot || slot == walker->top); slot--)
-		if (*slot && tw_graph_block(graph, *slot)->kind != TW_BLOCK_UNRESOLVED)
-			*slot = tw_graph_unresolved(graph, tw_graph_block(graph, *slot)->address);
-	*slot = 0;
-	tw_follow_centre_stack(walker);
+	if (*walker->top)
+		*walker->top =
+			tw_graph_unresolved(graph, tw_graph_block(graph, *walker->top)->address);
 }
 
 // Missing code is a gap only once it runs: a jump to nowhere faults first.
@@ -175,6 +181,15 @@ void tw_follow_jump(struct tw_walker *walker, uint64_t address)
 		return;
 	set_position(walker, address);
 	walker->state = TW_FLOW_RUNNING;
+	walker->resumes_before_jump = false;
+	tw_follow_arrive(walker, address);
+}
+
+void tw_follow_resume(struct tw_walker *walker, uint64_t address)
+{
+	tw_follow_jump(walker, address);
+	walker->resumes_before_jump =
+		tw_graph_block(graph_of(walker), *walker->top)->kind == TW_INSN_INDIRECT_JUMP;
 }
 
 static inline struct tw_block *resolve(struct tw_walker *walker, uint32_t *number)
@@ -186,20 +201,30 @@ static inline struct tw_block *resolve(struct tw_walker *walker, uint32_t *numbe
 	return found ? tw_graph_block(graph_of(walker), *number = found) : block;
 }
 
+// `block` is the one at the top of the stack.
 static inline void run(struct tw_walker *walker, const struct tw_block *block, unsigned count)
 {
-	walker->instructions += count;
-	if (walker->items && count)
+	if (walker->passes) {
+		if (TW_RESERVE(walker->passes, 1))
+			walker->passes->items[walker->passes->count++] =
+				(struct tw_pass){ .offset = (uint32_t)walker->instructions,
+						  .block = *walker->top };
+		else
+			walker->failed = true;
+	} else if (walker->items) {
 		add_item(walker, (struct tw_item){ .type = TW_ITEM_RUN,
 						   .address = block->address,
 						   .count = count });
+	} else if (walker->footprint) {
+		tw_footprint_add(walker->footprint, *walker->top, walker->footprint_mark);
+	}
+	walker->instructions += count;
 }
 
 static inline void push_return(struct tw_walker *walker, struct tw_block *block)
 {
 	*walker->top++ = tw_graph_follow(graph_of(walker), block, TW_EDGE_NEXT);
-	if (TW_UNLIKELY(walker->top > walker->stack + TW_STACK_SLOTS - TW_STACK_MARGIN))
-		tw_follow_centre_stack(walker);
+	tw_returns_make_room(walker);
 }
 
 static inline bool ends_with(const struct tw_walker *walker, const struct goal *goal,
@@ -232,6 +257,9 @@ static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_
 		int before = count_before(walker, &goal, block);
 		if (before > 0) {
 			run(walker, block, (unsigned)before);
+			if (block->stack_use && block->kind != TW_INSN_FAR)
+				tw_returns_note(walker, TW_TRANSFER_SOURCE, block->address,
+						block->stack_use);
 			set_position(walker, goal.address);
 		}
 		if (before >= 0)
@@ -269,12 +297,23 @@ static bool can_advance(struct tw_walker *walker, struct goal goal)
 	}
 }
 
+void tw_follow_old_return(struct tw_walker *walker, const struct tw_block *block)
+{
+	uint64_t target = tw_returns_expected(walker);
+	if (target == TW_UNKNOWN) {
+		tw_follow_stray(walker, TW_GAP_UNKNOWN_RETURN, TW_UNKNOWN);
+		return;
+	}
+	tw_returns_leave(walker, block, target);
+	set_position(walker, target);
+}
+
 static void take_return(struct tw_walker *walker, const struct tw_block *block, bool taken)
 {
 	if (!taken)
 		tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
-	else if (!walker->top[-1])
-		tw_follow_stray(walker, TW_GAP_UNKNOWN_RETURN, TW_UNKNOWN);
+	else if (!walker->top[-1] || block->stack_use == TW_STACK_SWITCHES)
+		tw_follow_old_return(walker, block);
 	else
 		walker->top--;
 }
@@ -306,8 +345,12 @@ void tw_follow_indirect(struct tw_walker *walker, uint64_t target)
 		tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
 	else if (block->kind == TW_INSN_INDIRECT_CALL)
 		push_return(walker, block);
-	else if (block->kind == TW_INSN_RETURN && walker->top[-1])
-		walker->top--;
+	else if (block->kind <= TW_INSN_INDIRECT_JUMP)
+		tw_returns_leave(walker, block, target);
+	else if (block->stack_use == TW_STACK_ENDS_TRAP)
+		tw_returns_note(walker, TW_TRANSFER_TRAP_RETURN, target, TW_STACK_USUAL);
+	else if (block->kind == TW_INSN_FAR)
+		tw_returns_note(walker, TW_TRANSFER_TRAP, tw_block_end(block), TW_STACK_USUAL);
 }
 
 void tw_follow_to(struct tw_walker *walker, uint64_t address)
@@ -319,7 +362,21 @@ void tw_follow_to(struct tw_walker *walker, uint64_t address)
 	tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
 }
 
-// The branch neither pushes nor pops: its partner runs while tracing is off.
+// Leaving by any branch but a trap is leaving the address filters.
+static void note_departure(struct tw_walker *walker, const struct tw_block *block)
+{
+	if (tw_block_calls(block))
+		tw_returns_note(walker, TW_TRANSFER_CALL, tw_block_end(block), TW_STACK_USUAL);
+	if (block->kind == TW_INSN_FAR && !block->stack_use)
+		tw_follow_drift(walker, TW_TRANSFER_HIDDEN_TRAP, tw_block_end(block));
+	else
+		tw_follow_drift(walker, TW_TRANSFER_LOSS,
+				tw_block_calls(block) || block->kind == TW_INSN_RETURN
+					? TW_UNKNOWN
+					: block->address);
+}
+
+// The processor neither pushes nor pops for the branch: its partner runs while tracing is off.
 void tw_follow_to_disable(struct tw_walker *walker, uint64_t target)
 {
 	struct goal goal = { .address = target, .branch_there = target != TW_UNKNOWN };
@@ -333,8 +390,12 @@ void tw_follow_to_disable(struct tw_walker *walker, uint64_t target)
 				       walker->config->filter_count;
 	}
 	struct tw_block *block = advance(walker, goal);
-	if (block)
+	if (block) {
 		run(walker, block, block->count);
+		note_departure(walker, block);
+	} else if (walker->state == TW_FLOW_RUNNING) {
+		tw_follow_drift(walker, TW_TRANSFER_LOSS, target);
+	}
 }
 
 void tw_follow_through(struct tw_walker *walker, enum tw_insn_kind kind)

@@ -15,16 +15,25 @@ void tw_follow_damage(struct tw_walker *walker, enum tw_gap_reason reason);
 // A gap where packets and code disagree. Treated as damage if the packets that follow show any.
 void tw_follow_stray(struct tw_walker *walker, enum tw_gap_reason reason, uint64_t address);
 
-void tw_follow_clear_stack(struct tw_walker *walker);
-void tw_follow_centre_stack(struct tw_walker *walker);
+// Tells the journal of a loss or a hidden trap, which the next address will end.
+void tw_follow_drift(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t address);
+// Tells it that address, if it waits for one.
+void tw_follow_arrive(struct tw_walker *walker, uint64_t address);
+// Records an asynchronous branch to `target` as that kind of trap.
+void tw_follow_interrupt(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t target);
+
 // Takes up a change of view, mode or guest.
 void tw_follow_rescope(struct tw_walker *walker, enum tw_mode mode);
 
 // Goes on at `address`. In a gap, does so only if the code there is known.
 void tw_follow_jump(struct tw_walker *walker, uint64_t address);
+// The same for an address that is no branch's target.
+void tw_follow_resume(struct tw_walker *walker, uint64_t address);
 
 // The rest need TW_FLOW_RUNNING, and may leave a gap.
 
+// Finishes a compressed return whose call is not young.
+void tw_follow_old_return(struct tw_walker *walker, const struct tw_block *block);
 // Runs through the next branch that needs a TIP, which goes to `target`.
 void tw_follow_indirect(struct tw_walker *walker, uint64_t target);
 // Runs up to the instruction at `address`.

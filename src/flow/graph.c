@@ -83,12 +83,33 @@ static enum tw_insn_status decode_at(const struct tw_region *region, uint64_t ad
 		address, insn);
 }
 
+// What a block's instructions have done to the stack so far.
+struct stack_uses {
+	bool has_switched;
+	// Of the last instruction that did anything to it.
+	enum tw_stack_use last;
+};
+
+static enum tw_stack_use qualify_branch(const struct tw_block *block, struct stack_uses uses)
+{
+	if (block->kind == TW_INSN_FAR && uses.last == TW_STACK_ENDS_TRAP)
+		return TW_STACK_ENDS_TRAP;
+	if (block->kind == TW_INSN_INDIRECT_JUMP && uses.has_switched)
+		return TW_STACK_SWITCHES;
+	if (block->kind != TW_INSN_RETURN)
+		return TW_STACK_USUAL;
+	if (block->count == 2 && (uses.last == TW_STACK_REDIRECTS || uses.last == TW_STACK_SKIPS))
+		return uses.last;
+	return uses.has_switched || uses.last == TW_STACK_PUSHES ? TW_STACK_SWITCHES
+								 : TW_STACK_USUAL;
+}
+
 static void decode_block(const struct tw_region *region, struct tw_block *block)
 {
+	struct stack_uses uses = { 0 };
 	while (block->kind == TW_INSN_PLAIN && block->count < MAX_BLOCK_INSTRUCTIONS) {
 		struct tw_insn insn;
-		enum tw_insn_status status =
-			decode_at(region, block->address + block->size_bytes, &insn);
+		enum tw_insn_status status = decode_at(region, tw_block_end(block), &insn);
 		if (status != TW_INSN_DECODED) {
 			if (!block->count)
 				block->kind = status == TW_INSN_CUT ? TW_BLOCK_UNRESOLVED
@@ -100,10 +121,13 @@ static void decode_block(const struct tw_region *region, struct tw_block *block)
 		block->target = insn.target;
 		// A call to the following instruction only fetches the PC. No return will match it,
 		// and the processor does not remember it.
-		bool fetches_pc = insn.kind == TW_INSN_CALL &&
-				  insn.target == block->address + block->size_bytes;
+		bool fetches_pc = insn.kind == TW_INSN_CALL && insn.target == tw_block_end(block);
 		block->kind = fetches_pc ? TW_INSN_JUMP : insn.kind;
+		if (insn.stack_use == TW_STACK_SWITCHES || insn.stack_use == TW_STACK_LEAVES_FRAME)
+			uses.has_switched = insn.stack_use == TW_STACK_SWITCHES;
+		uses.last = insn.stack_use ? insn.stack_use : uses.last;
 	}
+	block->stack_use = qualify_branch(block, uses);
 }
 
 static uint32_t intern_block(struct tw_graph *graph, uint32_t region, uint64_t address)
@@ -132,8 +156,7 @@ uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address)
 uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge)
 {
 	uint32_t link = intern_block(graph, block->region,
-				     edge == TW_EDGE_TAKEN ? block->target
-							   : block->address + block->size_bytes);
+				     edge == TW_EDGE_TAKEN ? block->target : tw_block_end(block));
 	atomic_store_explicit(&block->links[edge], link, memory_order_release);
 	return link;
 }
@@ -228,8 +251,8 @@ uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t addre
 	return block;
 }
 
-static uint64_t step_over(const struct tw_graph *graph, const struct tw_block *block,
-			  uint64_t address)
+uint64_t tw_graph_step_over(const struct tw_graph *graph, const struct tw_block *block,
+			    uint64_t address)
 {
 	struct tw_insn insn;
 	return address +
@@ -246,6 +269,6 @@ int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *b
 	int count = 0;
 	uint64_t at = block->address;
 	for (; at < address; count++)
-		at = step_over(graph, block, at);
+		at = tw_graph_step_over(graph, block, at);
 	return at == address ? count : -1;
 }

@@ -30,9 +30,23 @@ struct tw_block {
 	// By enum tw_edge. 0 until first followed.
 	_Atomic uint32_t links[2];
 	uint32_t region;
-	uint16_t size_bytes;
+	unsigned size_bytes : 12;
+	// An enum tw_stack_use, which qualifies a return or an indirect or far branch.
+	unsigned stack_use : 4;
 	uint8_t count, kind;
 };
+
+_Static_assert(sizeof(struct tw_block) == 32, "two blocks must share a cache line");
+
+static inline uint64_t tw_block_end(const struct tw_block *block)
+{
+	return block->address + block->size_bytes;
+}
+
+static inline bool tw_block_calls(const struct tw_block *block)
+{
+	return block->kind == TW_INSN_CALL || block->kind == TW_INSN_INDIRECT_CALL;
+}
 
 #define TW_GRAPH_CHUNK_BITS 16
 #define TW_GRAPH_CHUNKS 512
@@ -101,6 +115,10 @@ static inline uint32_t tw_graph_successor(struct tw_graph *graph, struct tw_bloc
 	return tw_graph_follow(graph, block,
 			       block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 }
+
+// The address that follows the block's instruction at `address`.
+uint64_t tw_graph_step_over(const struct tw_graph *graph, const struct tw_block *block,
+			    uint64_t address);
 
 // How many of the block's instructions precede the one at `address`; -1 if none starts there.
 int tw_graph_count_before(const struct tw_graph *graph, const struct tw_block *block,

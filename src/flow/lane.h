@@ -20,9 +20,11 @@ struct tw_forms {
 // TNT packet, and then one packet. A lane has always read those for its next step, so that the
 // entry for them is on its way from memory while the other lanes step.
 struct tw_lane {
-	const struct tw_memo_entry *entry;
+	struct tw_memo_entry *entry;
 	uint64_t token;
 	uint32_t start;
+	// Its segment's, for the footprint.
+	uint32_t mark;
 	// `at` is past the outcomes, at the packet.
 	const uint8_t *at, *limit;
 	// The last address, as its token.
@@ -60,7 +62,7 @@ static inline void tw_lane_read(const struct tw_forms *forms, struct tw_memo_tab
 	uint64_t address =
 		lane->address ^ ((lane->address ^ tw_load(at + 1, 8)) & forms->address_mask[form]);
 	uint64_t token = (address & forms->token_mask[form]) | forms->token_bits[form];
-	const struct tw_memo_entry *entry = tw_memo_place(table.entries, table.mask, token, start);
+	struct tw_memo_entry *entry = tw_memo_place(table.entries, table.mask, token, start);
 	__builtin_prefetch(entry);
 	lane->entry = entry;
 	lane->token = token;
@@ -69,20 +71,20 @@ static inline void tw_lane_read(const struct tw_forms *forms, struct tw_memo_tab
 	lane->address = address;
 }
 
-// No store has an address that depends on the entry. A processor that is told not to guess such
-// addresses, as in many virtual machines, would hold up the next lane's loads for it.
-static inline uint32_t tw_lane_apply(struct tw_lane *lane, const struct tw_memo_entry *entry)
+// No store has an address that depends on what the entry holds. A processor that is told not to
+// guess such addresses, as in many virtual machines, would hold up the next lane's loads for it.
+static inline uint32_t tw_lane_apply(struct tw_lane *lane, struct tw_memo_entry *entry)
 {
 	uint32_t *top = lane->top, block = (uint32_t)tw_first_nonzero(entry->next, top[-1]);
 	lane->instructions += entry->instructions;
 	lane->top = top + entry->move;
-	memcpy(top, (const char *)entry + offsetof(struct tw_memo_entry, pushes),
-	       (TW_MEMO_PUSHES + 1) * sizeof *top);
+	entry->marks |= lane->mark;
+	memcpy(top, entry->pushes, sizeof entry->pushes);
 	return block;
 }
 
 static inline void tw_lane_step(const struct tw_forms *forms, struct tw_memo_table table,
-				struct tw_lane *lane, const struct tw_memo_entry *entry)
+				struct tw_lane *lane, struct tw_memo_entry *entry)
 {
 	const uint8_t *at = lane->at + entry->advance;
 	unsigned rest = entry->rest;

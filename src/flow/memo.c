@@ -4,6 +4,7 @@
 
 #define FIRST_CAPACITY 4096
 #define GROWTH 4
+#define SWEEP_BATCH 128
 // As far as the bits of tw_memo_place() reach.
 #define MAX_BYTES (32 * TW_MIB)
 
@@ -14,7 +15,8 @@ static bool resize(struct tw_memo *memo, size_t capacity)
 		return false;
 	for (size_t i = 0; i < memo->capacity; i++)
 		if (memo->entries[i].token)
-			*tw_memo_place(entries, tw_memo_mask(capacity), memo->entries[i].token,
+			*tw_memo_place(entries, tw_memo_mask(capacity),
+				       memo->entries[i].token & ~TW_TOKEN_CHECKED,
 				       memo->entries[i].start) = memo->entries[i];
 	tw_pages_free(memo->entries, memo->capacity * sizeof *entries);
 	memo->entries = entries;
@@ -36,6 +38,7 @@ void tw_memo_deinit(struct tw_memo *memo)
 {
 	tw_pages_free(memo->entries, memo->capacity * sizeof *memo->entries);
 	tw_map_deinit(&memo->scopes);
+	free(memo->footprint.marks.items);
 }
 
 uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope)
@@ -50,10 +53,57 @@ uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope)
 	return (uint64_t)number << TW_TOKEN_SCOPE_SHIFT;
 }
 
-void tw_memo_refresh(struct tw_memo *memo)
+// Walks the entry's blocks again. All their links were made when it was filled.
+static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
+			 struct tw_memo_entry *entry)
+{
+	unsigned first = entry->start & tw_low_bits(TW_OUTCOME_BITS),
+		 second = (uint8_t)entry->token;
+	unsigned first_count = tw_outcome_count(first);
+	// The next outcome is the top bit. Those of a token that is no TNT are never reached.
+	uint64_t outcomes = (uint64_t)first << (63 - first_count) << 1 |
+			    (uint64_t)second << (63 - tw_outcome_count(second)) << 1 >> first_count;
+	uint32_t stack[TW_MEMO_PUSHES + 2] = { 0 }, *top = stack;
+	uint32_t number = entry->start >> TW_OUTCOME_BITS;
+	for (unsigned left = entry->instructions; left;) {
+		const struct tw_block *block = tw_graph_block(graph, number);
+		tw_footprint_add(&memo->footprint, number, entry->marks);
+		left -= block->count;
+		bool takes_bit = block->kind >= TW_INSN_CONDITIONAL;
+		bool is_taken = takes_bit ? outcomes >> 63 : block->kind >= TW_INSN_JUMP;
+		outcomes <<= takes_bit;
+		number = atomic_load_explicit(&block->links[is_taken], memory_order_relaxed);
+		if (block->kind == TW_INSN_CALL)
+			*++top = atomic_load_explicit(&block->links[TW_EDGE_NEXT],
+						      memory_order_relaxed);
+		else if (block->kind == TW_INSN_RETURN && left)
+			number = *top--;
+	}
+	entry->marks = 0;
+}
+
+void tw_memo_sweep(struct tw_memo *memo, const struct tw_graph *graph)
+{
+	for (size_t start = 0; start < memo->capacity; start += SWEEP_BATCH) {
+		struct tw_memo_entry *marked[SWEEP_BATCH];
+		size_t count = 0;
+		for (size_t i = start; i < start + SWEEP_BATCH; i++) {
+			marked[count] = &memo->entries[i];
+			count += !!memo->entries[i].marks;
+		}
+		for (size_t i = 0; i < count; i++)
+			__builtin_prefetch(
+				tw_graph_block(graph, marked[i]->start >> TW_OUTCOME_BITS));
+		for (size_t i = 0; i < count; i++)
+			spread_marks(memo, graph, marked[i]);
+	}
+}
+
+void tw_memo_refresh(struct tw_memo *memo, const struct tw_graph *graph)
 {
 	if (memo->scopes.count < TW_TOKEN_SCOPES / 2)
 		return;
+	tw_memo_sweep(memo, graph);
 	tw_map_deinit(&memo->scopes);
 	memo->used = 0;
 	memset(memo->entries, 0, memo->capacity * sizeof *memo->entries);
@@ -72,13 +122,13 @@ bool tw_memo_adapt(struct tw_memo *memo)
 	return false;
 }
 
-// Counts the block, and remembers a call, if the entry has room. A loop that needs no packet ends
-// here too.
+// Counts the block, and remembers a call, if the entry has room and the journal need not hear of
+// it. A loop that needs no packet ends here too.
 static bool absorb(struct tw_graph *graph, struct tw_memo_entry *entry, struct tw_block *block)
 {
-	bool pushes = block->kind == TW_INSN_CALL || block->kind == TW_INSN_INDIRECT_CALL;
+	bool pushes = tw_block_calls(block);
 	if (entry->instructions + block->count > UINT8_MAX ||
-	    (pushes && entry->move == TW_MEMO_PUSHES))
+	    block->stack_use == TW_STACK_SWITCHES || (pushes && entry->move == TW_MEMO_PUSHES))
 		return false;
 	entry->instructions += block->count;
 	if (pushes)
@@ -146,13 +196,17 @@ static void take_outcomes(struct tw_graph *graph, struct tw_memo_entry *entry)
 static bool take_target(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
 {
 	struct tw_block *block = pass_direct(finder->graph, entry);
-	if (!block || block->kind < TW_INSN_RETURN || block->kind >= TW_INSN_KIND_COUNT ||
+	if (!block || block->kind < TW_INSN_RETURN || block->kind > TW_INSN_INDIRECT_CALL ||
 	    !absorb(finder->graph, entry, block))
 		return false;
-	if (block->kind == TW_INSN_RETURN)
-		entry->move--;
 	entry->next = tw_finder_find(finder, scope, tw_sign_extend_48(entry->token));
-	return entry->next;
+	if (!entry->next || block->kind != TW_INSN_RETURN)
+		return entry->next;
+	if (--entry->move >= 0)
+		return block->stack_use == TW_STACK_REDIRECTS ||
+		       entry->pushes[entry->move] == entry->next;
+	entry->token |= TW_TOKEN_CHECKED;
+	return true;
 }
 
 static void take_packet(struct tw_finder *finder, uint32_t scope, struct tw_memo_entry *entry)
@@ -174,12 +228,12 @@ static void take_packet(struct tw_finder *finder, uint32_t scope, struct tw_memo
 	}
 }
 
-const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
-					 uint32_t scope, uint32_t start, uint64_t token)
+struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder, uint32_t scope,
+				   uint32_t start, uint64_t token)
 {
 	struct tw_memo_entry *place =
 		tw_memo_place(memo->entries, tw_memo_mask(memo->capacity), token, start);
-	if (place->token == token && place->start == start)
+	if ((place->token & ~TW_TOKEN_CHECKED) == token && place->start == start)
 		return place;
 	struct tw_memo_entry entry = { .token = token,
 				       .start = start,
@@ -192,6 +246,8 @@ const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder 
 		return NULL;
 	memo->used += !place->token;
 	memo->evictions += !!place->token;
+	if (place->marks)
+		spread_marks(memo, finder->graph, place);
 	*place = entry;
 	return place;
 }

@@ -2,6 +2,7 @@
 #ifndef TW_FLOW_MEMO_H
 #define TW_FLOW_MEMO_H
 
+#include "flow/footprint.h"
 #include "flow/graph.h"
 
 // An entry is for a block, some branch outcomes, and the packet after them. Outcomes are at most
@@ -20,7 +21,10 @@ static inline unsigned tw_outcome_count(uint64_t outcomes)
 // The packet is a *token*. For a TIP that is the low 48 bits of its address, a number that stands
 // for the view and mode, and its size. For a short TNT it is TW_TOKEN_TNT and the outcomes.
 #define TW_TOKEN_SCOPE_SHIFT 48
-#define TW_TOKEN_SCOPES (1u << 12)
+#define TW_TOKEN_SCOPES (1u << 11)
+// Set only in an entry, which no step then finds by itself: it ends with a return that is not
+// compressed, and holds only if the call on the stack is the one that returns to `next`.
+#define TW_TOKEN_CHECKED ((uint64_t)1 << 59)
 #define TW_TOKEN_SIZE_SHIFT 60
 #define TW_TOKEN_TNT ((uint64_t)1 << TW_TOKEN_SIZE_SHIFT)
 // Packets that change nothing here are like a TNT without outcomes.
@@ -30,7 +34,7 @@ static inline unsigned tw_outcome_count(uint64_t outcomes)
 // A packet that the entry leaves alone.
 #define TW_TOKEN_OTHER ((uint64_t)1)
 
-#define TW_MEMO_PUSHES 3
+#define TW_MEMO_PUSHES 2
 
 // Calls, returns and branches are all one operation: store `pushes` on the return stack, move its
 // top, and go on at `next`.
@@ -44,6 +48,8 @@ struct tw_memo_entry {
 	uint32_t pushes[TW_MEMO_PUSHES];
 	// 0 stands for the block that the move has taken off the stack.
 	uint32_t next;
+	// The marks of the segments that took this step, as in footprint.h.
+	uint32_t marks;
 };
 
 // Direct-mapped, and one thread's own. It starts small enough for cold code and the L1 cache, and
@@ -54,6 +60,8 @@ struct tw_memo {
 	// Entries in use, and those overwritten since the table last grew.
 	size_t used, evictions;
 	struct tw_map scopes;
+	// Receives the marks of entries before they are overwritten.
+	struct tw_footprint footprint;
 };
 
 struct tw_error *tw_memo_init(struct tw_memo *memo, size_t limit_bytes);
@@ -77,14 +85,17 @@ static inline size_t tw_memo_mask(size_t capacity)
 // The bits that stand for `scope` in a token, or 0 if all are taken.
 uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope);
 
+// Moves the marks of all entries to the blocks that they run.
+void tw_memo_sweep(struct tw_memo *memo, const struct tw_graph *graph);
+
 // Forgets everything if the numbers for scopes run low. No token may be in use.
-void tw_memo_refresh(struct tw_memo *memo);
+void tw_memo_refresh(struct tw_memo *memo, const struct tw_graph *graph);
 
 // Grows the table if it has been missing much. Entries then move.
 bool tw_memo_adapt(struct tw_memo *memo);
 
 // The entry, worked out and stored if it is not there. NULL if only the walker can do that step.
-const struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder,
-					 uint32_t scope, uint32_t start, uint64_t token);
+struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finder, uint32_t scope,
+				   uint32_t start, uint64_t token);
 
 #endif

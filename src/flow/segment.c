@@ -9,8 +9,9 @@ struct tw_error *tw_segment_load(struct tw_window *window, const struct tw_strea
 	uint64_t lookahead_end = TW_MIN(end + TW_SEGMENT_LOOKAHEAD_BYTES, stream->info.size_bytes);
 	TW_TRY(tw_window_move(window, stream, start, lookahead_end));
 	const uint8_t *first = window->bytes.data + (start - window->offset);
-	*out = (struct tw_segment){ stream, start, first, first + (end - start),
-				    first + (lookahead_end - start) };
+	*out = (struct tw_segment){
+		stream, start, first, first + (end - start), first + (lookahead_end - start), 0
+	};
 	return NULL;
 }
 

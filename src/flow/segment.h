@@ -16,6 +16,8 @@ struct tw_segment {
 	// Of `start`, in the stream.
 	uint64_t offset;
 	const uint8_t *start, *end, *lookahead_end;
+	// Its number in footprints, which is for the owner to set.
+	uint32_t cell;
 };
 
 // Moves the window to the segment [start, end). The segment lives until the window moves again.

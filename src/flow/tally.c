@@ -2,6 +2,7 @@
 
 #include "flow/follow.h"
 #include "flow/lane.h"
+#include "flow/returns.h"
 
 #define LANES 8
 // Steps of each lane between checks on its stack.
@@ -34,6 +35,8 @@ struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config
 	for (size_t i = 0; i < LANES; i++) {
 		tally->walkers[i].config = config;
 		tally->walkers[i].finder = &tally->finder;
+		tally->walkers[i].footprint = &tally->memo.footprint;
+		tally->walkers[i].keeps_journal = true;
 	}
 	return tw_memo_init(&tally->memo, memo_limit_bytes);
 }
@@ -61,7 +64,7 @@ step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left)
 	const struct tw_lane *end = tally->lanes + tally->lane_count;
 	for (; *steps_left; --*steps_left, lane = tally->lanes) {
 		for (; lane < end; lane++) {
-			const struct tw_memo_entry *entry = lane->entry;
+			struct tw_memo_entry *entry = lane->entry;
 			if (TW_UNLIKELY(entry->token != lane->token ||
 					entry->start != lane->start || lane->at >= lane->limit))
 				return lane;
@@ -76,7 +79,7 @@ static bool leave_walker(struct tw_tally *tally, struct tw_lane *lane)
 {
 	struct tw_walker *walker = lane->walker;
 	if (walker->state != TW_FLOW_RUNNING || walker->expecting || walker->bit_count ||
-	    walker->in.item_bytes)
+	    walker->in.item_bytes || walker->resumes_before_jump)
 		return false;
 	const uint8_t *limit = walker->next_anchor < walker->anchors.count
 				       ? walker->anchors.items[walker->next_anchor].at
@@ -94,14 +97,10 @@ static bool leave_walker(struct tw_tally *tally, struct tw_lane *lane)
 	return scope_bits;
 }
 
-static void centre_stack(struct tw_lane *lane)
+static void make_room(struct tw_lane *lane)
 {
-	const uint32_t *stack = lane->walker->stack;
-	if (lane->top >= stack + TW_STACK_MARGIN &&
-	    lane->top <= stack + TW_STACK_SLOTS - TW_STACK_MARGIN)
-		return;
 	lane->walker->top = lane->top;
-	tw_follow_centre_stack(lane->walker);
+	tw_returns_make_room(lane->walker);
 	lane->top = lane->walker->top;
 }
 
@@ -109,22 +108,30 @@ static void centre_stack(struct tw_lane *lane)
 static void enter_walker(struct tw_lane *lane, uint64_t outcomes)
 {
 	struct tw_walker *walker = lane->walker;
-	centre_stack(lane);
+	uint32_t block = lane->start >> TW_OUTCOME_BITS;
 	walker->in.at = lane->at;
 	walker->in.last_ip = tw_sign_extend_48(lane->address);
 	walker->packet = walker->in.at - 1;
-	walker->top = lane->top;
-	*walker->top = lane->start >> TW_OUTCOME_BITS;
+	// A step that finds no young call to return to takes the zero beneath them.
+	walker->top = lane->top + !block;
+	*walker->top = block;
 	walker->bits = outcomes;
+	walker->bit_count = tw_outcome_count(outcomes);
 	walker->instructions = lane->instructions;
-	if (!*walker->top) {
-		tw_follow_stray(walker, TW_GAP_UNKNOWN_RETURN, TW_UNKNOWN);
-	} else if (walker->bits) {
-		walker->bit_count = tw_outcome_count(outcomes);
+	if (!block)
+		tw_follow_old_return(walker, &(struct tw_block){ .kind = TW_INSN_RETURN });
+	if (walker->bit_count)
 		tw_walker_take_bits(walker);
-	} else {
+	else if (block)
 		tw_walker_step(walker);
-	}
+}
+
+static struct tw_error *start_segment(struct tw_tally *tally, struct tw_lane *lane)
+{
+	lane->segment = tally->next_segment++;
+	const struct tw_segment *segment = &tally->segments[lane->segment];
+	lane->mark = lane->walker->footprint_mark = tw_footprint_mark(segment->cell);
+	return tw_walker_start(lane->walker, segment);
 }
 
 // Runs the walker, and then others on further segments, until steps can take over. If no segment is
@@ -144,15 +151,20 @@ static struct tw_error *walk(struct tw_tally *tally, struct tw_lane *lane)
 			*lane = tally->lanes[--tally->lane_count];
 			return NULL;
 		}
-		lane->segment = tally->next_segment++;
-		TW_TRY(tw_walker_start(walker, &tally->segments[lane->segment]));
+		TW_TRY(start_segment(tally, lane));
 	}
 }
 
-static const struct tw_memo_entry *find_entry(struct tw_tally *tally, const struct tw_lane *lane,
-					      uint64_t token)
+// Takes one step, with the entry for `token`. False if only the walker can.
+static bool step_alone(struct tw_tally *tally, struct tw_lane *lane, uint64_t token)
 {
-	return tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->start, token);
+	struct tw_memo_entry *entry =
+		tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->start, token);
+	if (!entry || ((entry->token & TW_TOKEN_CHECKED) && lane->top[-1] != entry->next))
+		return false;
+	tw_lane_step(&tally->forms, table_of(tally), lane, entry);
+	make_room(lane);
+	return true;
 }
 
 static bool step_wide_target(struct tw_tally *tally, struct tw_lane *lane,
@@ -160,15 +172,13 @@ static bool step_wide_target(struct tw_tally *tally, struct tw_lane *lane,
 {
 	if (!packet->has_ip || tw_sign_extend_48(packet->payload) != packet->payload)
 		return false;
-	uint64_t address = (lane->address & ~ADDRESS_MASK) | (packet->payload & ADDRESS_MASK);
-	const struct tw_memo_entry *entry = find_entry(
-		tally, lane, address | (uint64_t)packet->size_bytes << TW_TOKEN_SIZE_SHIFT);
-	if (!entry)
-		return false;
-	lane->address = address;
-	tw_lane_step(&tally->forms, table_of(tally), lane, entry);
-	centre_stack(lane);
-	return true;
+	uint64_t before = lane->address;
+	lane->address = (before & ~ADDRESS_MASK) | (packet->payload & ADDRESS_MASK);
+	if (step_alone(tally, lane,
+		       lane->address | (uint64_t)packet->size_bytes << TW_TOKEN_SIZE_SHIFT))
+		return true;
+	lane->address = before;
+	return false;
 }
 
 // Takes a long TNT six outcomes at a time. Returns those that only the walker can take, or 0.
@@ -180,13 +190,13 @@ static uint64_t take_long_outcomes(struct tw_tally *tally, struct tw_lane *lane,
 		unsigned count = TW_MIN(left, TW_OUTCOME_BITS - 1);
 		uint32_t start = lane->start | 1u << count |
 				 (uint32_t)(packet->payload >> (left - count) & tw_low_bits(count));
-		const struct tw_memo_entry *entry = tw_memo_find(
+		struct tw_memo_entry *entry = tw_memo_find(
 			&tally->memo, &tally->finder, lane->walker->scope, start, TW_TOKEN_OTHER);
 		if (!entry)
 			break;
 		left -= count - tw_outcome_count(entry->rest);
 		lane->start = tw_lane_apply(lane, entry) << TW_OUTCOME_BITS;
-		centre_stack(lane);
+		make_room(lane);
 	}
 	return left ? (uint64_t)1 << left | (packet->payload & tw_low_bits(left)) : 0;
 }
@@ -223,8 +233,7 @@ static struct tw_error *assist(struct tw_tally *tally, struct tw_lane *lane)
 	uint64_t outcomes = lane->start & tw_low_bits(TW_OUTCOME_BITS);
 	bool is_other = lane->token == TW_TOKEN_OTHER && !outcomes;
 	if (lane->at < lane->limit && lane->start >> TW_OUTCOME_BITS &&
-	    (is_other ? step_aside(tally, lane, &outcomes)
-		      : !!find_entry(tally, lane, lane->token)))
+	    (is_other ? step_aside(tally, lane, &outcomes) : step_alone(tally, lane, lane->token)))
 		return NULL;
 	enter_walker(lane, outcomes);
 	return walk(tally, lane);
@@ -235,7 +244,7 @@ static void end_round(struct tw_tally *tally)
 	bool has_moved = tw_memo_adapt(&tally->memo);
 	struct tw_memo_table table = table_of(tally);
 	for (struct tw_lane *lane = tally->lanes; lane < tally->lanes + tally->lane_count; lane++) {
-		centre_stack(lane);
+		make_room(lane);
 		if (has_moved)
 			lane->entry =
 				tw_memo_place(table.entries, table.mask, lane->token, lane->start);
@@ -250,12 +259,11 @@ struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *s
 	tally->next_segment = tally->lane_count = 0;
 	tally->done = done;
 	tally->context = context;
-	tw_memo_refresh(&tally->memo);
+	tw_memo_refresh(&tally->memo, tally->finder.graph);
 	for (size_t i = 0; i < LANES && tally->next_segment < count; i++) {
 		struct tw_lane *lane = &tally->lanes[tally->lane_count++];
-		*lane = (struct tw_lane){ .walker = &tally->walkers[i],
-					  .segment = tally->next_segment++ };
-		TW_TRY(tw_walker_start(lane->walker, &segments[lane->segment]));
+		*lane = (struct tw_lane){ .walker = &tally->walkers[i] };
+		TW_TRY(start_segment(tally, lane));
 		TW_TRY(walk(tally, lane));
 	}
 	while (tally->lane_count) {
@@ -266,4 +274,10 @@ struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *s
 		end_round(tally);
 	}
 	return NULL;
+}
+
+struct tw_footprint *tw_tally_footprint(struct tw_tally *tally)
+{
+	tw_memo_sweep(&tally->memo, tally->finder.graph);
+	return &tally->memo.footprint;
 }

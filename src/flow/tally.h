@@ -21,4 +21,7 @@ void tw_tally_close(struct tw_tally *tally);
 struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments,
 			      size_t count, tw_tally_fn *done, void *context);
 
+// What all segments so far ran, unless the caller has cleared it since.
+struct tw_footprint *tw_tally_footprint(struct tw_tally *tally);
+
 #endif

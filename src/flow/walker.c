@@ -2,6 +2,7 @@
 
 #include "flow/events.h"
 #include "flow/follow.h"
+#include "flow/returns.h"
 
 static uint64_t address_in(const struct tw_packet *packet)
 {
@@ -11,6 +12,7 @@ static uint64_t address_in(const struct tw_packet *packet)
 static void close_turn(struct tw_walker *walker)
 {
 	struct tw_turn *turn = &walker->turns.items[walker->turns.count - 1];
+	tw_returns_age(walker);
 	turn->instructions = walker->instructions;
 	if (walker->last_gap_at != walker->instructions)
 		turn->last_gap = 0;
@@ -22,8 +24,11 @@ static void open_turn(struct tw_walker *walker, const struct tw_switch *to, uint
 	bool is_later = walker->segment.stream->switches_by_time &&
 			(earliest_tsc == TW_UNKNOWN || to->tsc > earliest_tsc);
 	walker->turns.items[walker->turns.count++] =
-		(struct tw_turn){ .thread = to->thread, .tsc = is_later ? to->tsc : earliest_tsc };
+		(struct tw_turn){ .thread = to->thread,
+				  .tsc = is_later ? to->tsc : earliest_tsc,
+				  .first_transfer = walker->journal.count };
 	walker->instructions = walker->last_gap_at = 0;
+	walker->is_adrift = true;
 }
 
 static void take_switch(struct tw_walker *walker, const struct tw_switch *to)
@@ -37,6 +42,8 @@ static void take_switch(struct tw_walker *walker, const struct tw_switch *to)
 	}
 	walker->view = to->view;
 	tw_follow_rescope(walker, walker->scope & 3);
+	if (walker->state == TW_FLOW_RUNNING)
+		tw_follow_arrive(walker, tw_follow_address(walker));
 }
 
 // What precedes a stream's first PSB cannot be decoded.
@@ -57,7 +64,7 @@ struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segme
 	const struct tw_pt_config *config = walker->config;
 	uint64_t tsc;
 	TW_TRY(tw_segment_anchor(segment, config, &walker->anchors, &tsc));
-	walker->turns.count = 0;
+	walker->turns.count = walker->journal.count = 0;
 	TW_NEED(TW_RESERVE(&walker->turns, walker->anchors.count));
 	walker->segment = *segment;
 	walker->in = (struct tw_packet_reader){ .at = segment->start,
@@ -70,14 +77,28 @@ struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segme
 	walker->expecting = TW_EXPECT_NOTHING;
 	walker->bit_count = walker->waiting_count = walker->doubt = 0;
 	walker->in_guest = walker->speculative = walker->finished = false;
+	walker->resumes_before_jump = false;
 	walker->view = walker->anchors.items[0].to->view;
 	walker->next_mode = config->first_mode;
 	walker->scope = tw_scope(walker->view, walker->next_mode);
-	tw_follow_clear_stack(walker);
+	tw_returns_reset(walker);
 	open_turn(walker, walker->anchors.items[0].to, tsc);
 	if (!segment->offset)
 		skip_to_first_sync(walker);
 	return NULL;
+}
+
+struct tw_error *tw_walker_start_turn(struct tw_walker *walker, const struct tw_segment *segment,
+				      uint32_t turn)
+{
+	tw_items *items = turn ? TW_TAKE(walker->items) : walker->items;
+	tw_passes *passes = TW_TAKE(walker->passes);
+	struct tw_error *error = tw_walker_start(walker, segment);
+	while (!error && !walker->finished && walker->turns.count <= turn)
+		tw_walker_step(walker);
+	walker->items = items;
+	walker->passes = passes;
+	return error;
 }
 
 // BDM70 and APL12: a FUP in a PSB+, or after an overflow, may claim that tracing is on when it is
@@ -135,7 +156,7 @@ static void begin_status(struct tw_walker *walker)
 	walker->sync_address = TW_UNKNOWN;
 	walker->in_guest = false;
 	walker->event_data = 0;
-	tw_follow_clear_stack(walker);
+	tw_returns_forget(walker);
 }
 
 static void end_status(struct tw_walker *walker)
@@ -143,7 +164,7 @@ static void end_status(struct tw_walker *walker)
 	if (end_expectation(walker) != TW_EXPECT_STATUS) {
 		tw_follow_damage(walker, TW_GAP_DAMAGED);
 	} else if (walker->sync_address != TW_UNKNOWN) {
-		tw_follow_jump(walker, walker->sync_address);
+		tw_follow_resume(walker, walker->sync_address);
 		doubt(walker, TW_ERRATUM_BDM70);
 	}
 }
@@ -173,8 +194,7 @@ static void handle_target(struct tw_walker *walker, const struct tw_packet *pack
 	if (walker->state == TW_FLOW_DISABLED || (is_asynchronous && !packet->has_ip))
 		tw_follow_stray(walker, TW_GAP_MISMATCH, TW_UNKNOWN);
 	else if (is_asynchronous)
-		tw_follow_event(walker, TW_EVENT_INTERRUPT, tw_follow_address(walker),
-				packet->payload);
+		tw_follow_interrupt(walker, TW_TRANSFER_TRAP, packet->payload);
 	else if (walker->state == TW_FLOW_RUNNING)
 		tw_follow_indirect(walker, address_in(packet));
 	if (!packet->has_ip || was_skipped(walker, packet))
@@ -195,7 +215,7 @@ static void handle_enable(struct tw_walker *walker, const struct tw_packet *pack
 	end_expectation(walker);
 	tw_events_release(walker, packet->payload);
 	walker->doubt = 0;
-	tw_follow_jump(walker, packet->payload);
+	tw_follow_resume(walker, packet->payload);
 	tw_follow_event(walker, TW_EVENT_ENABLE, packet->payload, TW_UNKNOWN);
 }
 
@@ -209,8 +229,7 @@ static void handle_disable(struct tw_walker *walker, const struct tw_packet *pac
 	    (walker->config->errata & TW_ERRATUM_SKD022))
 		is_asynchronous = !tw_follow_is_at(walker, TW_INSN_VM_ENTRY);
 	if (is_asynchronous)
-		tw_follow_event(walker, TW_EVENT_INTERRUPT, tw_follow_address(walker),
-				address_in(packet));
+		tw_follow_interrupt(walker, TW_TRANSFER_HIDDEN_TRAP, address_in(packet));
 	else if (walker->state == TW_FLOW_RUNNING)
 		tw_follow_to_disable(walker, address_in(packet));
 	tw_events_release(walker, TW_UNKNOWN);
@@ -229,7 +248,7 @@ static void reach_source(struct tw_walker *walker, const struct tw_packet *packe
 	    !(may_leap && !tw_follow_reaches(walker, packet->payload)))
 		tw_follow_to(walker, packet->payload);
 	if (!was_skipped(walker, packet))
-		tw_follow_jump(walker, packet->payload);
+		tw_follow_resume(walker, packet->payload);
 }
 
 static void handle_source(struct tw_walker *walker, const struct tw_packet *packet)
@@ -239,6 +258,7 @@ static void handle_source(struct tw_walker *walker, const struct tw_packet *pack
 		return;
 	}
 	enum tw_expectation expected = end_expectation(walker);
+	walker->aborts = expected == TW_EXPECT_ABORT_SOURCE;
 	bool resumes = walker->state == TW_FLOW_OVERFLOWED;
 	bool is_off = walker->state == TW_FLOW_DISABLED ||
 		      (resumes && expected == TW_EXPECT_EVENT_ADDRESS);
@@ -305,6 +325,8 @@ static void handle(struct tw_walker *walker, const struct tw_packet *packet)
 		break;
 	case TW_PACKET_STOP:
 		tw_follow_event(walker, TW_EVENT_STOP, TW_UNKNOWN, TW_UNKNOWN);
+		if (walker->state == TW_FLOW_RUNNING)
+			tw_follow_drift(walker, TW_TRANSFER_LOSS, tw_follow_address(walker));
 		walker->state = TW_FLOW_DISABLED;
 		walker->bit_count = 0;
 		break;
@@ -369,4 +391,5 @@ void tw_walker_deinit(struct tw_walker *walker)
 {
 	free(walker->anchors.items);
 	free(walker->turns.items);
+	free(walker->journal.items);
 }

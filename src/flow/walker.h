@@ -7,14 +7,16 @@
 #define TW_FLOW_WALKER_H
 
 #include "flow/clock.h"
+#include "flow/footprint.h"
 #include "flow/graph.h"
+#include "flow/journal.h"
 #include "flow/segment.h"
 
-// The return stack sits in the middle of its array, with zeros below it. It is moved back there
-// before it can get within TW_STACK_MARGIN of either end, and then keeps its youngest entries.
-#define TW_STACK_SLOTS 5120
+// Room for young calls, as returns.h has them, and for the old ones that a return may be compressed
+// to.
+#define TW_STACK_SLOTS 2048
 #define TW_STACK_MARGIN 512
-#define TW_STACK_KEPT 1024
+#define TW_OLD_CALLS 1024
 
 enum tw_flow_state {
 	TW_FLOW_DISABLED,
@@ -45,6 +47,8 @@ struct tw_turn {
 	uint64_t instructions;
 	// When it began, or TW_UNKNOWN.
 	uint64_t tsc;
+	// Where its entries begin in the walker's journal.
+	size_t first_transfer;
 	uint32_t thread, gaps;
 	// The reasons of a gap before the first instruction and after the last, or 0.
 	uint8_t first_gap, last_gap;
@@ -52,11 +56,26 @@ struct tw_turn {
 
 typedef TW_VEC(struct tw_item) tw_items;
 
+// The first instructions of a block, or all of them.
+struct tw_pass {
+	// The low bits of the number of instructions that precede it in its turn.
+	uint32_t offset;
+	uint32_t block;
+	// Left for the owner to fill in.
+	uint32_t frame, depth;
+};
+
+typedef TW_VEC(struct tw_pass) tw_passes;
+
 struct tw_walker {
-	// The owner sets these three. Without `items`, the walker only counts.
+	// The owner sets this group. Without any of the last five, the walker only counts.
 	const struct tw_pt_config *config;
 	struct tw_finder *finder;
 	tw_items *items;
+	tw_passes *passes;
+	struct tw_footprint *footprint;
+	uint32_t footprint_mark;
+	bool keeps_journal;
 
 	struct tw_segment segment;
 	struct tw_packet_reader in;
@@ -80,6 +99,12 @@ struct tw_walker {
 	uint32_t view, scope;
 	enum tw_mode next_mode;
 	bool in_guest, speculative;
+	// The journal has yet to be told where the flow goes on.
+	bool is_adrift;
+	// The flow was taken up in a block that ends with an indirect jump, perhaps in its middle.
+	bool resumes_before_jump;
+	// The expected target is that of an aborted transaction.
+	bool aborts;
 	// The address in the PSB+ being read, or TW_UNKNOWN.
 	uint64_t sync_address;
 	// Events that wait for a FUP.
@@ -98,8 +123,11 @@ struct tw_walker {
 	// Counted from the start of the current turn, which is the last of `turns`.
 	uint64_t instructions, last_gap_at;
 	TW_VEC(struct tw_turn) turns;
+	tw_transfers journal;
 	bool finished, failed;
 	uint32_t stack[TW_STACK_SLOTS];
+	uint64_t old_calls[TW_OLD_CALLS];
+	unsigned old_count, newest_old;
 };
 
 static inline bool tw_walker_is_surely_running(const struct tw_walker *walker)
@@ -123,6 +151,15 @@ void tw_walker_step(struct tw_walker *walker);
 
 // Follows the outcomes in `bits` as far as they go without another packet.
 void tw_walker_take_bits(struct tw_walker *walker);
+
+// Starts on `segment`, and passes over the turns before number `turn` with no output.
+struct tw_error *tw_walker_start_turn(struct tw_walker *walker, const struct tw_segment *segment,
+				      uint32_t turn);
+
+static inline bool tw_walker_is_past_turn(const struct tw_walker *walker, uint32_t turn)
+{
+	return walker->finished || walker->turns.count > turn + 1;
+}
 
 // Whether memory ran out at any point.
 struct tw_error *tw_walker_check(const struct tw_walker *walker);

@@ -26,12 +26,33 @@ enum tw_insn_kind {
 	TW_INSN_KIND_COUNT,
 };
 
+// What an instruction does to the stack, as far as that changes the meaning of the branch after it.
+enum tw_stack_use {
+	TW_STACK_USUAL,
+	// It loads the stack pointer, as longjmp, an unwinder and a switch of contexts do.
+	TW_STACK_SWITCHES,
+	// It overwrites the return address, as a retpoline does.
+	TW_STACK_REDIRECTS,
+	// It drops the return address, as a return thunk does.
+	TW_STACK_SKIPS,
+	// It is the return from an interrupt, a system call or a far call.
+	TW_STACK_ENDS_TRAP,
+	// No block has the rest. A return takes the value pushed, unless the stack is unwound
+	// first.
+	TW_STACK_PUSHES,
+	TW_STACK_UNWINDS,
+	// It goes back to the frame pointer, which undoes any switch.
+	TW_STACK_LEAVES_FRAME,
+};
+
 struct tw_insn {
 	// Where a direct branch goes, or TW_UNKNOWN.
 	uint64_t target;
 	uint8_t size_bytes;
 	// An enum tw_insn_kind.
 	uint8_t kind;
+	// An enum tw_stack_use.
+	uint8_t stack_use;
 	// It runs many times in place, as `rep movs` does.
 	bool repeats;
 	bool is_system_call;

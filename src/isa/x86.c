@@ -87,6 +87,63 @@ static bool repeats(const ZydisDecodedInstruction *insn)
 	return false;
 }
 
+#define STACK_POINTER 4
+#define FRAME_POINTER 5
+
+static enum tw_stack_use use_of_move(const ZydisDecodedInstruction *insn)
+{
+	unsigned reg = insn->raw.modrm.reg | insn->raw.rex.R << 3, mod = insn->raw.modrm.mod;
+	bool has_sib = mod != 3 && insn->raw.modrm.rm == STACK_POINTER;
+	unsigned other = (has_sib ? insn->raw.sib.base : insn->raw.modrm.rm) | insn->raw.rex.B << 3;
+	bool is_top = has_sib && other == STACK_POINTER && insn->raw.sib.index == STACK_POINTER &&
+		      !insn->raw.rex.X;
+	bool stores = insn->opcode == 0x89;
+	if (stores && mod != 3)
+		return is_top && !insn->raw.disp.value ? TW_STACK_REDIRECTS : TW_STACK_USUAL;
+	if ((stores ? other : reg) != STACK_POINTER)
+		return TW_STACK_USUAL;
+	if ((stores ? reg : other) == FRAME_POINTER)
+		return TW_STACK_LEAVES_FRAME;
+	if (insn->opcode == 0x8d)
+		return is_top && insn->raw.disp.value == insn->stack_width / 8 ? TW_STACK_SKIPS
+									       : TW_STACK_UNWINDS;
+	return TW_STACK_SWITCHES;
+}
+
+static enum tw_stack_use use_of_one_byte(const ZydisDecodedInstruction *insn)
+{
+	if ((insn->opcode & 0xf0) == 0x50)
+		return insn->opcode & 8 ? TW_STACK_UNWINDS : TW_STACK_PUSHES;
+	switch (insn->opcode) {
+	case 0x89:
+	case 0x8b:
+	case 0x8d:
+		return use_of_move(insn);
+	case 0x81:
+	case 0x83:
+		return insn->raw.modrm.mod == 3 && insn->raw.modrm.rm == STACK_POINTER &&
+				       !insn->raw.rex.B
+			       ? TW_STACK_UNWINDS
+			       : TW_STACK_USUAL;
+	case 0x9d:
+		return TW_STACK_UNWINDS;
+	case 0xc9:
+		return TW_STACK_LEAVES_FRAME;
+	case 0xca:
+	case 0xcb:
+	case 0xcf:
+		return TW_STACK_ENDS_TRAP;
+	default:
+		return TW_STACK_USUAL;
+	}
+}
+
+static bool ends_trap(ZydisMnemonic mnemonic)
+{
+	return mnemonic == ZYDIS_MNEMONIC_SYSRET || mnemonic == ZYDIS_MNEMONIC_SYSEXIT ||
+	       mnemonic == ZYDIS_MNEMONIC_UIRET || mnemonic == ZYDIS_MNEMONIC_RSM;
+}
+
 static void classify(const ZydisDecodedInstruction *insn, enum tw_mode mode, uint64_t address,
 		     struct tw_insn *out)
 {
@@ -95,11 +152,13 @@ static void classify(const ZydisDecodedInstruction *insn, enum tw_mode mode, uin
 		return;
 	if (insn->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT) {
 		out->kind = classify_one_byte(insn);
+		out->stack_use = use_of_one_byte(insn);
 		out->repeats = repeats(insn);
 		out->is_system_call =
 			insn->opcode == 0xcd && (uint8_t)insn->raw.imm[0].value.u == 0x80;
 	} else if (insn->opcode_map == ZYDIS_OPCODE_MAP_0F) {
 		out->kind = classify_two_byte(insn);
+		out->stack_use = ends_trap(insn->mnemonic) ? TW_STACK_ENDS_TRAP : TW_STACK_USUAL;
 		out->is_system_call = insn->opcode == 0x05 || insn->opcode == 0x34;
 	}
 	if (out->kind < TW_INSN_JUMP || out->kind > TW_INSN_CONDITIONAL)

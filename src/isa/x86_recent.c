@@ -98,6 +98,8 @@ enum tw_insn_status tw_x86_decode_recent(struct tw_bytes code, uint64_t address,
 		    !memcmp(code.data, fixed_forms[i].bytes, fixed_forms[i].size)) {
 			out->size_bytes = fixed_forms[i].size;
 			out->kind = fixed_forms[i].kind;
+			out->stack_use =
+				out->kind == TW_INSN_FAR ? TW_STACK_ENDS_TRAP : TW_STACK_USUAL;
 			*name = fixed_forms[i].name;
 			return TW_INSN_DECODED;
 		}

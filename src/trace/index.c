@@ -96,5 +96,8 @@ struct tw_error *tw_index_arrange(struct tw_index *index, const struct tw_record
 void tw_index_deinit(struct tw_index *index)
 {
 	free(index->slices.items);
+	free(index->journal.items);
+	tw_code_filter_deinit(&index->filter);
 	free(index->threads.items);
+	*index = (struct tw_index){ 0 };
 }

@@ -1,9 +1,11 @@
-// The index: how many instructions each thread ran in each segment, and in what order.
+// The index: how many instructions each thread ran in each segment and in what order, what that did
+// to its call stack, and which code it touched.
 #ifndef TW_TRACE_INDEX_H
 #define TW_TRACE_INDEX_H
 
 #include "flow/walker.h"
 #include "source/recording.h"
+#include "trace/code_filter.h"
 
 // One turn of one thread in one segment. The cache stores these as they are.
 struct tw_slice {
@@ -12,13 +14,17 @@ struct tw_slice {
 	uint64_t instructions, tsc;
 	// The thread's instructions before it.
 	uint64_t position;
+	// Its part of the index's journal.
+	uint64_t first_transfer, transfer_count;
 	// `thread` is an index in the recording, and `turn` counts within the segment.
 	uint32_t stream, thread, turn, gaps;
+	// The segment's number in the code filter.
+	uint32_t cell;
 	// As in struct tw_turn.
 	uint8_t first_gap, last_gap;
 	// Its first gap is the rest of the one before, and is not shown or counted again.
 	bool continues_gap;
-	uint8_t unused[5];
+	uint8_t unused;
 };
 
 struct tw_indexed_thread {
@@ -33,6 +39,8 @@ struct tw_indexed_thread {
 // A zeroed index is empty.
 struct tw_index {
 	TW_VEC(struct tw_slice) slices;
+	tw_transfers journal;
+	struct tw_code_filter filter;
 	// Any of enum tw_timing.
 	uint32_t timing;
 	// By number, less one. Filled by tw_index_arrange().

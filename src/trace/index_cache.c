@@ -5,7 +5,7 @@
 #include "trace/index.h"
 
 // Raise this with any change to what the decoder makes of a trace, or to the layout below.
-#define INDEX_REVISION 1
+#define INDEX_REVISION 2
 
 static uint64_t mix(uint64_t key, uint64_t value)
 {
@@ -68,11 +68,43 @@ static void mark_images(struct tw_images *images, struct tw_reader in)
 	}
 }
 
-static bool fits(const struct tw_slice *slice, const struct tw_recording *recording)
+static bool fits(const struct tw_index *index, const struct tw_recording *recording)
 {
-	return slice->stream < recording->streams.count &&
-	       slice->thread < recording->threads.count && slice->start <= slice->end &&
-	       slice->end <= recording->streams.items[slice->stream].info.size_bytes;
+	TW_EACH (slice, &index->slices)
+		if (slice->stream >= recording->streams.count ||
+		    slice->thread >= recording->threads.count || slice->start > slice->end ||
+		    slice->end > recording->streams.items[slice->stream].info.size_bytes ||
+		    tw_add_clamped(slice->first_transfer, slice->transfer_count) >
+			    index->journal.count)
+			return false;
+	TW_EACH (transfer, &index->journal)
+		if (transfer->view >= recording->memory.views.count)
+			return false;
+	return index->slices.count && tw_code_filter_is_sound(&index->filter);
+}
+
+// An array is stored as it lies in memory, after its size.
+#define READ_ARRAY(in, vec)                                                                        \
+	read_array(in, &(vec)->items, &(vec)->count, &(vec)->capacity, sizeof *(vec)->items)
+#define WRITE_ARRAY(out, vec) write_array(out, (vec)->items, (vec)->count * sizeof *(vec)->items)
+
+static bool read_array(struct tw_reader *in, void *items, size_t *count, size_t *capacity,
+		       size_t item_size)
+{
+	struct tw_reader part = tw_reader_part(in, tw_reader_u64(in));
+	size_t stored = tw_reader_left(&part) / item_size;
+	if (in->overrun || (stored && !tw_vec_grow(items, capacity, stored, item_size)))
+		return false;
+	if (stored)
+		memcpy(*(void **)items, part.at, stored * item_size);
+	*count = stored;
+	return true;
+}
+
+static void write_array(struct tw_buffer *out, const void *items, size_t size_bytes)
+{
+	tw_buffer_number(out, size_bytes, 8);
+	tw_buffer_add(out, items, size_bytes);
 }
 
 bool tw_index_load(struct tw_index *index, struct tw_recording *recording, struct tw_graph *graph)
@@ -83,16 +115,13 @@ bool tw_index_load(struct tw_index *index, struct tw_recording *recording, struc
 		return false;
 	struct tw_reader in = tw_reader_of(contents);
 	uint64_t timing = tw_reader_u64(&in), unmapped = tw_reader_u64(&in);
-	struct tw_reader slices = tw_reader_part(&in, tw_reader_u64(&in));
-	size_t count = tw_reader_left(&slices) / sizeof(struct tw_slice);
-	if (in.overrun || !count || !are_images_unchanged(&recording->memory.images, in) ||
-	    !TW_RESERVE(&index->slices, count))
+	if (!READ_ARRAY(&in, &index->slices) || !READ_ARRAY(&in, &index->journal) ||
+	    !READ_ARRAY(&in, &index->filter.pieces) || !READ_ARRAY(&in, &index->filter.prints) ||
+	    !READ_ARRAY(&in, &index->filter.sheets) || !fits(index, recording) ||
+	    !are_images_unchanged(&recording->memory.images, in)) {
+		tw_index_deinit(index);
 		return false;
-	memcpy(index->slices.items, slices.at, count * sizeof(struct tw_slice));
-	for (size_t i = 0; i < count; i++)
-		if (!fits(&index->slices.items[i], recording))
-			return false;
-	index->slices.count = count;
+	}
 	index->timing = (uint32_t)timing;
 	graph->lowest_unmapped = unmapped;
 	mark_images(&recording->memory.images, in);
@@ -107,8 +136,11 @@ void tw_index_store(const struct tw_index *index, const struct tw_recording *rec
 	TW_AUTO_BUFFER struct tw_buffer out = { 0 };
 	tw_buffer_number(&out, index->timing, 8);
 	tw_buffer_number(&out, graph->lowest_unmapped, 8);
-	tw_buffer_number(&out, index->slices.count * sizeof(struct tw_slice), 8);
-	tw_buffer_add(&out, index->slices.items, index->slices.count * sizeof(struct tw_slice));
+	WRITE_ARRAY(&out, &index->slices);
+	WRITE_ARRAY(&out, &index->journal);
+	WRITE_ARRAY(&out, &index->filter.pieces);
+	WRITE_ARRAY(&out, &index->filter.prints);
+	WRITE_ARRAY(&out, &index->filter.sheets);
 	TW_EACH (each, &recording->memory.images.all) {
 		const struct tw_image *image = *each;
 		if (!image->loaded && !image->findings)

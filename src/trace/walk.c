@@ -47,6 +47,7 @@ struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t 
 	walk->finder.graph = trace->graph;
 	walk->walker.config = &trace->recording.config;
 	walk->walker.finder = &walk->finder;
+	walk->walker.items = &walk->items;
 	return NULL;
 }
 
@@ -63,15 +64,10 @@ void tw_walk_close(struct tw_walk *walk)
 static struct tw_error *start_slice(struct tw_walk *walk)
 {
 	const struct tw_slice *slice = walk->slice;
-	struct tw_walker *walker = &walk->walker;
 	struct tw_segment segment;
 	TW_TRY(tw_segment_load(&walk->window, &walk->trace->recording.streams.items[slice->stream],
 			       slice->start, slice->end, &segment));
-	walker->items = slice->turn ? NULL : &walk->items;
-	TW_TRY(tw_walker_start(walker, &segment));
-	while (!walker->finished && walker->turns.count <= slice->turn)
-		tw_walker_step(walker);
-	walker->items = &walk->items;
+	TW_TRY(tw_walker_start_turn(&walk->walker, &segment, slice->turn));
 	walk->position = slice->position;
 	walk->hides_gap = slice->continues_gap;
 	walk->is_started = true;
@@ -80,7 +76,7 @@ static struct tw_error *start_slice(struct tw_walk *walk)
 
 static bool is_slice_over(const struct tw_walk *walk)
 {
-	return walk->walker.finished || walk->walker.turns.count > walk->slice->turn + 1;
+	return tw_walker_is_past_turn(&walk->walker, walk->slice->turn);
 }
 
 static struct tw_error *decode_more(struct tw_walk *walk)

@@ -1,0 +1,41 @@
+#include "flow/journal.h"
+
+#include "isa/isa.h"
+
+static bool is_call_to_undo(const struct tw_transfer *entry, uint64_t address)
+{
+	return entry->kind == TW_TRANSFER_CALL && entry->address == address;
+}
+
+// How many of the `count` entries that end with `last` the transfer undoes.
+static size_t count_undone(const struct tw_transfer *last, size_t count,
+			   const struct tw_transfer *transfer)
+{
+	if (transfer->kind == TW_TRANSFER_ARRIVAL)
+		return last->kind == TW_TRANSFER_HIDDEN_TRAP &&
+		       last->address == transfer->address && last->view == transfer->view;
+	if (transfer->kind != TW_TRANSFER_RETURN || last->kind != TW_TRANSFER_CALL)
+		return 0;
+	if (last->address == transfer->address || transfer->use == TW_STACK_REDIRECTS)
+		return 1;
+	bool skips_one = transfer->use == TW_STACK_SKIPS && count > 1 &&
+			 is_call_to_undo(last - 1, transfer->address);
+	return skips_one ? 2 : 0;
+}
+
+bool tw_journal_add(tw_transfers *journal, size_t first, struct tw_transfer transfer)
+{
+	size_t count = journal->count - first;
+	const struct tw_transfer *last = count ? &journal->items[journal->count - 1] : NULL;
+	size_t undone = last ? count_undone(last, count, &transfer) : 0;
+	// A jump is of interest only if its block may have switched stacks before it was cut.
+	bool is_local = transfer.kind == TW_TRANSFER_JUMP && count > 1 &&
+			last->kind != TW_TRANSFER_SOURCE && last->kind != TW_TRANSFER_ARRIVAL;
+	journal->count -= undone;
+	if (undone || is_local)
+		return true;
+	if (!TW_RESERVE(journal, 1))
+		return false;
+	journal->items[journal->count++] = transfer;
+	return true;
+}
