@@ -28,6 +28,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(PACKAGED REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib)
+pkg_check_modules(TERMINAL REQUIRED IMPORTED_TARGET ncursesw libedit)
 find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 
@@ -51,9 +52,9 @@ target_link_options(tracewalk_shared PRIVATE
 set_target_properties(tracewalk_static tracewalk_shared PROPERTIES OUTPUT_NAME tracewalk)
 set_target_properties(tracewalk_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-file(GLOB command_sources CONFIGURE_DEPENDS src/app/cli/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS src/app/*/*.c)
 add_executable(tracewalk ${command_sources})
-target_link_libraries(tracewalk PRIVATE tracewalk_static)
+target_link_libraries(tracewalk PRIVATE tracewalk_static PkgConfig::TERMINAL)
 
 if(TW_TESTS)
   enable_testing()

@@ -5,8 +5,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev libdw-dev libelf-dev
-	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1)
-TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf)
+	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1 libedit-dev libncurses-dev)
+TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux)
 if [ "$(uname -m)" = x86_64 ]; then
 	TEST_PACKAGES+=(libipt-dev)
 fi

@@ -49,6 +49,13 @@ enum tw_symbol_flags {
 TW_API struct tw_error *tw_code_symbol(struct tw_trace *trace, uint32_t space, uint64_t address,
 				       uint32_t flags, struct tw_symbol *out);
 
+/**
+ * Where the function that holds @p address starts, by its symbol or else by the unwind tables, or
+ * TW_UNKNOWN.
+ */
+TW_API struct tw_error *tw_code_function(struct tw_trace *trace, uint32_t space, uint64_t address,
+					 uint64_t *start);
+
 /** A place in the source. */
 struct tw_location {
 	/** The path as it was compiled. */

@@ -3,9 +3,11 @@
 #define TRACEWALK_TRACEWALK_H
 
 #include <tracewalk/code.h>
+#include <tracewalk/cursor.h>
 #include <tracewalk/export.h>
 #include <tracewalk/packets.h>
 #include <tracewalk/record.h>
+#include <tracewalk/sites.h>
 #include <tracewalk/trace.h>
 #include <tracewalk/walk.h>
 

@@ -93,6 +93,17 @@ static inline bool tw_ends_with(const char *text, const char *suffix)
 	return size >= wanted && strcmp(text + size - wanted, suffix) == 0;
 }
 
+// Cuts white space off the end of `text`, and gives what follows that at its start.
+static inline char *tw_trim(char *text)
+{
+	static const char blanks[] = " \t\r\n";
+	char *end = strchr(text += strspn(text, blanks), '\0');
+	while (end > text && strchr(blanks, end[-1]))
+		end--;
+	*end = '\0';
+	return text;
+}
+
 static inline const char *tw_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -62,7 +62,7 @@ struct tw_pass {
 	uint32_t offset;
 	uint32_t block;
 	// Left for the owner to fill in.
-	uint32_t frame, depth;
+	uint32_t stack, depth;
 };
 
 typedef TW_VEC(struct tw_pass) tw_passes;

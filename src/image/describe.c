@@ -1,45 +1,13 @@
 #include "image/describe.h"
 
-#include "image/elf_symbols.h"
-#include "image/lines.h"
+#include "image/names.h"
 
-struct tw_image_names {
-	struct tw_debug_file debug;
-	struct tw_symbols symbols;
-	struct tw_lines lines;
-	bool has_lines;
-};
-
-static struct tw_error *read_names(const struct tw_images *images, const struct tw_image *image,
-				   struct tw_image_names *names)
-{
-	if (image->name_list) {
-		TW_AUTO_BUFFER struct tw_buffer text = { 0 };
-		if (tw_succeeded(tw_file_read_text(image->name_list, &text)))
-			TW_TRY(tw_symbols_add_list(&names->symbols, tw_buffer_bytes(&text),
-						   tw_ends_with(image->name_list, "kallsyms")));
-	} else if (tw_is_elf(image->bytes)) {
-		tw_debug_file_init(&names->debug, image, images->sysroot);
-		if (names->debug.module)
-			TW_TRY(tw_elf_symbols_add(&names->symbols, &names->debug));
-	}
-	tw_symbols_sort(&names->symbols);
-	return NULL;
-}
-
-// Reads the image's names if need be, and gives the address as they count it.
+// Reads those parts of the image's names if need be, and gives the address as they count it.
 static struct tw_error *prepare(struct tw_memory *memory, const struct tw_mapping *mapping,
-				uint64_t *address)
+				unsigned parts, uint64_t *address)
 {
-	struct tw_image *image = mapping->image;
-	TW_TRY(tw_image_load(&memory->images, image));
-	if (!image->names) {
-		TW_NEED(image->names = calloc(1, sizeof *image->names));
-		TW_TRY(read_names(&memory->images, image, image->names));
-	}
-	uint64_t offset = *address - mapping->start + mapping->offset;
-	if (!image->name_list && image->origin != TW_IMAGE_ABSENT)
-		*address = tw_is_elf(image->bytes) ? tw_elf_address(&image->elf, offset) : offset;
+	TW_TRY(tw_names_read(memory, mapping->image, parts));
+	*address = tw_names_address(mapping, *address);
 	return NULL;
 }
 
@@ -64,7 +32,7 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 					   mapping->image->name, address };
 		return NULL;
 	}
-	TW_TRY(prepare(memory, mapping, &address));
+	TW_TRY(prepare(memory, mapping, TW_NAMES_SYMBOLS, &address));
 	*out = (struct tw_symbol){ .image = mapping->image->name, .image_address = address };
 	struct tw_symbols *symbols = &mapping->image->names->symbols;
 	struct tw_symbol_entry *entry =
@@ -73,52 +41,68 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 			: tw_symbols_find(symbols, address, flags & TW_SYMBOL_NEAREST_EXPORT);
 	if (!entry)
 		return NULL;
-	TW_NEED(out->name = entry->is_demangled ? entry->name
-						: tw_demangle(&symbols->arena, entry->name));
-	entry->name = out->name;
-	entry->is_demangled = true;
+	TW_NEED(out->name = tw_symbols_name(symbols, entry));
 	out->offset = address - entry->address;
 	return NULL;
 }
 
-struct tw_error *tw_describe_locations(struct tw_memory *memory, uint32_t view, uint64_t address,
-				       struct tw_location *locations, size_t capacity,
-				       size_t *filled)
+// The line of generated code at `address`, or NULL.
+static const struct tw_generated_line *find_generated_line(const struct tw_mapping *mapping,
+							   uint64_t address)
+{
+	size_t count = tw_rank(mapping->lines, mapping->line_count, sizeof *mapping->lines,
+			       offsetof(struct tw_generated_line, address), address - mapping->start);
+	return count ? &mapping->lines[count - 1] : NULL;
+}
+
+struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uint64_t address,
+				    enum tw_row_choice choice, struct tw_source_facts *out)
 {
 	struct tw_extent extent;
-	*filled = 0;
-	if (!capacity || !tw_memory_find(memory, view, address, &extent))
+	tw_source_facts_clear(out);
+	if (!tw_memory_find(memory, view, address, &extent))
+		return NULL;
+	const struct tw_mapping *mapping = extent.mapping;
+	if (!mapping->symbol) {
+		TW_TRY(prepare(memory, mapping, TW_NAMES_LINES, &address));
+		return tw_lines_find(&mapping->image->names->lines, address, choice, out);
+	}
+	const struct tw_generated_line *row = find_generated_line(mapping, address);
+	if (row) {
+		out->levels[out->level_count++] =
+			(struct tw_source_level){ { row->file, row->line, mapping->symbol }, mapping };
+		out->starts_row = row->address == address - mapping->start;
+		out->is_statement = true;
+	}
+	return NULL;
+}
+
+struct tw_error *tw_describe_function(struct tw_memory *memory, uint32_t view, uint64_t address,
+				      struct tw_function_facts *out)
+{
+	struct tw_extent extent;
+	*out = (struct tw_function_facts){ .start = TW_UNKNOWN, .end = TW_UNKNOWN };
+	if (!tw_memory_find(memory, view, address, &extent))
 		return NULL;
 	const struct tw_mapping *mapping = extent.mapping;
 	if (mapping->symbol) {
-		size_t count = tw_rank(mapping->lines, mapping->line_count, sizeof *mapping->lines,
-				       offsetof(struct tw_generated_line, address),
-				       address - mapping->start);
-		if (count)
-			locations[(*filled)++] =
-				(struct tw_location){ mapping->lines[count - 1].file,
-						      mapping->lines[count - 1].line,
-						      mapping->symbol };
+		*out = (struct tw_function_facts){ .start = mapping->start, .end = mapping->end };
 		return NULL;
 	}
-	TW_TRY(prepare(memory, mapping, &address));
+	uint64_t inside = address;
+	TW_TRY(prepare(memory, mapping, TW_NAMES_UNWIND, &inside));
 	struct tw_image_names *names = mapping->image->names;
-	if (!names->has_lines && names->debug.module) {
-		names->has_lines = true;
-		TW_TRY(tw_lines_init(&names->lines, &names->debug));
+	const struct tw_unwind_entry *entry = tw_unwind_find(&names->unwind, inside);
+	uint64_t bias = address - inside;
+	if (entry) {
+		uint64_t landing = tw_unwind_landing(mapping->image, entry, inside);
+		*out = (struct tw_function_facts){ entry->start + bias, entry->end + bias,
+						   landing ? landing + bias : 0, entry->call_sites };
+		return NULL;
 	}
-	return tw_lines_find(&names->lines, address, locations, capacity, filled);
-}
-
-void tw_describe_forget(struct tw_memory *memory)
-{
-	TW_EACH (image, &memory->images.all) {
-		struct tw_image_names *names = TW_TAKE((*image)->names);
-		if (!names)
-			continue;
-		tw_lines_deinit(&names->lines);
-		tw_symbols_deinit(&names->symbols);
-		tw_debug_file_deinit(&names->debug);
-		free(names);
-	}
+	TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_SYMBOLS));
+	const struct tw_symbol_entry *symbol = tw_symbols_find(&names->symbols, inside, false);
+	if (symbol)
+		*out = (struct tw_function_facts){ .start = symbol->address + bias, .end = symbol->end + bias };
+	return NULL;
 }

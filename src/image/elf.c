@@ -1,6 +1,5 @@
 #include "image/elf.h"
 
-#include <gelf.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -84,6 +83,22 @@ uint64_t tw_elf_address(const struct tw_elf *elf, uint64_t offset)
 			nearby = segment->address + within;
 	}
 	return nearby;
+}
+
+uint64_t tw_elf_offset(const struct tw_elf *elf, uint64_t address)
+{
+	TW_EACH (segment, &elf->segments)
+		if (address - segment->address < segment->size_bytes)
+			return address - segment->address + segment->offset;
+	return TW_UNKNOWN;
+}
+
+const char *tw_elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t strings;
+	return gelf_getshdr(section, header) && !elf_getshdrstrndx(elf, &strings)
+		       ? elf_strptr(elf, strings, header->sh_name)
+		       : NULL;
 }
 
 struct tw_build_id tw_build_id_of(const uint8_t *bytes, size_t size)

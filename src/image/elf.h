@@ -5,6 +5,8 @@
 #include "base/reader.h"
 #include "base/vec.h"
 
+#include <gelf.h>
+
 #define TW_BUILD_ID_MAX_BYTES 64
 #define TW_BUILD_ID_TEXT_BYTES (2 * TW_BUILD_ID_MAX_BYTES + 1)
 
@@ -32,6 +34,11 @@ void tw_elf_deinit(struct tw_elf *elf);
 
 // The address of a byte of the file, or TW_UNKNOWN if no segment's pages hold it.
 uint64_t tw_elf_address(const struct tw_elf *elf, uint64_t offset);
+// Where the file holds the byte at an address, or TW_UNKNOWN.
+uint64_t tw_elf_offset(const struct tw_elf *elf, uint64_t address);
+
+// Reads the header too. NULL if either is damaged.
+const char *tw_elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 
 struct tw_build_id tw_build_id_of(const uint8_t *bytes, size_t size);
 // Allows for perf, which cuts or pads every id to 20 bytes.

@@ -37,6 +37,7 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, Dwfl_Module *modu
 			       .rank = rank_of(&symbol, name),
 			       .is_label = !symbol.st_size,
 			       .is_exported = GELF_ST_BIND(symbol.st_info) != STB_LOCAL,
+			       .is_resolver = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
 		       });
 }
 
@@ -136,21 +137,13 @@ static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_
 	return NULL;
 }
 
-static const char *name_of(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	size_t strings;
-	return gelf_getshdr(section, header) && !elf_getshdrstrndx(elf, &strings)
-		       ? elf_strptr(elf, strings, header->sh_name)
-		       : NULL;
-}
-
 static struct tw_error *add_plt(struct tw_symbols *symbols, Elf *elf, bool is_32_bit)
 {
 	TW_CLEANUP(deinit_plt)
 	struct plt plt = { .symbols = symbols, .elf = elf, .is_32_bit = is_32_bit };
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = name_of(elf, section, &header);
+		const char *name = tw_elf_section_name(elf, section, &header);
 		if (name && (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    (header.sh_flags & SHF_ALLOC))
 			TW_TRY(note_slots(&plt, section, &header));
@@ -159,7 +152,7 @@ static struct tw_error *add_plt(struct tw_symbols *symbols, Elf *elf, bool is_32
 			plt.table_address = header.sh_addr;
 	}
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = name_of(elf, section, &header);
+		const char *name = tw_elf_section_name(elf, section, &header);
 		if (name && (tw_starts_with(name, ".plt") || !strcmp(name, ".iplt")))
 			TW_TRY(add_stubs(&plt, section, &header, name));
 	}

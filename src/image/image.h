@@ -53,7 +53,7 @@ struct tw_image {
 
 	// What decoding has found: any of enum tw_image_finding.
 	atomic_uint findings;
-	// Belongs to describe.c.
+	// Belongs to names.c.
 	struct tw_image_names *names;
 };
 

@@ -4,7 +4,8 @@
 
 #include <dwarf.h>
 
-#define MAX_DEPTH 128
+// Rows are looked through only this far for the end of a prologue.
+#define MAX_PROLOGUE_ROWS 8
 
 static struct tw_error *add_ranges(tw_die_ranges *ranges, Dwarf_Die *die)
 {
@@ -47,6 +48,7 @@ void tw_lines_deinit(struct tw_lines *lines)
 	free(lines->functions.items);
 	free(lines->units.items);
 	free(lines->texts.items);
+	free(lines->copies.items);
 	tw_map_deinit(&lines->function_lists);
 	tw_map_deinit(&lines->text_numbers);
 	tw_arena_deinit(&lines->arena);
@@ -55,13 +57,20 @@ void tw_lines_deinit(struct tw_lines *lines)
 static struct tw_error *add_functions(tw_die_ranges *list, Dwarf_Die *parent, unsigned depth)
 {
 	Dwarf_Die die;
-	for (int missing = depth == MAX_DEPTH || dwarf_child(parent, &die); !missing;
+	for (int missing = depth == TW_MAX_DIE_DEPTH || dwarf_child(parent, &die); !missing;
 	     missing = dwarf_siblingof(&die, &die)) {
 		if (dwarf_tag(&die) == DW_TAG_subprogram)
 			TW_TRY(add_ranges(list, &die));
 		TW_TRY(add_functions(list, &die, depth + 1));
 	}
 	return NULL;
+}
+
+Dwarf_Die tw_lines_contents(Dwarf_Die *unit)
+{
+	Dwarf_Die split = { 0 };
+	dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+	return split.addr ? split : *unit;
 }
 
 static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, uint64_t address,
@@ -71,11 +80,8 @@ static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, u
 	if (!number) {
 		TW_TRY(TW_PUSH(&lines->functions, (tw_die_ranges){ 0 }));
 		number = (uint32_t)lines->functions.count;
-		// With split DWARF, the functions are in another file.
-		Dwarf_Die split = { 0 };
-		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-		TW_TRY(add_functions(&lines->functions.items[number - 1],
-				     split.addr ? &split : unit, 0));
+		Dwarf_Die contents = tw_lines_contents(unit);
+		TW_TRY(add_functions(&lines->functions.items[number - 1], &contents, 0));
 		TW_SORT(&lines->functions.items[number - 1], compare_ranges);
 		TW_TRY(tw_map_set(&lines->function_lists, dwarf_dieoffset(unit), 0, number));
 	}
@@ -84,11 +90,11 @@ static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, u
 }
 
 // Lists `function` and then the calls inlined into it that hold `address`, outermost first.
-static size_t find_frames(Dwarf_Die *function, uint64_t address, Dwarf_Die frames[MAX_DEPTH])
+static size_t find_frames(Dwarf_Die *function, uint64_t address, Dwarf_Die frames[TW_MAX_LEVELS])
 {
 	size_t count = 0;
 	Dwarf_Die die = frames[count++] = *function;
-	for (int missing = dwarf_child(&die, &die); !missing && count < MAX_DEPTH;) {
+	for (int missing = dwarf_child(&die, &die); !missing && count < TW_MAX_LEVELS;) {
 		int tag = dwarf_tag(&die);
 		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
 		    dwarf_haspc(&die, address) != 1) {
@@ -131,20 +137,31 @@ static struct tw_error *finish_text(struct tw_lines *lines, const char *folder, 
 	return NULL;
 }
 
+struct tw_error *tw_lines_whole_path(struct tw_lines *lines, Dwarf_Die *unit, const char **path)
+{
+	const char *folder = **path == '/' ? NULL : text_of(unit, DW_AT_comp_dir);
+	// libdw has already put the folder before a file that lies in it.
+	return folder && *folder && !tw_starts_with(*path, folder) ? finish_text(lines, folder, path)
+								    : NULL;
+}
+
+static bool is_mangled(const char *name)
+{
+	return name && (tw_starts_with(name, "_Z") || tw_starts_with(name, "_R"));
+}
+
+const char *tw_lines_function_name(Dwarf_Die *function)
+{
+	const char *name = text_of(function, DW_AT_linkage_name);
+	return is_mangled(name) ? name : text_of(function, DW_AT_name);
+}
+
 static struct tw_error *finish_location(struct tw_lines *lines, Dwarf_Die *unit, Dwarf_Die *frame,
 					struct tw_location *location)
 {
-	const char *folder = text_of(unit, DW_AT_comp_dir);
-	// libdw has already put the folder before a file that lies in it.
-	if (folder && *folder && *location->file != '/' && !tw_starts_with(location->file, folder))
-		TW_TRY(finish_text(lines, folder, &location->file));
-	if (!frame)
-		return NULL;
-	location->function = text_of(frame, DW_AT_linkage_name);
-	if (location->function && *location->function == '_' && strchr("ZR", location->function[1]))
-		return finish_text(lines, NULL, &location->function);
-	location->function = text_of(frame, DW_AT_name);
-	return NULL;
+	TW_TRY(tw_lines_whole_path(lines, unit, &location->file));
+	location->function = frame ? tw_lines_function_name(frame) : NULL;
+	return is_mangled(location->function) ? finish_text(lines, NULL, &location->function) : NULL;
 }
 
 static struct tw_location call_site(Dwarf_Die *call)
@@ -158,22 +175,102 @@ static struct tw_location call_site(Dwarf_Die *call)
 				     (uint32_t)number_of(call, DW_AT_call_line), NULL };
 }
 
-struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address,
-			       struct tw_location *locations, size_t capacity, size_t *filled)
+struct tw_row tw_lines_row(Dwarf_Lines *rows, size_t index)
+{
+	Dwarf_Line *line = dwarf_onesrcline(rows, index);
+	struct tw_row row = { .file = dwarf_linesrc(line, NULL, NULL) };
+	int number = 0;
+	dwarf_lineaddr(line, &row.address);
+	dwarf_lineno(line, &number);
+	dwarf_linebeginstatement(line, &row.is_statement);
+	dwarf_lineendsequence(line, &row.ends_sequence);
+	dwarf_lineprologueend(line, &row.ends_prologue);
+	row.line = (uint32_t)TW_MAX(number, 0);
+	return row;
+}
+
+// Those at or before `address`.
+static size_t count_rows(Dwarf_Lines *rows, size_t count, uint64_t address)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		Dwarf_Addr found = 0;
+		dwarf_lineaddr(dwarf_onesrcline(rows, middle), &found);
+		if (found <= address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+// Among the first `count` rows. Its line is 0 if there is none.
+static struct tw_row choose_row(Dwarf_Lines *rows, size_t count, enum tw_row_choice choice)
+{
+	struct tw_row best = { 0 };
+	while (count--) {
+		struct tw_row row = tw_lines_row(rows, count);
+		if (row.ends_sequence || (best.line && row.address != best.address))
+			break;
+		if (!best.line || (row.line && row.is_statement))
+			best = row;
+		if (choice == TW_ROW_LAST || (best.line && best.is_statement))
+			break;
+	}
+	return best;
+}
+
+// Without a row that says so, the second row ends the prologue, even if it is for the entry too.
+static bool is_in_prologue(Dwarf_Lines *rows, size_t count, Dwarf_Die *function, uint64_t address)
+{
+	Dwarf_Addr entry, base, end;
+	if (dwarf_entrypc(function, &entry) && dwarf_ranges(function, 0, &base, &entry, &end) <= 0)
+		return false;
+	size_t first = count_rows(rows, count, entry - 1);
+	while (first < count && tw_lines_row(rows, first).ends_sequence)
+		first++;
+	uint64_t body = entry;
+	for (size_t i = first; i < TW_MIN(count, first + MAX_PROLOGUE_ROWS); i++) {
+		struct tw_row row = tw_lines_row(rows, i);
+		if (row.ends_sequence || dwarf_haspc(function, row.address) != 1)
+			break;
+		if (row.ends_prologue || (i == first + 1 && row.is_statement))
+			body = row.address;
+		if (row.ends_prologue)
+			break;
+	}
+	return address >= entry && address < body;
+}
+
+struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, enum tw_row_choice choice,
+			       struct tw_source_facts *out)
 {
 	address -= lines->bias;
-	Dwarf_Die *unit = find_range(&lines->units, address), *function, frames[MAX_DEPTH];
-	Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
-	int line;
-	if (!row || dwarf_lineno(row, &line) || line <= 0)
+	Dwarf_Die *unit = find_range(&lines->units, address), *function, frames[TW_MAX_LEVELS];
+	Dwarf_Lines *rows;
+	size_t count;
+	if (!unit || dwarf_getsrclines(unit, &rows, &count))
+		return NULL;
+	struct tw_row row = choose_row(rows, count_rows(rows, count, address), choice);
+	if (!row.line || !row.file)
 		return NULL;
 	TW_TRY(find_function(lines, unit, address, &function));
-	size_t depth = function ? find_frames(function, address, frames) : 0;
-	for (struct tw_location location = { dwarf_linesrc(row, NULL, NULL), (uint32_t)line, NULL };
-	     location.file && *filled < capacity;) {
-		TW_TRY(finish_location(lines, unit, depth ? &frames[--depth] : NULL, &location));
-		locations[(*filled)++] = location;
-		location = depth ? call_site(&frames[depth]) : (struct tw_location){ 0 };
+	size_t depth = function ? find_frames(function, address, frames) : 1;
+	for (size_t i = 0; i < depth; i++) {
+		struct tw_source_level level = { { row.file, row.line, NULL }, function ? frames[i].addr : NULL };
+		if (i + 1 < depth)
+			level.location = call_site(&frames[i + 1]);
+		if (!level.location.file) {
+			out->level_count = 0;
+			continue;
+		}
+		TW_TRY(finish_location(lines, unit, function ? &frames[i] : NULL, &level.location));
+		out->levels[out->level_count++] = level;
 	}
+	out->starts_row = row.address == address;
+	out->is_statement = row.is_statement;
+	out->is_in_prologue = choice == TW_ROW_STATEMENT && function &&
+			      is_in_prologue(rows, count, function, address);
 	return NULL;
 }

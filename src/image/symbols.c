@@ -120,6 +120,14 @@ const char *tw_demangle(struct tw_arena *arena, const char *name)
 	return plain.failed ? NULL : tw_arena_string(arena, (const char *)plain.data);
 }
 
+const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *entry)
+{
+	const char *name = entry->is_demangled ? entry->name : tw_demangle(&symbols->arena, entry->name);
+	entry->is_demangled = name;
+	entry->name = name ? name : entry->name;
+	return name;
+}
+
 void tw_symbols_deinit(struct tw_symbols *symbols)
 {
 	free(symbols->entries.items);

@@ -15,6 +15,8 @@ struct tw_symbol_entry {
 	uint32_t rank;
 	// A label has no size of its own, and ends where the next symbol starts.
 	bool is_label, is_exported, is_demangled;
+	// It stands for an indirect function, and is the code that chooses the real one.
+	bool is_resolver;
 };
 
 // A zeroed table is empty. Entries are added, then sorted once, then looked up.
@@ -32,6 +34,9 @@ void tw_symbols_sort(struct tw_symbols *symbols);
 // exported one before it. May be NULL.
 struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64_t address,
 					bool nearest_export);
+
+// Demangles the entry's name, once. NULL without memory.
+const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *entry);
 
 // C++ and Rust names as their languages spell them, and any other as it is. NULL without memory.
 const char *tw_demangle(struct tw_arena *arena, const char *name);

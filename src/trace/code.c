@@ -1,4 +1,3 @@
-#include "image/describe.h"
 #include "trace/trace.h"
 
 struct tw_error *tw_code_instruction(struct tw_trace *trace, uint32_t space, enum tw_mode mode,
@@ -29,14 +28,44 @@ struct tw_error *tw_code_symbol(struct tw_trace *trace, uint32_t space, uint64_t
 	return error;
 }
 
+struct tw_error *tw_trace_source_facts(struct tw_trace *trace, uint32_t view, uint64_t address,
+				       enum tw_row_choice choice, struct tw_source_facts *out)
+{
+	pthread_mutex_lock(&trace->names_lock);
+	struct tw_error *error = tw_describe_source(&trace->recording.memory, view, address, choice, out);
+	pthread_mutex_unlock(&trace->names_lock);
+	return error;
+}
+
+struct tw_error *tw_trace_function_facts(struct tw_trace *trace, uint32_t view, uint64_t address,
+					 struct tw_function_facts *out)
+{
+	pthread_mutex_lock(&trace->names_lock);
+	struct tw_error *error = tw_describe_function(&trace->recording.memory, view, address, out);
+	pthread_mutex_unlock(&trace->names_lock);
+	return error;
+}
+
 struct tw_error *tw_code_locations(struct tw_trace *trace, uint32_t space, uint64_t address,
 				   struct tw_location *locations, size_t capacity, size_t *filled)
 {
-	pthread_mutex_lock(&trace->names_lock);
-	struct tw_error *error = tw_describe_locations(&trace->recording.memory, space, address,
-						       locations, capacity, filled);
-	pthread_mutex_unlock(&trace->names_lock);
-	return error;
+	struct tw_source_facts facts;
+	*filled = 0;
+	TW_TRY(tw_trace_source_facts(trace, space, address, TW_ROW_LAST, &facts));
+	while (facts.level_count && *filled < capacity)
+		locations[(*filled)++] = facts.levels[--facts.level_count].location;
+	return NULL;
+}
+
+struct tw_error *tw_code_function(struct tw_trace *trace, uint32_t space, uint64_t address,
+				  uint64_t *start)
+{
+	struct tw_function_facts facts;
+	struct tw_symbol symbol;
+	TW_TRY(tw_code_symbol(trace, space, address, 0, &symbol));
+	TW_TRY(tw_trace_function_facts(trace, space, address, &facts));
+	*start = symbol.name ? address - symbol.offset : facts.start;
+	return NULL;
 }
 
 struct tw_error *tw_code_source(struct tw_trace *trace, const struct tw_location *location,

@@ -60,20 +60,17 @@ static struct tw_error *add_cells(tw_cells *cells, uint64_t first_cell, uint32_t
 	return NULL;
 }
 
-struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const uint64_t *addresses,
-				     size_t count, tw_cells *cells)
+struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const tw_code_pieces *ranges,
+				     tw_cells *cells)
 {
-	for (uint32_t number = 0; count && number < filter->pieces.count; number++) {
+	for (uint32_t number = 0; ranges->count && number < filter->pieces.count; number++) {
 		const struct tw_code_piece *piece = &filter->pieces.items[number];
-		if (piece->end <= addresses[0] || piece->start > addresses[count - 1] ||
-		    addresses[tw_rank(addresses, count, sizeof *addresses, 0, piece->end - 1) - 1] <
-			    piece->start)
+		if (!tw_code_pieces_overlap(ranges, piece->start, piece->end))
 			continue;
 		TW_EACH (sheet, &filter->sheets) {
 			const struct tw_print *print =
 				sheet->print_count
-					? bsearch(&number,
-						  filter->prints.items + sheet->first_print,
+					? bsearch(&number, filter->prints.items + sheet->first_print,
 						  sheet->print_count, sizeof *print, compare_piece)
 					: NULL;
 			if (print)

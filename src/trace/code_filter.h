@@ -6,10 +6,19 @@
 #include "flow/footprint.h"
 #include "flow/graph.h"
 
-// Where a block lay.
 struct tw_code_piece {
 	uint64_t start, end;
 };
+
+typedef TW_VEC(struct tw_code_piece) tw_code_pieces;
+
+// For pieces that are in order and apart.
+static inline bool tw_code_pieces_overlap(const tw_code_pieces *pieces, uint64_t start, uint64_t end)
+{
+	if (!pieces->count || end <= pieces->items->start || start >= pieces->items[pieces->count - 1].end)
+		return false;
+	return pieces->items[TW_RANK(pieces, start, end - 1) - 1].end > start;
+}
 
 struct tw_print {
 	uint32_t piece, marks;
@@ -22,8 +31,8 @@ struct tw_sheet {
 
 // A zeroed one is empty. The cache stores the three arrays as they are.
 struct tw_code_filter {
-	// By the number that each block had while the index was built.
-	TW_VEC(struct tw_code_piece) pieces;
+	// Where each block lay, by the number that it had while the index was built.
+	tw_code_pieces pieces;
 	TW_VEC(struct tw_print) prints;
 	TW_VEC(struct tw_sheet) sheets;
 };
@@ -43,8 +52,8 @@ static inline bool tw_cells_have(const tw_cells *cells, uint32_t cell)
 	return cell / 8 < cells->size && (cells->data[cell / 8] >> cell % 8 & 1);
 }
 
-// Adds the cells that may have run any of the addresses, which are in ascending order.
-struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const uint64_t *addresses,
-				     size_t count, tw_cells *cells);
+// Adds the cells that may have run code in any of the ranges, which are in order and apart.
+struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const tw_code_pieces *ranges,
+				     tw_cells *cells);
 
 #endif

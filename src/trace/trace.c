@@ -1,6 +1,7 @@
 #include "trace/trace.h"
 
-#include "image/describe.h"
+#include "image/names.h"
+#include "trace/history.h"
 
 #define KNOWN_FLAGS                                                                                \
 	(TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING)
@@ -146,6 +147,7 @@ struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *g
 	TW_AUTO(tw_trace) struct tw_trace *trace = calloc(1, sizeof *trace);
 	TW_NEED(trace);
 	pthread_mutex_init(&trace->names_lock, NULL);
+	pthread_mutex_init(&trace->histories_lock, NULL);
 	for (size_t i = 0; i < options.source_map_count; i++)
 		TW_TRY(tw_source_texts_map(&trace->sources, options.source_maps[i]));
 	TW_TRY(tw_recording_init(&trace->recording, path, &options));
@@ -161,8 +163,9 @@ void tw_trace_close(struct tw_trace *trace)
 {
 	if (!trace)
 		return;
+	tw_history_forget_all(trace);
 	tw_source_texts_deinit(&trace->sources);
-	tw_describe_forget(&trace->recording.memory);
+	tw_names_forget(&trace->recording.memory);
 	tw_index_deinit(&trace->index);
 	tw_graph_close(trace->graph);
 	tw_recording_deinit(&trace->recording);
@@ -202,4 +205,22 @@ const char *tw_trace_warning(const struct tw_trace *trace, uint32_t index)
 uint64_t tw_trace_time_ns(const struct tw_trace *trace, uint64_t tsc)
 {
 	return tw_time_from_tsc(&trace->recording.scale, tsc);
+}
+
+struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id id,
+				      const struct tw_indexed_thread **out)
+{
+	if (!tw_trace_thread(trace, id))
+		return tw_error_new(TW_ERR_NOT_FOUND,
+				    "there is no thread %" PRIu32 "; the trace has %zu, numbered from 1", id,
+				    trace->index.threads.count);
+	*out = &trace->index.threads.items[id - 1];
+	return NULL;
+}
+
+struct tw_error *tw_trace_error_changed(void)
+{
+	return tw_error_new(TW_ERR_FORMAT,
+			    "the trace no longer decodes as it did when it was indexed; if it or its "
+			    "images were changed, open it again");
 }

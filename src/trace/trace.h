@@ -2,6 +2,7 @@
 #ifndef TW_TRACE_TRACE_H
 #define TW_TRACE_TRACE_H
 
+#include "image/describe.h"
 #include "image/source_text.h"
 #include "trace/index.h"
 
@@ -15,8 +16,23 @@ struct tw_trace {
 	// Guards symbols, lines and `sources`, which are read on first use.
 	pthread_mutex_t names_lock;
 	struct tw_source_texts sources;
+	// By thread, less one. Each is made on first use, under the lock.
+	struct tw_history **histories;
+	pthread_mutex_t histories_lock;
 };
 
 TW_DEFINE_AUTO(tw_trace);
+
+// As in describe.h, from any thread.
+struct tw_error *tw_trace_source_facts(struct tw_trace *trace, uint32_t view, uint64_t address,
+				       enum tw_row_choice choice, struct tw_source_facts *out);
+struct tw_error *tw_trace_function_facts(struct tw_trace *trace, uint32_t view, uint64_t address,
+					 struct tw_function_facts *out);
+
+// Fails with TW_ERR_NOT_FOUND if there is no such thread.
+struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id id,
+				      const struct tw_indexed_thread **out);
+// For a slice that does not decode to what the index says.
+TW_RETURNS_ERROR struct tw_error *tw_trace_error_changed(void);
 
 #endif

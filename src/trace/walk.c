@@ -24,11 +24,8 @@ struct tw_walk {
 struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t first,
 			      uint64_t last, struct tw_walk **out)
 {
-	if (!tw_trace_thread(trace, id))
-		return tw_error_new(TW_ERR_NOT_FOUND,
-				    "there is no thread %" PRIu32 "; the trace has %zu", id,
-				    trace->index.threads.count);
-	const struct tw_indexed_thread *thread = &trace->index.threads.items[id - 1];
+	const struct tw_indexed_thread *thread;
+	TW_TRY(tw_trace_find_thread(trace, id, &thread));
 	uint64_t total = thread->info.instructions;
 	if (!first || first > last || first > TW_MAX(total, 1))
 		return tw_error_new(TW_ERR_USAGE,
@@ -86,10 +83,7 @@ static struct tw_error *decode_more(struct tw_walk *walk)
 		TW_TRY(start_slice(walk));
 	} else if (is_slice_over(walk)) {
 		if (walk->position != walk->slice->position + walk->slice->instructions)
-			return tw_error_new(
-				TW_ERR_FORMAT,
-				"the trace no longer decodes as it did when it was indexed; if it "
-				"or its images were changed, open it again");
+			return tw_trace_error_changed();
 		walk->slice++;
 		walk->is_started = false;
 		return NULL;

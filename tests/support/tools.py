@@ -104,3 +104,20 @@ def assemble(source, name="code", base=0x1000):
     call("ld", f"-Ttext={base:#x}", f"--entry={base:#x}", f"{name}.o", "-o", f"{name}.elf")
     call("objcopy", "-O", "binary", "-j", ".text", f"{name}.elf", f"{name}.bin")
     return f"{name}.bin@{base:#x}", symbols(f"{name}.elf")
+
+
+def replay(words, *commands, **options):
+    """Runs commands of the prompt on the trace that `words` open."""
+    write("commands", "\n".join(commands) + "\n")
+    return run("replay", *words, "--batch", "-x", "commands", **options)
+
+
+def replay_records(words, *commands, **options):
+    done = replay([*words, "--json"], *commands, **options)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def positions(words, *commands):
+    """Where each command leaves the cursor, in a trace of one thread."""
+    done = replay(words, *(f"{command}\nposition" for command in commands))
+    return [int(line[3:]) for line in done.out.splitlines() if re.fullmatch(r"t1:\d+", line)]

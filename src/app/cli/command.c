@@ -123,23 +123,35 @@ static bool is_incomplete(const struct tw_trace *trace)
 	return tw_trace_info(trace)->gaps;
 }
 
+struct tw_error *open_trace_quietly(const struct options *options, uint32_t flags,
+				    tw_progress_fn *progress, void *context, struct tw_trace **out)
+{
+	TW_TRY(check_options(options));
+	struct tw_open_options settings = translate(options);
+	settings.flags |= flags;
+	settings.progress = progress;
+	settings.progress_context = context;
+	return tw_trace_open(options->operands.items[0], &settings, out);
+}
+
+void report_opening(const struct options *options, const struct tw_trace *trace, int *status)
+{
+	for (uint32_t i = 0; tw_trace_warning(trace, i); i++)
+		warn(options, "%s", tw_trace_warning(trace, i));
+	if (options->strict && is_incomplete(trace))
+		*status = STATUS_INCOMPLETE;
+}
+
 struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status,
 			    struct tw_trace **out)
 {
-	TW_TRY(check_options(options));
 	struct progress progress = { tw_now_ns() + FIRST_DRAW_NS, false };
-	struct tw_open_options settings = translate(options);
-	settings.flags |= flags;
-	settings.progress = !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL;
-	settings.progress_context = &progress;
-	struct tw_error *error = tw_trace_open(options->operands.items[0], &settings, out);
+	struct tw_error *error = open_trace_quietly(
+		options, flags, !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL, &progress, out);
 	if (progress.is_shown)
 		fprintf(stderr, "\r%*s\r", BAR_WIDTH + 16, "");
 	TW_TRY(error);
-	for (uint32_t i = 0; tw_trace_warning(*out, i); i++)
-		warn(options, "%s", tw_trace_warning(*out, i));
-	if (options->strict && is_incomplete(*out))
-		*status = STATUS_INCOMPLETE;
+	report_opening(options, *out, status);
 	return NULL;
 }
 
@@ -163,4 +175,29 @@ struct tw_error *find_chosen_thread(const struct options *options, const struct 
 			    "there is no thread %" PRIu64 ": the trace has %" PRIu32
 			    ", numbered from 1 as `tracewalk info` shows",
 			    options->thread.value, tw_trace_info(trace)->thread_count);
+}
+
+struct tw_error *blame_usage(struct tw_error *error)
+{
+	if (!error || tw_error_code(error) != TW_ERR_NOT_FOUND)
+		return error;
+	struct tw_error *usage = tw_error_new(TW_ERR_USAGE, "%s", tw_error_message(error));
+	tw_error_free(error);
+	return usage;
+}
+
+struct tw_error *open_cursor(const struct options *options, struct tw_trace *trace,
+			     const char *position, struct tw_cursor **out)
+{
+	const struct tw_thread_info *chosen, *thread;
+	TW_TRY(require_flow(options, trace));
+	TW_TRY(find_chosen_thread(options, trace, &chosen));
+	for (tw_thread_id id = 1; (thread = chosen ? chosen : tw_trace_thread(trace, id)); id++)
+		if (chosen || thread->instructions)
+			break;
+	if (!thread)
+		return tw_error_new(TW_ERR_FORMAT, "%s holds no instructions; `tracewalk list` shows any gaps",
+				    options->operands.items[0]);
+	TW_TRY(tw_cursor_open(trace, thread->id, out));
+	return position ? blame_usage(tw_cursor_goto(*out, position, 0)) : NULL;
 }

@@ -6,6 +6,7 @@
 
 enum exit_status {
 	STATUS_DONE = 0,
+	STATUS_NEGATIVE = 1,
 	STATUS_USAGE = 2,
 	STATUS_FAILED = 3,
 	STATUS_INCOMPLETE = 4,
@@ -13,6 +14,7 @@ enum exit_status {
 	STATUS_OWN_FAILURE = 125,
 	STATUS_CANNOT_RUN = 126,
 	STATUS_NO_PROGRAM = 127,
+	STATUS_INTERRUPTED = 130,
 };
 
 struct command {
@@ -27,10 +29,12 @@ struct command {
 };
 
 extern const struct command command_record, command_info, command_list, command_packets,
-	command_export;
+	command_replay, command_view, command_stack, command_find, command_export;
 
 TW_DEFINE_AUTO(tw_trace);
 TW_DEFINE_AUTO(tw_walk);
+TW_DEFINE_AUTO(tw_cursor);
+TW_DEFINE_AUTO(tw_sites);
 
 // One line on the standard error, escaped.
 void say(const char *kind, const char *text);
@@ -43,10 +47,25 @@ bool is_same_file(const char *one, const char *other);
 // `flags` are any of enum tw_open_flags.
 struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status,
 			    struct tw_trace **out);
+// The two halves of that, for a command that shows progress in its own way.
+struct tw_error *open_trace_quietly(const struct options *options, uint32_t flags,
+				    tw_progress_fn *progress, void *context, struct tw_trace **out);
+void report_opening(const struct options *options, const struct tw_trace *trace, int *status);
 // Refuses a file that has only samples.
 struct tw_error *require_flow(const struct options *options, const struct tw_trace *trace);
 // The thread that --thread names; NULL if it was not given.
 struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace,
 				    const struct tw_thread_info **out);
+
+// A cursor at `position`, which may be NULL, in the thread that --thread names or else the first
+// that has instructions.
+struct tw_error *open_cursor(const struct options *options, struct tw_trace *trace,
+			     const char *position, struct tw_cursor **out);
+// Makes a name or position that the trace does not have an error of usage.
+struct tw_error *blame_usage(struct tw_error *error);
+
+// What `info` prints. `chosen` is the only thread to show, or NULL.
+void info_add(const struct options *options, struct tw_trace *trace,
+	      const struct tw_thread_info *chosen, struct output *output);
 
 #endif

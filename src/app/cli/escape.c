@@ -106,3 +106,8 @@ void json_address(struct tw_buffer *out, const char *key, uint64_t value)
 	else
 		tw_buffer_format(out, ",\"%s\":\"0x%" PRIx64 "\"", key, value);
 }
+
+void json_header(struct tw_buffer *out, const char *command)
+{
+	tw_buffer_format(out, "{\"type\":\"header\",\"schema\":1,\"command\":\"%s\"}\n", command);
+}

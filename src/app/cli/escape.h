@@ -15,6 +15,9 @@ static inline void escape_text(struct tw_buffer *out, const char *text)
 	escape_terminal(out, text, strlen(text));
 }
 
+// The record that begins a command's JSON Lines.
+void json_header(struct tw_buffer *out, const char *command);
+
 // Each of these adds `,"key":value`, with null for NULL and for TW_UNKNOWN.
 void json_text(struct tw_buffer *out, const char *key, const char *text);
 void json_number(struct tw_buffer *out, const char *key, uint64_t value);

@@ -217,6 +217,15 @@ static void add_text(struct output *output, const struct options *options,
 	add_tables(output, trace, chosen);
 }
 
+void info_add(const struct options *options, struct tw_trace *trace,
+	      const struct tw_thread_info *chosen, struct output *output)
+{
+	if (options->json)
+		add_json(&output->buffer, options, trace, chosen);
+	else
+		add_text(output, options, trace, chosen);
+}
+
 static struct tw_error *run(struct options *options, int *status)
 {
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
@@ -225,10 +234,7 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_TRY(open_trace(options, 0, status, &trace));
 	TW_TRY(find_chosen_thread(options, trace, &chosen));
 	TW_TRY(output_init(&output, options));
-	if (options->json)
-		add_json(&output.buffer, options, trace, chosen);
-	else
-		add_text(&output, options, trace, chosen);
+	info_add(options, trace, chosen, &output);
 	return output_finish(&output);
 }
 

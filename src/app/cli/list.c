@@ -1,15 +1,16 @@
+#include "app/cli/list.h"
+
 #include "app/cli/command.h"
 #include "app/cli/escape.h"
 #include "app/cli/listing.h"
-#include "app/cli/range.h"
 
 static void add_heading(struct listing *listing, const struct tw_thread_info *thread)
 {
-	struct tw_buffer *out = &listing->output.buffer;
+	struct tw_buffer *out = &listing->output->buffer;
 	if (listing->options->addresses || listing->options->json)
 		return;
 	tw_buffer_format(out, "%s%sthread %" PRIu32, thread->id > 1 ? "\n" : "",
-			 output_style(&listing->output, STYLE_HEADING), thread->id);
+			 output_style(listing->output, STYLE_HEADING), thread->id);
 	if (thread->tid != TW_UNKNOWN)
 		tw_buffer_format(out, ", tid %" PRIu64, thread->tid);
 	if (thread->name) {
@@ -17,7 +18,7 @@ static void add_heading(struct listing *listing, const struct tw_thread_info *th
 		escape_text(out, thread->name);
 	}
 	tw_buffer_format(out, ": %" PRIu64 " instructions%s\n", thread->instructions,
-			 output_style(&listing->output, STYLE_PLAIN));
+			 output_style(listing->output, STYLE_PLAIN));
 }
 
 static struct tw_error *add_range(struct listing *listing, struct range range)
@@ -38,52 +39,67 @@ static struct tw_error *add_range(struct listing *listing, struct range range)
 	return NULL;
 }
 
-static void advise(const struct listing *listing)
+static struct tw_error *advise(const struct listing *listing, struct tw_buffer *advice)
 {
 	const struct options *options = listing->options;
-	if (listing->output.is_abandoned)
-		return;
 	if (!tw_trace_info(listing->trace)->thread_count)
-		warn(options, "the trace holds no instructions");
+		tw_buffer_text(advice, "the trace holds no instructions");
 	else if ((options->source || options->source_only) && !listing->lines)
-		warn(options, "this code has no line information; build it with -g, or install its "
+		tw_buffer_text(advice, "this code has no line information; build it with -g, or install its "
 			      "debug files");
 	else if (listing->rows.missing_source)
-		warn(options,
-		     "%s: not found, so some lines have no text; pass --source-map OLD=NEW",
+		tw_buffer_format(advice, "%s: not found, so some lines have no text; pass --source-map OLD=NEW",
 		     listing->rows.missing_source);
+	tw_buffer_string(advice, "");
+	return tw_buffer_check(advice);
+}
+
+struct tw_error *list_parse(struct options *options, struct range *out)
+{
+	TW_TRY(range_parse(options, out));
+	if (options->addresses && !options->info &&
+	    (options->json || options->source || options->source_only || options->timestamps || options->events))
+		return tw_error_new(TW_ERR_USAGE,
+				    "--addresses prints nothing else, so it cannot go with --json, "
+				    "--source, --source-only, --timestamps or --events");
+	return NULL;
+}
+
+struct tw_error *list_add(const struct options *options, struct tw_trace *trace, struct range range,
+			  struct output *output, struct tw_buffer *advice)
+{
+	TW_CLEANUP(listing_deinit) struct listing listing = { 0 };
+	listing_init(&listing, trace, options, output);
+	if (options->json)
+		json_header(&output->buffer, "list");
+	TW_TRY(add_range(&listing, range));
+	if (options->json)
+		tw_buffer_format(&output->buffer,
+				 "{\"type\":\"summary\",\"instructions\":%" PRIu64
+				 ",\"gaps\":%" PRIu64 ",\"lines\":%" PRIu64 "}\n",
+				 listing.instructions, listing.gaps, listing.lines);
+	return advise(&listing, advice);
 }
 
 static struct tw_error *run(struct options *options, int *status)
 {
 	struct range range;
-	TW_TRY(range_parse(options, &range));
+	TW_TRY(list_parse(options, &range));
 	if (options->info)
 		return command_info.run(options, status);
-	if (options->addresses && (options->json || options->source || options->source_only ||
-				   options->timestamps || options->events))
-		return tw_error_new(TW_ERR_USAGE,
-				    "--addresses prints nothing else, so it cannot go with --json, "
-				    "--source, --source-only, --timestamps or --events");
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
 	TW_TRY(open_trace(options, 0, status, &trace));
 	TW_TRY(require_flow(options, trace));
 	TW_TRY(range_resolve(options, trace, &range));
+	TW_CLEANUP(output_deinit) struct output output = { 0 };
+	TW_AUTO_BUFFER struct tw_buffer advice = { 0 };
 	if (options->timestamps && tw_trace_info(trace)->timing_advice)
 		warn(options, "%s", tw_trace_info(trace)->timing_advice);
-	TW_CLEANUP(listing_deinit) struct listing listing = { 0 };
-	TW_TRY(listing_init(&listing, trace, options));
-	if (options->json)
-		tw_buffer_text(&listing.output.buffer,
-			       "{\"type\":\"header\",\"schema\":1,\"command\":\"list\"}\n");
-	TW_TRY(add_range(&listing, range));
-	if (options->json)
-		tw_buffer_format(&listing.output.buffer,
-				 "{\"type\":\"summary\",\"instructions\":%" PRIu64
-				 ",\"gaps\":%" PRIu64 ",\"lines\":%" PRIu64 "}\n",
-				 listing.instructions, listing.gaps, listing.lines);
-	TW_TRY(output_finish(&listing.output));
-	advise(&listing);
+	TW_TRY(output_init(&output, options));
+	TW_TRY(list_add(options, trace, range, &output, &advice));
+	TW_TRY(output_finish(&output));
+	if (*advice.data && !output.is_abandoned)
+		warn(options, "%s", (const char *)advice.data);
 	return NULL;
 }
 
@@ -98,6 +114,6 @@ const struct command command_list = {
 		   "  tracewalk list run.tw -12             the last twelve\n"
 		   "  tracewalk list run.tw 15 23           15 through 23\n"
 		   "  tracewalk decode run.tw /src -12      with source, as WinDbg spells it\n",
-	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_LIST,
+	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_LIST | GROUP_FROM | GROUP_TO,
 	.run = run,
 };

@@ -8,24 +8,22 @@
 #define BATCH_ITEMS 256
 #define USUAL_LEAD_BYTES 16
 
-struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace,
-			      const struct options *options)
+void listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options,
+		  struct output *output)
 {
 	const struct row_format *format = options->addresses ? &row_format_addresses
 					  : options->json    ? &row_format_json
 							     : &row_format_text;
-	*listing = (struct listing){ .trace = trace, .options = options, .lines_left = UINT64_MAX };
+	*listing = (struct listing){ .trace = trace, .options = options, .output = output, .lines_left = UINT64_MAX };
 	listing->rows = (struct rows){
-		.trace = trace, .options = options, .output = &listing->output, .format = format
+		.trace = trace, .options = options, .output = listing->output, .format = format
 	};
 	for (unsigned i = 0; i < ENDINGS; i++)
 		snprintf(listing->endings[i], sizeof *listing->endings, "%0*u", ENDING_DIGITS, i);
-	return output_init(&listing->output, options);
 }
 
 void listing_deinit(struct listing *listing)
 {
-	output_deinit(&listing->output);
 	rows_deinit(&listing->rows);
 	tw_buffer_deinit(&listing->lead);
 }
@@ -50,7 +48,7 @@ static struct tw_error *set_lead(struct listing *listing, uint64_t position, uin
 	if (listing->options->json)
 		start_record(listing, lead, "insn", "pos", position);
 	else if (!listing->options->addresses)
-		tw_buffer_format(lead, "%s%*" PRIu64, output_style(&listing->output, STYLE_FAINT),
+		tw_buffer_format(lead, "%s%*" PRIu64, output_style(listing->output, STYLE_FAINT),
 				 listing->position_width, position);
 	listing->position_end = lead->size;
 	add_time(listing, lead, tsc);
@@ -75,7 +73,7 @@ static inline uint8_t *copy_text(uint8_t *to, const void *from, size_t size, siz
 static struct tw_error *add_rows(struct listing *listing, const struct row *rows, size_t count,
 				 size_t size_bytes)
 {
-	struct tw_buffer *out = &listing->output.buffer;
+	struct tw_buffer *out = &listing->output->buffer;
 	const struct tw_buffer lead = listing->lead;
 	uint8_t *at = tw_buffer_reserve(out, size_bytes + count * lead.size + ROW_SLACK_BYTES);
 	TW_NEED(at);
@@ -124,7 +122,7 @@ static bool begins_line(struct listing *listing, const struct row *row)
 static void add_line(struct listing *listing, const struct tw_item *item, size_t index,
 		     const struct row *row)
 {
-	struct tw_buffer *out = &listing->output.buffer;
+	struct tw_buffer *out = &listing->output->buffer;
 	listing->lines++;
 	listing->lines_left--;
 	// An instruction's record has its line in it.
@@ -170,13 +168,13 @@ static struct tw_error *add_note(struct listing *listing, const struct tw_item *
 				 { 0 } };
 	if (item->address != TW_UNKNOWN)
 		TW_TRY(tw_code_symbol(listing->trace, item->space, item->address, 0, &note.symbol));
-	struct tw_buffer *out = &listing->output.buffer;
+	struct tw_buffer *out = &listing->output->buffer;
 	listing->gaps += is_gap;
 	if (is_gap)
 		listing->source_key = 0;
 	if (listing->options->addresses) {
 		TW_AUTO_BUFFER struct tw_buffer text = { 0 };
-		listing->rows.format->note(&text, &listing->output, &note);
+		listing->rows.format->note(&text, listing->output, &note);
 		tw_buffer_string(&text, "");
 		TW_TRY(tw_buffer_check(&text));
 		warn(listing->options, "%s", (const char *)text.data);
@@ -186,7 +184,7 @@ static struct tw_error *add_note(struct listing *listing, const struct tw_item *
 		start_record(listing, out, is_gap ? "gap" : "event", "after", item->position);
 		add_time(listing, out, item->tsc);
 	}
-	listing->rows.format->note(out, &listing->output, &note);
+	listing->rows.format->note(out, listing->output, &note);
 	return NULL;
 }
 
@@ -199,7 +197,7 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 	listing->lead_position = listing->source_key = 0;
 	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
 	struct tw_item items[BATCH_ITEMS];
-	for (size_t filled = 1; filled && listing->lines_left && !listing->output.is_abandoned;) {
+	for (size_t filled = 1; filled && listing->lines_left && output_wants_more(listing->output);) {
 		TW_TRY(tw_walk_read(walk, items, TW_COUNT(items), &filled));
 		for (const struct tw_item *item = items;
 		     item < items + filled && listing->lines_left; item++) {
@@ -207,7 +205,7 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 				TW_TRY(add_run(listing, item));
 			else if (item->type == TW_ITEM_GAP || listing->options->events)
 				TW_TRY(add_note(listing, item));
-			TW_TRY(output_drain(&listing->output));
+			TW_TRY(output_drain(listing->output));
 		}
 	}
 	return NULL;

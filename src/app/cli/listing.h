@@ -10,7 +10,7 @@
 struct listing {
 	struct tw_trace *trace;
 	const struct options *options;
-	struct output output;
+	struct output *output;
 	struct rows rows;
 	tw_thread_id thread;
 	// The start of the next instruction's row. Each row copies it, and puts its own ending
@@ -28,8 +28,8 @@ struct listing {
 	uint64_t instructions, gaps, lines;
 };
 
-struct tw_error *listing_init(struct listing *listing, struct tw_trace *trace,
-			      const struct options *options);
+void listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options,
+		  struct output *output);
 void listing_deinit(struct listing *listing);
 
 struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = { &command_record, &command_info, &command_list,
-						  &command_packets, &command_export };
+						  &command_packets, &command_replay, &command_view, &command_stack, &command_find, &command_export };
 
 static const struct command *find_command(const char *name)
 {
@@ -24,7 +24,8 @@ static void print_overview(FILE *to)
 	fputs("\nTo begin:\n"
 	      "  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u "
 	      "./program\n"
-	      "  tracewalk list run.tw --source -12         the last twelve instructions\n\n"
+	      "  tracewalk list run.tw --source -12         the last twelve instructions\n"
+	      "  tracewalk view run.tw                      walk it, forwards and backwards\n\n"
 	      "`tracewalk COMMAND --help` lists a command's options; --version prints the "
 	      "version.\n",
 	      to);
@@ -44,7 +45,9 @@ static struct tw_error *print_help(const struct command *command)
 static int status_for(const struct command *command, enum tw_error_code code)
 {
 	if (!(command->groups & GROUP_RECORD))
-		return code == TW_ERR_USAGE ? STATUS_USAGE : STATUS_FAILED;
+		return code == TW_ERR_USAGE       ? STATUS_USAGE
+		       : code == TW_ERR_CANCELLED ? STATUS_INTERRUPTED
+						  : STATUS_FAILED;
 	return code == TW_ERR_NOT_FOUND    ? STATUS_NO_PROGRAM
 	       : code == TW_ERR_CANNOT_RUN ? STATUS_CANNOT_RUN
 					   : STATUS_OWN_FAILURE;

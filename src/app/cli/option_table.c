@@ -1,6 +1,6 @@
 #include "app/cli/option_table.h"
 
-#include "app/cli/number.h"
+#include "base/number.h"
 #include "base/file.h"
 
 static void *field_of(struct options *options, const struct option_use *use)
@@ -30,7 +30,7 @@ static struct tw_error *set_count(struct options *options, const struct option_u
 {
 	struct number_option *number = field_of(options, use);
 	number->given =
-		count_parse(use->value, strlen(use->value), &number->value) && number->value;
+		tw_count_parse(use->value, strlen(use->value), &number->value) && number->value;
 	return number->given ? NULL : refuse(use, "a decimal number from 1 up");
 }
 
@@ -44,7 +44,7 @@ static struct tw_error *set_thread(struct options *options, const struct option_
 static struct tw_error *set_wide(struct options *options, const struct option_use *use)
 {
 	struct number_option *number = field_of(options, use);
-	number->given = number_parse(use->value, strlen(use->value), use->base, &number->value);
+	number->given = tw_number_parse(use->value, strlen(use->value), use->base, &number->value);
 	return number->given
 		       ? NULL
 		       : refuse(use, use->base == 16
@@ -67,7 +67,7 @@ static struct tw_error *set_cpu(struct options *options, const struct option_use
 	const char *text = use->value;
 	for (size_t i = 0; i < TW_COUNT(fields); i++) {
 		size_t size = strcspn(text, "/");
-		fields[i]->given = number_parse(text, size, use->base, &fields[i]->value) &&
+		fields[i]->given = tw_number_parse(text, size, use->base, &fields[i]->value) &&
 				   fields[i]->value <= UINT32_MAX;
 		if (!fields[i]->given)
 			break;
@@ -85,8 +85,8 @@ static struct tw_error *set_image(struct options *options, const struct option_u
 	if (at && !tw_is_file(use->value)) {
 		// An address is hexadecimal wherever it is printed, so one that cannot be decimal
 		// is taken so.
-		if (!number_parse(at + 1, strlen(at + 1), use->base, &image.address) &&
-		    !number_parse(at + 1, strlen(at + 1), 16, &image.address))
+		if (!tw_number_parse(at + 1, strlen(at + 1), use->base, &image.address) &&
+		    !tw_number_parse(at + 1, strlen(at + 1), 16, &image.address))
 			return refuse(use, "an existing FILE, or FILE@0xADDRESS");
 		TW_NEED(image.path = tw_arena_text(&options->arena, use->value,
 						   (size_t)(at - use->value)));
@@ -111,11 +111,16 @@ static struct tw_error *set_filter(struct options *options, const struct option_
 	struct tw_address_filter filter = { .stops = use->row->field };
 	const char *colon = strchr(use->value, ':');
 	if (!colon ||
-	    !number_parse(use->value, (size_t)(colon - use->value), use->base, &filter.first) ||
-	    !number_parse(colon + 1, strlen(colon + 1), use->base, &filter.last) ||
+	    !tw_number_parse(use->value, (size_t)(colon - use->value), use->base, &filter.first) ||
+	    !tw_number_parse(colon + 1, strlen(colon + 1), use->base, &filter.last) ||
 	    filter.first > filter.last)
 		return refuse(use, "0xFIRST:0xLAST");
 	return TW_PUSH(&options->filters, filter);
+}
+
+static struct tw_error *set_script(struct options *options, const struct option_use *use)
+{
+	return TW_PUSH(&options->script, (struct script_step){ use->value, use->row->field });
 }
 
 static struct tw_error *set_colour(struct options *options, const struct option_use *use)
@@ -148,9 +153,9 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "the last N instructions" },
 	{ "range", NULL, 0, GROUP_LIST, "A:B", set_text, FIELD(range),
 	  "instructions A through B" },
-	{ "from", NULL, 0, GROUP_LIST, "POS", set_text, FIELD(from),
-	  "start at 1234, t2:1234, 50%, start or end" },
-	{ "to", NULL, 0, GROUP_LIST, "POS", set_text, FIELD(to),
+	{ "from", NULL, 0, GROUP_FROM, "POS", set_text, FIELD(from),
+	  "start at 1234, t2:1234, 50%, 1.5ms, parse@3, a.c:74@-1" },
+	{ "to", NULL, 0, GROUP_TO, "POS", set_text, FIELD(to),
 	  "stop at that position" },
 	{ "source", "/src", 0, GROUP_LIST, NULL, set_flag, FIELD(source),
 	  "interleave source lines" },
@@ -170,12 +175,24 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "do what the info command does" },
 	{ "summary", NULL, 0, GROUP_PACKETS, NULL, set_flag, FIELD(summary),
 	  "only count the packets of each kind" },
+	{ "count", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(count),
+	  "only count the visits" },
+	{ "first", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(only_first),
+	  "only each thread's first visit" },
+	{ "last", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(only_last),
+	  "only each thread's last visit" },
+	{ "ex", "-ex", 0, GROUP_SCRIPT, "COMMAND", set_script, false,
+	  "run a command of the prompt first; may be repeated" },
+	{ "command", NULL, 'x', GROUP_SCRIPT, "FILE", set_script, true,
+	  "run the commands in FILE first" },
+	{ "batch", "-batch", 0, GROUP_BATCH, NULL, set_flag, FIELD(batch),
+	  "then exit, with 2 if any command failed" },
 	{ "engine", NULL, 0, GROUP_RECORD, "NAME", set_text, FIELD(engine),
 	  "step: single-step with ptrace (the default)" },
 	{ "format", NULL, 0, GROUP_EXPORT, "NAME", set_text, FIELD(format),
 	  "perf: a perf.data (the default for FILE.data)" },
-	{ "thread", NULL, 0, GROUP_OUTPUT, "N", set_thread, FIELD(thread),
-	  "only thread N, as info numbers them" },
+	{ "thread", NULL, 0, GROUP_THREAD | GROUP_OUTPUT, "N", set_thread, FIELD(thread),
+	  "thread N, as info numbers them" },
 	{ "sysroot", NULL, 0, GROUP_TRACE, "DIR", set_text, FIELD(sysroot),
 	  "look for images and debug files under DIR" },
 	{ "image", NULL, 0, GROUP_TRACE, "FILE[@ADDR]", set_image, 0,

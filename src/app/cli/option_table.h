@@ -16,10 +16,11 @@ struct option_use {
 
 struct option_row {
 	const char *name;
-	// The spelling of WinDbg's !decode, or NULL; and a short one, or 0.
+	// The spelling of WinDbg's !decode or of gdb, or NULL; and a short one, or 0.
 	const char *slash;
 	char letter;
-	enum option_group group;
+	// Any of enum option_group.
+	unsigned group;
 	// What its value is called, or NULL if it has none.
 	const char *value;
 	struct tw_error *(*set)(struct options *options, const struct option_use *use);

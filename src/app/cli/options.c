@@ -19,17 +19,21 @@ struct parser {
 static void init_getopt(struct parser *parser)
 {
 	char *shorts = stpcpy(parser->shorts, "+:");
+	struct option *longs = parser->longs;
 	for (int i = 0; option_rows[i].name; i++) {
 		const struct option_row *row = &option_rows[i];
-		parser->longs[i] =
-			(struct option){ row->name, row->value ? required_argument : no_argument,
-					 NULL, FIRST_ROW + i };
+		if (!(row->group & parser->groups))
+			continue;
+		*longs++ = (struct option){ row->name, row->value ? required_argument : no_argument,
+					    NULL, FIRST_ROW + i };
 		if (row->letter)
 			*shorts++ = row->letter;
 		if (row->letter && row->value)
 			*shorts++ = ':';
 	}
-	opterr = 0;
+	// This starts getopt afresh, at the first word.
+	opterr = optind = 0;
+	getopt(1, parser->argv, "+");
 }
 
 static struct tw_error *apply(const struct parser *parser, struct option_use use)
@@ -40,6 +44,7 @@ static struct tw_error *apply(const struct parser *parser, struct option_use use
 	if (use.row->value && !use.value)
 		return tw_error_new(TW_ERR_USAGE, "%s needs a value: %s", use.spelling,
 				    use.row->value);
+	parser->options->groups_used |= use.row->group;
 	return use.row->set(parser->options, &use);
 }
 
@@ -61,6 +66,13 @@ static struct tw_error *parse_slash(const struct parser *parser, const struct op
 						  16 });
 }
 
+static bool is_spelled(const struct option_row *row, const char *word)
+{
+	size_t size = strlen(row->name);
+	return word[1] == '-' ? !strncmp(word + 2, row->name, size) && strchr("=", word[2 + size])
+			      : word[1] == row->letter;
+}
+
 static struct tw_error *parse_dashed(const struct parser *parser)
 {
 	const char *word = parser->argv[optind];
@@ -74,6 +86,9 @@ static struct tw_error *parse_dashed(const struct parser *parser)
 		return apply(parser, (struct option_use){ row, spelling,
 							  found == ':' ? NULL : optarg, 10 });
 	}
+	for (const struct option_row *row = option_rows; row->name && optopt < FIRST_ROW; row++)
+		if (!(row->group & parser->groups) && is_spelled(row, word))
+			return apply(parser, (struct option_use){ row, word, NULL, 10 });
 	return tw_error_new(TW_ERR_USAGE,
 			    optopt >= FIRST_ROW ? "%s: this option takes no value"
 						: "%s: unknown or ambiguous option",
@@ -108,11 +123,22 @@ struct tw_error *options_parse(struct options *options, unsigned groups, int arg
 	return NULL;
 }
 
+struct options options_inherit(const struct options *given)
+{
+	struct options options = *given;
+	size_t lists = offsetof(struct options, images);
+	memset((char *)&options + lists, 0, sizeof options - lists);
+	options.from = options.to = options.output = NULL;
+	options.thread = (struct number_option){ 0 };
+	return options;
+}
+
 void options_deinit(struct options *options)
 {
 	free(options->images.items);
 	free(options->source_maps.items);
 	free(options->filters.items);
+	free(options->script.items);
 	free(options->operands.items);
 	tw_arena_deinit(&options->arena);
 }
@@ -141,12 +167,12 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 		unsigned groups;
 		const char *title;
 	} sections[] = {
-		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT, "Options" },
+		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT | GROUP_FROM | GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH, "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
 				   "hex after a /option)" },
 		{ GROUP_RING, "Ring buffers" },
-		{ GROUP_OUTPUT | GROUP_ALL, "Output" },
+		{ GROUP_THREAD | GROUP_OUTPUT | GROUP_ALL, "Output" },
 	};
 	for (size_t i = 0; i < TW_COUNT(sections); i++) {
 		if (sections[i].groups & groups)

@@ -18,6 +18,12 @@ enum option_group {
 	GROUP_PACKETS = 1 << 6,
 	GROUP_RECORD = 1 << 7,
 	GROUP_EXPORT = 1 << 8,
+	GROUP_FROM = 1 << 9,
+	GROUP_TO = 1 << 10,
+	GROUP_FIND = 1 << 11,
+	GROUP_SCRIPT = 1 << 12,
+	GROUP_BATCH = 1 << 13,
+	GROUP_THREAD = 1 << 14,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
 };
 
@@ -32,10 +38,16 @@ struct number_option {
 	bool given;
 };
 
+// A command for the prompt, or the name of a file of them.
+struct script_step {
+	const char *text;
+	bool is_file;
+};
+
 struct options {
 	bool help, quiet, json, no_pager, strict, no_cache;
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
-	bool offline, topa;
+	bool offline, topa, batch, count, only_first, only_last;
 	enum colour_choice colour;
 	enum tw_syntax syntax;
 	const char *output, *sysroot, *engine, *format, *from, *to, *range;
@@ -43,16 +55,22 @@ struct options {
 	struct number_option family, model, stepping;
 	struct number_option cpuid_0x15_eax, cpuid_0x15_ebx, nom_freq, mtc_freq;
 	struct number_option output_base, output_mask;
+	// Nothing from here on is inherited.
 	TW_VEC(struct tw_image_option) images;
 	TW_VEC(struct tw_source_map) source_maps;
 	TW_VEC(struct tw_address_filter) filters;
+	TW_VEC(struct script_step) script;
 	// The words that are no options, followed by a NULL that is not counted.
 	TW_VEC(char *) operands;
+	// Those of the options that were given.
+	unsigned groups_used;
 	struct tw_arena arena;
 };
 
 // `argv[0]` is the command's name. With GROUP_RECORD, options end at the first operand.
 struct tw_error *options_parse(struct options *options, unsigned groups, int argc, char **argv);
+// A start for parsing more: the settings of `given`, without its lists, range, thread and output.
+struct options options_inherit(const struct options *given);
 void options_deinit(struct options *options);
 
 void options_describe(unsigned groups, struct tw_buffer *out);

@@ -1,4 +1,4 @@
-#include "app/cli/output.h"
+#include "app/cli/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define STATUS_INTERRUPTED 130
+// What is kept for a screen is cut off here.
+#define KEPT_BYTES (4 * TW_MIB)
 
 // For the signal handler.
 static struct output *volatile current;
@@ -96,15 +97,19 @@ static mode_t mode_for(const char *path)
 	return stat(path, &old) ? 0666 & ~mask : old.st_mode & 0777;
 }
 
+bool output_wants_colour(const struct options *options, bool is_terminal)
+{
+	const char *terminal = getenv("TERM");
+	bool is_capable = is_terminal && !(terminal && !strcmp(terminal, "dumb"));
+	return options->colour == COLOUR_ALWAYS ||
+	       (options->colour == COLOUR_AUTO && is_capable && !is_set("NO_COLOR"));
+}
+
 struct tw_error *output_init(struct output *output, const struct options *options)
 {
 	bool to_file = options->output && strcmp(options->output, "-") != 0;
 	bool is_terminal = !to_file && isatty(STDOUT_FILENO);
-	const char *terminal = getenv("TERM");
-	bool is_capable = is_terminal && !(terminal && !strcmp(terminal, "dumb"));
-	*output = (struct output){ .fd = STDOUT_FILENO };
-	output->has_colour = options->colour == COLOUR_ALWAYS ||
-			     (options->colour == COLOUR_AUTO && is_capable && !is_set("NO_COLOR"));
+	*output = (struct output){ .fd = STDOUT_FILENO, .has_colour = output_wants_colour(options, is_terminal) };
 	current = output;
 	if (to_file) {
 		TW_TRY(tw_new_file_init(&output->file, options->output));
@@ -121,6 +126,11 @@ struct tw_error *output_flush(struct output *output)
 {
 	struct tw_buffer *buffer = &output->buffer;
 	TW_TRY(tw_buffer_check(buffer));
+	if (output->is_kept) {
+		if (buffer->size > KEPT_BYTES)
+			output->is_cut_short = true;
+		return NULL;
+	}
 	for (size_t done = 0; done < buffer->size && !output->is_abandoned;) {
 		ssize_t written = TEMP_FAILURE_RETRY(
 			write(output->fd, buffer->data + done, buffer->size - done));

@@ -5,6 +5,8 @@
 #include "app/cli/options.h"
 #include "base/file.h"
 
+#include <stdatomic.h>
+
 #define OUTPUT_BATCH_BYTES (64 * TW_KIB)
 
 enum style {
@@ -26,10 +28,16 @@ struct output {
 	int fd;
 	pid_t pager;
 	bool has_colour;
+	// Nothing is written: the owner takes the buffer.
+	bool is_kept;
 	// The reader has gone, as `head` does. That is no failure, but there is no point in going
 	// on.
 	bool is_abandoned;
+	// What is being listed should end soon, though it is still written. A signal handler may set it.
+	atomic_bool is_cut_short;
 };
+
+bool output_wants_colour(const struct options *options, bool is_terminal);
 
 struct tw_error *output_init(struct output *output, const struct options *options);
 // Writes the buffer.
@@ -41,6 +49,11 @@ void output_deinit(struct output *output);
 static inline struct tw_error *output_drain(struct output *output)
 {
 	return output->buffer.size >= OUTPUT_BATCH_BYTES ? output_flush(output) : NULL;
+}
+
+static inline bool output_wants_more(const struct output *output)
+{
+	return !output->is_abandoned && !output->is_cut_short;
 }
 
 // The escape sequence, or "" without colour.

@@ -150,8 +150,7 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_CLEANUP(deinit_dump) struct dump dump = { .options = options, .trace = trace };
 	TW_TRY(output_init(&dump.output, options));
 	if (options->json)
-		tw_buffer_text(&dump.output.buffer,
-			       "{\"type\":\"header\",\"schema\":1,\"command\":\"packets\"}\n");
+		json_header(&dump.output.buffer, "packets");
 	const struct tw_stream_info *stream;
 	for (uint32_t i = 0; (stream = tw_trace_stream(trace, i)); i++) {
 		if (thread && stream->tid != thread->tid)

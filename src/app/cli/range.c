@@ -1,7 +1,7 @@
 #include "app/cli/range.h"
 
 #include "app/cli/command.h"
-#include "app/cli/number.h"
+#include "base/number.h"
 
 struct signed_count {
 	uint64_t value;
@@ -12,7 +12,7 @@ static bool parse_signed(const char *word, struct signed_count *out)
 {
 	out->is_negative = *word == '-';
 	word += *word == '-' || *word == '+';
-	return count_parse(word, strlen(word), &out->value);
+	return tw_count_parse(word, strlen(word), &out->value);
 }
 
 // A file may be called 5, so the first operand is the trace if all the others are numbers too.
@@ -43,8 +43,8 @@ static struct tw_error *parse_pair(const char *text, struct range *out)
 {
 	const char *colon = strchr(text, ':');
 	out->type = RANGE_BETWEEN;
-	if (colon && count_parse(text, (size_t)(colon - text), &out->first) &&
-	    count_parse(colon + 1, strlen(colon + 1), &out->last))
+	if (colon && tw_count_parse(text, (size_t)(colon - text), &out->first) &&
+	    tw_count_parse(colon + 1, strlen(colon + 1), &out->last))
 		return NULL;
 	return tw_error_new(TW_ERR_USAGE,
 			    "--range takes two decimal numbers, as in 15:23, not '%s'", text);
@@ -96,64 +96,66 @@ struct tw_error *range_parse(struct options *options, struct range *out)
 	return check_order(out);
 }
 
-// Reads the "t2:" of a position.
-static struct tw_error *take_thread(const struct tw_trace *trace, const char **text,
-				    const struct tw_thread_info **thread)
+static struct tw_error *go_to(struct tw_cursor *cursor, const char *position, uint32_t flags,
+			      struct range *range, uint64_t *out)
 {
-	const char *colon = *text ? strchr(*text, ':') : NULL;
+	if (!position)
+		return NULL;
+	TW_TRY(blame_usage(tw_cursor_goto(cursor, position, flags)));
+	if (range->thread && range->thread->id != tw_cursor_point(cursor)->thread)
+		return tw_error_new(TW_ERR_USAGE, "%s: a range lies within one thread", position);
+	*out = tw_cursor_point(cursor)->position;
+	return NULL;
+}
+
+// The thread that a position names with "t2:", or 0.
+static uint64_t thread_in(const char *position)
+{
+	const char *colon = position ? strchr(position, ':') : NULL;
 	uint64_t id;
-	if (!colon || **text != 't' || !count_parse(*text + 1, (size_t)(colon - *text - 1), &id))
-		return NULL;
-	const struct tw_thread_info *named =
-		tw_trace_thread(trace, (tw_thread_id)TW_MIN(id, UINT32_MAX));
-	if (!named || (*thread && *thread != named))
-		return tw_error_new(TW_ERR_USAGE, "%s: %s", *text,
-				    named ? "a range lies within one thread"
-					  : "there is no such thread");
-	*thread = named;
-	*text = colon + 1;
-	return NULL;
+	return colon && colon[1] != ':' && strchr("tT", *position) &&
+			       tw_count_parse(position + 1, (size_t)(colon - position - 1), &id)
+		       ? id
+		       : 0;
 }
 
-static struct tw_error *parse_position(const char *text, uint64_t total, uint64_t *out)
+uint64_t range_named_thread(const struct options *options)
 {
-	if (!text || count_parse(text, strlen(text), out))
-		return NULL;
-	char *end;
-	double percent = strtod(text, &end);
-	if (!strcmp(text, "start") || !strcmp(text, "end"))
-		percent = *text == 'e' ? 100 : 0;
-	else if (end == text || strcmp(end, "%") != 0 || !(percent >= 0 && percent <= 100))
-		return tw_error_new(
-			TW_ERR_USAGE,
-			"'%s' is no position; give one like 1234, t2:1234, 50%%, start or end",
-			text);
-	*out = (uint64_t)((long double)total * percent / 100);
-	*out += !*out;
-	return NULL;
+	return thread_in(options->from) ? thread_in(options->from) : thread_in(options->to);
 }
 
-struct tw_error *range_resolve(const struct options *options, const struct tw_trace *trace,
+static struct tw_error *resolve_positions(const struct options *options, struct tw_trace *trace,
+					  struct range *range)
+{
+	TW_AUTO(tw_cursor) struct tw_cursor *cursor = NULL;
+	// A thread without instructions still has its gaps to show.
+	if (!range->thread->instructions)
+		return NULL;
+	TW_TRY(tw_cursor_open(trace, range->thread->id, &cursor));
+	TW_TRY(go_to(cursor, options->from, 0, range, &range->first));
+	return go_to(cursor, options->to, TW_GOTO_CLAMP, range, &range->last);
+}
+
+struct tw_error *range_resolve(const struct options *options, struct tw_trace *trace,
 			       struct range *range)
 {
-	const char *from = options->from, *to = options->to;
 	TW_TRY(find_chosen_thread(options, trace, &range->thread));
 	if (range->type == RANGE_ALL)
 		return NULL;
-	TW_TRY(take_thread(trace, &from, &range->thread));
-	TW_TRY(take_thread(trace, &to, &range->thread));
+	uint64_t named = range_named_thread(options);
+	if (!range->thread && named)
+		range->thread = tw_trace_thread(trace, (tw_thread_id)TW_MIN(named, UINT32_MAX));
 	if (!range->thread && !(range->thread = tw_trace_thread(trace, 1)))
 		return tw_error_new(TW_ERR_USAGE,
 				    "the range is outside the trace, which has no instructions");
 	uint64_t total = range->thread->instructions;
-	TW_TRY(parse_position(from, total, &range->first));
-	TW_TRY(parse_position(to, total, &range->last));
+	if (range->type == RANGE_POSITIONS)
+		TW_TRY(resolve_positions(options, trace, range));
 	TW_TRY(check_order(range));
 	if (range->type == RANGE_LAST) {
 		range->first = total - TW_MIN(range->count, total) + 1;
 		range->last = UINT64_MAX;
 	}
-	// A thread without instructions still has its gaps to show.
 	if (range->first > TW_MAX(total, 1))
 		return tw_error_new(TW_ERR_USAGE,
 				    "the range starts at %" PRIu64 ", past the end: thread %" PRIu32

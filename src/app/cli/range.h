@@ -25,8 +25,11 @@ struct range {
 // Takes the range out of the operands, or from the options.
 struct tw_error *range_parse(struct options *options, struct range *out);
 
+// The thread that --from or --to names, or 0.
+uint64_t range_named_thread(const struct options *options);
+
 // Fits it to the trace. `thread` stays NULL if all threads are meant.
-struct tw_error *range_resolve(const struct options *options, const struct tw_trace *trace,
+struct tw_error *range_resolve(const struct options *options, struct tw_trace *trace,
 			       struct range *range);
 
 #endif

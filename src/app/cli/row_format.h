@@ -17,6 +17,11 @@ struct row_facts {
 	bool wants_source;
 };
 
+// Fills in the instruction at `facts->address`, and perhaps the two symbols.
+struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *options,
+				uint32_t space, enum tw_mode mode, bool with_symbols,
+				struct row_facts *facts);
+
 // A gap or an event, and where it is.
 struct row_note {
 	const struct tw_item *item;
@@ -38,5 +43,13 @@ struct row_format {
 };
 
 extern const struct row_format row_format_text, row_format_addresses, row_format_json;
+
+// Without a name, the image and the address in it.
+void row_add_symbol(struct tw_buffer *out, const struct tw_symbol *symbol);
+
+// As in a.c:9.
+void row_add_location(struct tw_buffer *out, const struct tw_location *location);
+// The fields file, line and path. `location` may be NULL.
+void row_add_json_location(struct tw_buffer *out, const struct tw_location *location);
 
 #endif

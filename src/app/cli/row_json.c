@@ -1,7 +1,7 @@
 #include "app/cli/escape.h"
 #include "app/cli/row_format.h"
 
-static void add_location(struct tw_buffer *out, const struct tw_location *location)
+void row_add_json_location(struct tw_buffer *out, const struct tw_location *location)
 {
 	json_text(out, "file", location ? tw_base_name(location->file) : NULL);
 	json_number(out, "line", location ? location->line : TW_UNKNOWN);
@@ -18,7 +18,7 @@ static void add_line(struct tw_buffer *out, const struct row_facts *facts)
 		const char *function = facts->locations[i].function;
 		tw_buffer_text(out, i > 1 ? ",{\"function\":" : "{\"function\":");
 		escape_json(out, function, function ? strlen(function) : 0);
-		add_location(out, &facts->locations[i]);
+		row_add_json_location(out, &facts->locations[i]);
 		tw_buffer_text(out, "}");
 	}
 	tw_buffer_text(out, "]");
@@ -31,7 +31,7 @@ static void add_instruction(struct tw_buffer *out, const struct output *output,
 	json_address(out, "addr", facts->address);
 	json_text(out, "sym", facts->symbol.name);
 	json_number(out, "off", facts->symbol.name ? facts->symbol.offset : TW_UNKNOWN);
-	add_location(out, facts->location_count ? facts->locations : NULL);
+	row_add_json_location(out, facts->location_count ? facts->locations : NULL);
 	json_text(out, "text", facts->instruction.text);
 	json_text(out, "image", facts->symbol.image);
 	if (facts->wants_source)
@@ -43,7 +43,7 @@ static void add_source(struct tw_buffer *out, const struct output *output,
 		       const struct row_facts *facts)
 {
 	(void)output;
-	add_location(out, facts->locations);
+	row_add_json_location(out, facts->locations);
 	add_line(out, facts);
 	tw_buffer_text(out, "}\n");
 }

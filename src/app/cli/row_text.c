@@ -4,8 +4,7 @@
 #define ADDRESS_WIDTH 14
 #define SYMBOL_WIDTH 30
 
-// Without a name, the image and the address in it.
-static void add_symbol(struct tw_buffer *out, const struct tw_symbol *symbol)
+void row_add_symbol(struct tw_buffer *out, const struct tw_symbol *symbol)
 {
 	uint64_t offset = symbol->name ? symbol->offset : symbol->image_address;
 	escape_text(out, symbol->name    ? symbol->name
@@ -22,7 +21,7 @@ static void add_instruction(struct tw_buffer *out, const struct output *output,
 	tw_buffer_format(out, "%s  %s%#*" PRIx64 "  %s", plain, output_style(output, STYLE_ADDRESS),
 			 ADDRESS_WIDTH, facts->address, output_style(output, STYLE_SYMBOL));
 	size_t start = out->size;
-	add_symbol(out, &facts->symbol);
+	row_add_symbol(out, &facts->symbol);
 	tw_buffer_fill(out, ' ', 2 + SYMBOL_WIDTH - TW_MIN(out->size - start, SYMBOL_WIDTH));
 	tw_buffer_text(out, plain);
 	if (facts->instruction.is_branch)
@@ -32,13 +31,13 @@ static void add_instruction(struct tw_buffer *out, const struct output *output,
 		tw_buffer_text(out, plain);
 	if (facts->target.name) {
 		tw_buffer_text(out, " <");
-		add_symbol(out, &facts->target);
+		row_add_symbol(out, &facts->target);
 		tw_buffer_text(out, ">");
 	}
 	tw_buffer_text(out, "\n");
 }
 
-static void add_location(struct tw_buffer *out, const struct tw_location *location)
+void row_add_location(struct tw_buffer *out, const struct tw_location *location)
 {
 	escape_text(out, tw_base_name(location->file));
 	tw_buffer_format(out, ":%" PRIu32, location->line);
@@ -57,7 +56,7 @@ static void add_source(struct tw_buffer *out, const struct output *output,
 		tw_buffer_format(out, "#%" PRIu32 "\033\\", facts->locations->line);
 	}
 	tw_buffer_text(out, "[");
-	add_location(out, facts->locations);
+	row_add_location(out, facts->locations);
 	tw_buffer_format(out, "]%s", is_link ? "\033]8;;\033\\" : "");
 	if (facts->source.size_bytes) {
 		tw_buffer_text(out, " ");
@@ -67,7 +66,7 @@ static void add_source(struct tw_buffer *out, const struct output *output,
 	for (size_t i = 1; i < facts->location_count; i++) {
 		tw_buffer_format(out, i == 1 ? "  %s(inlined at " : "%s, ",
 				 output_style(output, STYLE_FAINT));
-		add_location(out, &facts->locations[i]);
+		row_add_location(out, &facts->locations[i]);
 	}
 	tw_buffer_format(out, facts->location_count > 1 ? ")%s\n" : "%s\n",
 			 facts->location_count > 1 ? plain : "");
@@ -79,7 +78,7 @@ static void add_place(struct tw_buffer *out, const struct row_note *note)
 		tw_buffer_format(out, " at 0x%" PRIx64, note->item->address);
 	if (note->symbol.image) {
 		tw_buffer_text(out, " in ");
-		add_symbol(out, &note->symbol);
+		row_add_symbol(out, &note->symbol);
 	}
 }
 

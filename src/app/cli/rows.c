@@ -3,21 +3,26 @@
 // Past this, all rows are forgotten and made again as needed.
 #define LIMIT_BYTES (32 * TW_MIB)
 
+struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *options,
+				uint32_t space, enum tw_mode mode, bool with_symbols,
+				struct row_facts *facts)
+{
+	uint32_t flags = options->symbols ? TW_SYMBOL_NEAREST_EXPORT : 0;
+	TW_TRY(tw_code_instruction(trace, space, mode, facts->address, options->syntax, &facts->instruction));
+	facts->target.name = NULL;
+	if (!with_symbols)
+		return NULL;
+	TW_TRY(tw_code_symbol(trace, space, facts->address, flags, &facts->symbol));
+	return facts->instruction.target == TW_UNKNOWN
+		       ? NULL
+		       : tw_code_symbol(trace, space, facts->instruction.target, flags, &facts->target);
+}
+
 static struct tw_error *gather(struct rows *rows, const struct tw_item *run,
 			       struct row_facts *facts)
 {
-	const struct options *options = rows->options;
-	uint32_t flags = options->symbols ? TW_SYMBOL_NEAREST_EXPORT : 0;
-	TW_TRY(tw_code_instruction(rows->trace, run->space, run->mode, facts->address,
-				   options->syntax, &facts->instruction));
-	facts->target.name = NULL;
-	if (rows->format->needs_symbols && !options->source_only) {
-		TW_TRY(tw_code_symbol(rows->trace, run->space, facts->address, flags,
-				      &facts->symbol));
-		if (facts->instruction.target != TW_UNKNOWN)
-			TW_TRY(tw_code_symbol(rows->trace, run->space, facts->instruction.target,
-					      flags, &facts->target));
-	}
+	TW_TRY(row_facts_read(rows->trace, rows->options, run->space, run->mode,
+			      rows->format->needs_symbols && !rows->options->source_only, facts));
 	facts->location_count = 0;
 	facts->source = (struct tw_source_line){ 0 };
 	if (facts->wants_source || rows->format->needs_locations)

@@ -1,4 +1,4 @@
-#include "app/cli/number.h"
+#include "base/number.h"
 
 #include <ctype.h>
 
@@ -15,7 +15,7 @@ static void trim(const char **text, size_t *size)
 		--*size;
 }
 
-bool number_parse(const char *text, size_t size, unsigned base, uint64_t *out)
+bool tw_number_parse(const char *text, size_t size, unsigned base, uint64_t *out)
 {
 	trim(&text, &size);
 	int prefix = size > 2 && text[0] == '0' ? tolower((unsigned char)text[1]) : 0;
@@ -44,7 +44,7 @@ bool number_parse(const char *text, size_t size, unsigned base, uint64_t *out)
 	return size;
 }
 
-bool count_parse(const char *text, size_t size, uint64_t *out)
+bool tw_count_parse(const char *text, size_t size, uint64_t *out)
 {
 	trim(&text, &size);
 	*out = 0;

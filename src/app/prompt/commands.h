@@ -1,0 +1,39 @@
+// What the rows of verb_table.c run.
+#ifndef TW_PROMPT_COMMANDS_H
+#define TW_PROMPT_COMMANDS_H
+
+#include "app/prompt/verbs.h"
+
+typedef struct tw_error *verb_fn(struct session *session, const struct verb_use *use);
+
+// moving.c
+verb_fn do_motion, do_advance, do_run, do_start, do_goto, do_thread, do_mark, do_undo, do_position;
+// breaking.c
+verb_fn do_break, do_temporary_break, do_delete, do_clear, do_enable, do_ignore, show_breakpoints;
+// showing.c
+verb_fn do_backtrace, do_frame, do_climb, do_list, do_disassemble;
+// informing.c
+verb_fn do_info, do_help, do_source, do_quit;
+// decode.c
+verb_fn do_decode;
+
+struct info_subject {
+	const char *name;
+	verb_fn *run;
+};
+
+// Ends with a row that has no name.
+extern const struct info_subject info_subjects[];
+
+// Says where the cursor is, with its line, and its instruction if asked or if it has no line.
+struct tw_error *show_stop(struct session *session, const struct tw_stop *stop, bool with_instruction);
+// Adds the help for the keys of the full screen.
+void show_keys(struct session *session);
+
+// The location that an operand stands for: with none, the selected frame's address; and with a bare
+// number, that line of its file.
+struct tw_error *spell_location(struct session *session, const char *operand, struct tw_buffer *out);
+// Deletes breakpoint `number` if it was temporary.
+struct tw_error *spend_breakpoint(struct session *session, uint32_t number);
+
+#endif

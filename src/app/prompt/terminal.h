@@ -1,0 +1,16 @@
+// Putting the terminal back as it was, if a signal ends the program. There is one at a time.
+#ifndef TW_PROMPT_TERMINAL_H
+#define TW_PROMPT_TERMINAL_H
+
+// Remembers the modes of the terminal at `fd`, and catches the signals that would end the program
+// and are not ignored.
+void terminal_guard(int fd);
+// Adds to what is written to the standard output when one comes. `sequence` may be NULL.
+void terminal_add_farewell(const char *sequence);
+// Lets the signals go again.
+void terminal_release(void);
+
+// The terminal's width, or 80.
+unsigned terminal_width(void);
+
+#endif

@@ -1,0 +1,36 @@
+// What is known of an image beyond its code. Each part is read on first use. Not thread-safe.
+#ifndef TW_IMAGE_NAMES_H
+#define TW_IMAGE_NAMES_H
+
+#include "image/lines.h"
+#include "image/memory.h"
+#include "image/symbols.h"
+#include "image/unwind.h"
+
+enum tw_names_part {
+	TW_NAMES_SYMBOLS = 1 << 0,
+	TW_NAMES_LINES = 1 << 1,
+	TW_NAMES_UNWIND = 1 << 2,
+};
+
+struct tw_image_names {
+	// Those that have been read: any of enum tw_names_part.
+	unsigned parts;
+	struct tw_debug_file debug;
+	struct tw_symbols symbols;
+	struct tw_lines lines;
+	tw_unwind_table unwind;
+};
+
+// Fills in those parts of `image->names`.
+struct tw_error *tw_names_read(struct tw_memory *memory, struct tw_image *image, unsigned parts);
+
+// An address in a mapping as the names of its loaded image count it, and the other way. Either may
+// give TW_UNKNOWN.
+uint64_t tw_names_address(const struct tw_mapping *mapping, uint64_t address);
+uint64_t tw_names_mapped_address(const struct tw_mapping *mapping, uint64_t image_address);
+
+// Frees those of all images.
+void tw_names_forget(struct tw_memory *memory);
+
+#endif

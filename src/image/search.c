@@ -1,0 +1,262 @@
+#include "image/search.h"
+
+#include "base/nearest.h"
+#include "image/function_name.h"
+#include "image/line_search.h"
+#include "image/names.h"
+
+#define NO_LINES_REMEDY "the code that ran has no line information: build it with -g, or install its debug files"
+
+struct search {
+	struct tw_memory *memory;
+	tw_site_list *sites;
+	// The image being searched.
+	struct tw_image *image;
+	struct tw_nearest nearest;
+	// For a function.
+	struct tw_function_name name;
+	uint64_t offset;
+	bool found_resolver;
+	// For a line. The last two are the closest ones that have code, or 0.
+	const char *file;
+	uint32_t line, line_before, line_after;
+	// For a list of names.
+	const char *prefix;
+	tw_name_fn *receive;
+	void *context;
+};
+
+typedef struct tw_error *image_fn(struct search *search, struct tw_image_names *names);
+
+static struct tw_error *each_image(struct search *search, unsigned parts, image_fn *visit)
+{
+	TW_EACH (image, &search->memory->images.all) {
+		if (!((*image)->findings & TW_IMAGE_ENTERED) && !(*image)->name_list)
+			continue;
+		TW_TRY(tw_names_read(search->memory, search->image = *image, parts));
+		TW_TRY(visit(search, (*image)->names));
+	}
+	return NULL;
+}
+
+static struct tw_error *add_sites(struct search *search, uint64_t image_address, const char *file)
+{
+	TW_EACH (mapping, &search->memory->mappings) {
+		uint64_t address = (*mapping)->image == search->image
+					   ? tw_names_mapped_address(*mapping, image_address)
+					   : TW_UNKNOWN;
+		// A list of names may stand for code that the user has placed over its mapping.
+		const struct tw_image *image = search->image->name_list ? NULL : search->image;
+		if (address != TW_UNKNOWN)
+			TW_TRY(TW_PUSH(search->sites, (struct tw_site){ address, image, file }));
+	}
+	return NULL;
+}
+
+static struct tw_error *match_functions(struct search *search, struct tw_image_names *names)
+{
+	TW_EACH (entry, &names->symbols.entries) {
+		if (!tw_function_name_may_match(&search->name, entry->name))
+			continue;
+		TW_NEED(tw_symbols_name(&names->symbols, entry));
+		if (!tw_function_name_matches(&search->name, entry->name))
+			continue;
+		search->found_resolver |= entry->is_resolver;
+		if (!entry->is_resolver)
+			TW_TRY(add_sites(search, entry->address + search->offset, NULL));
+	}
+	if (search->offset)
+		return NULL;
+	TW_TRY(tw_lines_list_copies(&names->lines));
+	TW_EACH (copy, &names->lines.copies) {
+		if (!tw_function_name_may_match(&search->name, copy->name))
+			continue;
+		TW_NEED(copy->name = tw_demangle(&names->lines.arena, copy->name));
+		if (tw_function_name_matches(&search->name, copy->name))
+			TW_TRY(add_sites(search, copy->entry, NULL));
+	}
+	return NULL;
+}
+
+static void offer_function(struct search *search, const char *name)
+{
+	struct tw_bytes plain = tw_function_name_trim(name);
+	if (!search->receive)
+		tw_nearest_offer(&search->nearest, (const char *)plain.data, plain.size);
+	else if (tw_starts_with((const char *)plain.data, search->prefix) &&
+		 plain.size >= strlen(search->prefix))
+		search->receive(search->context, (const char *)plain.data, plain.size);
+}
+
+static struct tw_error *offer_functions(struct search *search, struct tw_image_names *names)
+{
+	TW_EACH (entry, &names->symbols.entries) {
+		TW_NEED(tw_symbols_name(&names->symbols, entry));
+		offer_function(search, entry->name);
+	}
+	TW_TRY(tw_lines_list_copies(&names->lines));
+	TW_EACH (copy, &names->lines.copies) {
+		TW_NEED(copy->name = tw_demangle(&names->lines.arena, copy->name));
+		offer_function(search, copy->name);
+	}
+	return NULL;
+}
+
+static struct tw_error *offer_all_functions(struct search *search)
+{
+	TW_EACH (mapping, &search->memory->mappings)
+		if ((*mapping)->symbol)
+			offer_function(search, (*mapping)->symbol);
+	return each_image(search, TW_NAMES_SYMBOLS | TW_NAMES_LINES, offer_functions);
+}
+
+struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, uint64_t offset,
+				    tw_site_list *sites)
+{
+	TW_CLEANUP(tw_arena_deinit) struct tw_arena arena = { 0 };
+	struct search search = { memory, sites, .nearest = { .wanted = name }, .offset = offset };
+	const char *plain = tw_demangle(&arena, name);
+	size_t known = sites->count;
+	TW_NEED(plain);
+	search.name = tw_function_name_of(plain);
+	TW_EACH (mapping, &memory->mappings)
+		if ((*mapping)->symbol && tw_function_name_matches(&search.name, (*mapping)->symbol))
+			TW_TRY(TW_PUSH(sites, (struct tw_site){ (*mapping)->start + offset,
+								(*mapping)->image, NULL }));
+	TW_TRY(each_image(&search, TW_NAMES_SYMBOLS | TW_NAMES_LINES, match_functions));
+	// The symbol of an indirect function, such as strlen, only chooses the code. Its calls go
+	// through stubs.
+	if (search.found_resolver) {
+		TW_NEED(plain = tw_arena_format(&arena, "%s@plt", plain));
+		search.name = tw_function_name_of(plain);
+		TW_TRY(each_image(&search, TW_NAMES_SYMBOLS | TW_NAMES_LINES, match_functions));
+	}
+	if (sites->count > known)
+		return NULL;
+	TW_TRY(offer_all_functions(&search));
+	return tw_nearest_error(&search.nearest, TW_ERR_NOT_FOUND, "function",
+				"the code that ran has no symbols: give an address, as in 0x4011a0");
+}
+
+// Compares whole parts from the end. A "." counts for nothing, and ".." cancels the part before it.
+static struct tw_bytes previous_part(const char *path, const char **end)
+{
+	for (unsigned cancelled = 0; *end > path;) {
+		const char *slash = memrchr(path, '/', (size_t)(*end - path));
+		const char *start = slash ? slash + 1 : path;
+		struct tw_bytes part = { (const uint8_t *)start, (size_t)(*end - start) };
+		*end = slash ? slash : path;
+		if (part.size <= 2 && !memcmp(start, "..", part.size))
+			cancelled += part.size == 2;
+		else if (!cancelled--)
+			return part;
+	}
+	return (struct tw_bytes){ 0 };
+}
+
+static bool is_wanted_file(void *context, const char *path)
+{
+	struct search *search = context;
+	const char *wanted_end = strchr(search->file, '\0'), *end = strchr(path, '\0');
+	for (;;) {
+		struct tw_bytes wanted = previous_part(search->file, &wanted_end);
+		struct tw_bytes part = previous_part(path, &end);
+		if (!wanted.size)
+			return true;
+		if (part.size != wanted.size || memcmp(part.data, wanted.data, part.size) != 0)
+			return false;
+	}
+}
+
+static bool offer_file(void *context, const char *path)
+{
+	struct search *search = context;
+	const char *name = strchr(search->file, '/') ? path : tw_base_name(path);
+	tw_nearest_offer(&search->nearest, name, strlen(name));
+	return false;
+}
+
+static bool is_sought_line(struct search *search, uint32_t line)
+{
+	if (line < search->line)
+		search->line_before = TW_MAX(search->line_before, line);
+	if (line > search->line && (!search->line_after || line < search->line_after))
+		search->line_after = line;
+	return line == search->line;
+}
+
+static struct tw_error *match_statement(void *context, const char *file, uint32_t line,
+					uint64_t address)
+{
+	return is_sought_line(context, line) ? add_sites(context, address, file) : NULL;
+}
+
+static struct tw_error *match_lines(struct search *search, struct tw_image_names *names)
+{
+	return tw_lines_each_statement(&names->lines, is_wanted_file, match_statement, search);
+}
+
+static struct tw_error *offer_files(struct search *search, struct tw_image_names *names)
+{
+	return tw_lines_each_statement(&names->lines, offer_file, match_statement, search);
+}
+
+static struct tw_error *match_generated_lines(struct search *search, const struct tw_mapping *mapping)
+{
+	for (size_t i = 0; i < mapping->line_count; i++) {
+		const struct tw_generated_line *row = &mapping->lines[i];
+		if (is_wanted_file(search, row->file) && is_sought_line(search, row->line))
+			TW_TRY(TW_PUSH(search->sites, (struct tw_site){ mapping->start + row->address,
+									mapping->image, row->file }));
+	}
+	return NULL;
+}
+
+struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint32_t line,
+				tw_site_list *sites)
+{
+	struct search search = { memory, sites, .nearest = { .wanted = file }, .file = file, .line = line };
+	size_t known = sites->count;
+	TW_EACH (mapping, &memory->mappings)
+		TW_TRY(match_generated_lines(&search, *mapping));
+	TW_TRY(each_image(&search, TW_NAMES_LINES, match_lines));
+	if (sites->count > known)
+		return NULL;
+	if (search.line_before && search.line_after)
+		return tw_error_new(TW_ERR_NOT_FOUND,
+				    "%s:%" PRIu32 " has no code; nearest: %s:%" PRIu32 ", %s:%" PRIu32,
+				    file, line, file, search.line_before, file, search.line_after);
+	if (search.line_before || search.line_after)
+		return tw_error_new(TW_ERR_NOT_FOUND, "%s:%" PRIu32 " has no code; nearest: %s:%" PRIu32,
+				    file, line, file, search.line_before + search.line_after);
+	TW_TRY(each_image(&search, TW_NAMES_LINES, offer_files));
+	return tw_nearest_error(&search.nearest, TW_ERR_NOT_FOUND, "source file", NO_LINES_REMEDY);
+}
+
+struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive, void *context)
+{
+	TW_EACH (each, &memory->mappings) {
+		const struct tw_mapping *mapping = *each;
+		if (mapping->line_count)
+			TW_TRY(receive(context, mapping->start, mapping->end));
+		if (mapping->symbol || !(mapping->image->findings & TW_IMAGE_ENTERED))
+			continue;
+		TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_LINES));
+		const struct tw_lines *lines = &mapping->image->names->lines;
+		TW_EACH (unit, &lines->units) {
+			uint64_t start = tw_names_mapped_address(mapping, unit->start + lines->bias);
+			uint64_t last = tw_names_mapped_address(mapping, unit->end - 1 + lines->bias);
+			if (start != TW_UNKNOWN || last != TW_UNKNOWN)
+				TW_TRY(receive(context, start == TW_UNKNOWN ? mapping->start : start,
+					       last == TW_UNKNOWN ? mapping->end : last + 1));
+		}
+	}
+	return NULL;
+}
+
+struct tw_error *tw_search_names(struct tw_memory *memory, const char *prefix, tw_name_fn *receive,
+				 void *context)
+{
+	return offer_all_functions(
+		&(struct search){ memory, .prefix = prefix, .receive = receive, .context = context });
+}

@@ -1,0 +1,34 @@
+// Where the code that ran has a named function or source line. Not thread-safe.
+#ifndef TW_IMAGE_SEARCH_H
+#define TW_IMAGE_SEARCH_H
+
+#include "image/memory.h"
+#include <tracewalk/sites.h>
+
+// An address, where `image` is mapped there. With no image, wherever it is run.
+struct tw_site {
+	uint64_t address;
+	const struct tw_image *image;
+	// For a line, its whole path.
+	const char *file;
+};
+
+typedef TW_VEC(struct tw_site) tw_site_list;
+
+// These add at least one site, or fail with TW_ERR_NOT_FOUND and name the nearest that there are.
+// A function's sites are its entries, those of inlined copies too unless there is an offset.
+struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, uint64_t offset,
+				    tw_site_list *sites);
+// `file` is a path, or its last parts.
+struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint32_t line,
+				tw_site_list *sites);
+
+// Gives `receive` the ranges of addresses that have line information, in no order.
+typedef struct tw_error *tw_range_fn(void *context, uint64_t start, uint64_t end);
+struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive, void *context);
+
+// As tw_sites_complete().
+struct tw_error *tw_search_names(struct tw_memory *memory, const char *prefix, tw_name_fn *receive,
+				 void *context);
+
+#endif
