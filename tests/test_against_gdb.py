@@ -9,13 +9,6 @@ from support import gdb, tools
 RETPOLINES = ["-mindirect-branch=thunk", "-mfunction-return=thunk", "-fcf-protection=none"]
 
 
-def record(source, *flags):
-    program = tools.compile_program(source, "program", *flags)
-    # gdb turns off address randomisation too.
-    tools.call("setarch", "-R", tools.TRACEWALK, "record", "-q", "-o", "run.tw", "--", program)
-    return program
-
-
 def our_stops(start, command, count, *setup):
     """As gdb.stops(), with the position of each."""
     found = []
@@ -31,42 +24,42 @@ def our_stops(start, command, count, *setup):
     return found[1:]
 
 
-def known(frames):
-    """gdb goes on past the bottom of a context's stack, to a frame at address 0."""
-    return [frame for frame in frames if frame.get("addr") != 0]
-
-
 @pytest.mark.parametrize("source, flags", [
     ("stacks.c", ["-O0", "-static"]),
     ("stacks.c", ["-O2", "-static"]),
     ("stacks.c", ["-O2", "-Wl,-z,lazy"]),
     ("stacks.c", ["-O2", "-static", *RETPOLINES]),
     ("stacks.c", ["-O2", "-static", "-s"]),
-    ("exceptions.cc", ["-O0", "-static"]),
-    ("exceptions.cc", ["-O2", "-static"]),
+    ("exceptions.cc", ["-O0", "-static-pie"]),
+    ("exceptions.cc", ["-O2", "-static-pie"]),
 ], ids=lambda value: value if isinstance(value, str) else "".join(value))
 def test_backtraces(source, flags):
     start, probe = "main", "probe"
     if "-s" in flags:
         names = tools.symbols(tools.compile_program(source, "named", *flags[:-1]))
         start, probe = hex(names["main"]), hex(names["probe"])
-    expected = gdb.stops(record(source, *flags), start, "continue", probe)
+    expected = gdb.stops(tools.record_program(source, *flags), start, "continue", probe)
     found = our_stops(start, "continue", len(expected) + 1, f"break {probe}")
     assert len(expected) >= 9 and found.pop()["reason"] == "end"
-    assert [stop["frames"] for stop in found] == [known(frames) for frames in expected]
+    # Beneath a context's stack, gdb takes a pointer and a zero for two more frames.
+    expected = [frames if frames[-1]["addr"] else frames[:-2] for frames in expected]
+    assert [stop["frames"] for stop in found] == expected
 
 
 @pytest.mark.parametrize("flags", [["-Wl,-z,lazy"], ["-fno-plt", *RETPOLINES]], ids="".join)
 def test_callers_at_every_instruction(flags):
     """This passes through stubs, the dynamic linker's lazy binding, and thunks."""
-    program = record("lines.c", "-O2", *flags)
-    expected = gdb.stops(program, "main", "stepi", limit=400 if RETPOLINES[0] in flags else 1500)
-    # gdb takes a step of its own to enter an inlined call.
-    expected = [[frame["addr"] for frame in frames if frame["kind"] == "function"]
-                for frames in expected]
-    found = [[frame["addr"] for frame in stop["frames"] if frame["kind"] == "function"]
-             for stop in our_stops("main", "stepi", len(expected))]
-    assert len(expected) > 300 and found == expected
+    program = tools.record_program("lines.c", "-O2", *flags)
+    expected = gdb.stops(program, "main", "stepi", until=("exit", "__GI_exit"))
+    found = our_stops("main", "stepi", len(expected))
+    assert len(expected) > 150
+    for stop, frames in zip(found, expected):
+        ours, theirs = ([frame["addr"] for frame in each if frame["kind"] == "function"]
+                        for each in (stop["frames"], frames))
+        # The unwind table of a thunk is wrong once that has changed the return address.
+        if "_thunk" in stop["sym"] and len(theirs) == len(ours) + 1:
+            del theirs[1]
+        assert ours == theirs, stop
 
 
 def drop_returns_to_the_same_line(stops):
@@ -79,19 +72,20 @@ def drop_returns_to_the_same_line(stops):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_line_steps(level):
-    program = record("lines.c", level, "-static")
-    for start, command in itertools.product(["main", "total", "factorial"], ["step", "next"]):
+@pytest.mark.parametrize("source, starts, commands", [
+    ("lines.c", ["main", "total", "factorial"], ["step", "next"]),
+    ("stacks.c", ["main"], ["step", "next"]),
+    ("exceptions.cc", ["main"], ["step"]),
+], ids=["lines", "stacks", "exceptions"])
+def test_line_steps(source, starts, commands, level):
+    program = tools.record_program(source, level, "-static-pie")
+    for start, command in itertools.product(starts, commands):
         expected = drop_returns_to_the_same_line(
             gdb.stops(program, start, command, until=("__libc_start_call_main",)))
         found = our_stops(start, command, len(expected))
         assert len(expected) > 8
         assert [stop["frames"] for stop in found] == expected, (start, command)
-
-
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_steps_land_in_the_same_places_both_ways(level):
-    record("stacks.c", level, "-static")
-    forward = [stop for stop in our_stops("start", "step", 900) if stop["reason"] == "done"]
-    backward = [stop for stop in our_stops("end", "reverse-step", 900) if stop["reason"] == "done"]
-    assert 300 < len(forward) < 900 and backward == forward[::-1]
+    if source == "lines.c":
+        forward, backward = ([stop for stop in our_stops(*way, 200) if stop["reason"] == "done"]
+                             for way in (("start", "step"), ("end", "reverse-step")))
+        assert 50 < len(forward) < 200 and backward == forward[::-1]

@@ -149,7 +149,8 @@ TW_API void tw_cursor_stop(struct tw_cursor *cursor);
 /**
  * Have @p progress called every few milliseconds of a move or search, on the thread that makes it,
  * with the position reached and the thread's length. False stops it as tw_cursor_stop() does.
- * @p progress may be NULL. It may use other cursors, and only read this one's point and breakpoints.
+ * @p progress may be NULL. It may use other cursors, and only read this one's point and
+ * breakpoints.
  */
 TW_API void tw_cursor_watch(struct tw_cursor *cursor, tw_progress_fn *progress, void *context);
 
@@ -168,7 +169,8 @@ struct tw_frame {
 	uint64_t address;
 	/** An address inside the instruction that it is at, which for a caller is the call. */
 	uint64_t code_address;
-	/** Its file is NULL without line information. Its function may still be known, by symbol. */
+	/** Its file is NULL without line information. Its function may still be known, by symbol.
+	 */
 	struct tw_location location;
 	uint32_t space;
 	/** The depth of its instructions. */

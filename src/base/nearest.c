@@ -25,7 +25,8 @@ static unsigned count_edits(const char *a, size_t a_size, const char *b, size_t 
 			}
 			row[j] = TW_MIN(above[j], row[j - 1]) + 1;
 			row[j] = TW_MIN(row[j], above[j - 1] + !is_alike(a[i - 1], b[j - 1]));
-			if (i > 1 && j > 1 && is_alike(a[i - 1], b[j - 2]) && is_alike(a[i - 2], b[j - 1]))
+			if (i > 1 && j > 1 && is_alike(a[i - 1], b[j - 2]) &&
+			    is_alike(a[i - 2], b[j - 1]))
 				row[j] = TW_MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
@@ -35,8 +36,8 @@ static unsigned count_edits(const char *a, size_t a_size, const char *b, size_t 
 void tw_nearest_offer(struct tw_nearest *nearest, const char *name, size_t size)
 {
 	size_t wanted_size = strlen(nearest->wanted);
-	unsigned distance = 2 * count_edits(nearest->wanted, TW_MIN(wanted_size, MAX_COMPARED), name,
-					    TW_MIN(size, MAX_COMPARED));
+	unsigned distance = 2 * count_edits(nearest->wanted, TW_MIN(wanted_size, MAX_COMPARED),
+					    name, TW_MIN(size, MAX_COMPARED));
 	// Part of a name is a good guess at it, however much is left out.
 	if (wanted_size > 2 && memmem(name, size, nearest->wanted, wanted_size))
 		distance = TW_MIN(distance, 3);
@@ -59,8 +60,9 @@ struct tw_error *tw_nearest_error(const struct tw_nearest *nearest, enum tw_erro
 {
 	TW_AUTO_BUFFER struct tw_buffer names = { 0 };
 	for (size_t i = 0; i < nearest->count; i++)
-		tw_buffer_format(&names, "%s%.*s", i ? ", " : "nearest: ",
-				 (int)nearest->names[i].size, nearest->names[i].text);
+		tw_buffer_format(&names, "%s%.*s",
+				 i ? ", " : "nearest: ", (int)nearest->names[i].size,
+				 nearest->names[i].text);
 	tw_buffer_string(&names, nearest->count ? "" : remedy);
 	TW_TRY(tw_buffer_check(&names));
 	return tw_error_new(code, "there is no %s '%s'; %s", what, nearest->wanted,

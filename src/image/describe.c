@@ -50,8 +50,9 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 static const struct tw_generated_line *find_generated_line(const struct tw_mapping *mapping,
 							   uint64_t address)
 {
-	size_t count = tw_rank(mapping->lines, mapping->line_count, sizeof *mapping->lines,
-			       offsetof(struct tw_generated_line, address), address - mapping->start);
+	size_t count =
+		tw_rank(mapping->lines, mapping->line_count, sizeof *mapping->lines,
+			offsetof(struct tw_generated_line, address), address - mapping->start);
 	return count ? &mapping->lines[count - 1] : NULL;
 }
 
@@ -70,7 +71,8 @@ struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uin
 	const struct tw_generated_line *row = find_generated_line(mapping, address);
 	if (row) {
 		out->levels[out->level_count++] =
-			(struct tw_source_level){ { row->file, row->line, mapping->symbol }, mapping };
+			(struct tw_source_level){ { row->file, row->line, mapping->symbol },
+						  mapping };
 		out->starts_row = row->address == address - mapping->start;
 		out->is_statement = true;
 	}
@@ -97,12 +99,14 @@ struct tw_error *tw_describe_function(struct tw_memory *memory, uint32_t view, u
 	if (entry) {
 		uint64_t landing = tw_unwind_landing(mapping->image, entry, inside);
 		*out = (struct tw_function_facts){ entry->start + bias, entry->end + bias,
-						   landing ? landing + bias : 0, entry->call_sites };
+						   landing ? landing + bias : 0,
+						   entry->call_sites };
 		return NULL;
 	}
 	TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_SYMBOLS));
 	const struct tw_symbol_entry *symbol = tw_symbols_find(&names->symbols, inside, false);
 	if (symbol)
-		*out = (struct tw_function_facts){ .start = symbol->address + bias, .end = symbol->end + bias };
+		*out = (struct tw_function_facts){ .start = symbol->address + bias,
+						   .end = symbol->end + bias };
 	return NULL;
 }

@@ -36,7 +36,8 @@ struct tw_bytes tw_function_name_trim(const char *name)
 
 struct tw_function_name tw_function_name_of(const char *text)
 {
-	// Mangling abbreviates operators and the classes of std, but spells out any other last word.
+	// Mangling abbreviates operators and the classes of std, but spells out any other last
+	// word.
 	const char *end = text + strcspn(text, "(<[@"), *start = end;
 	while (start > text && is_word(start[-1]))
 		start--;

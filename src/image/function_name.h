@@ -13,7 +13,8 @@ struct tw_function_name {
 struct tw_function_name tw_function_name_of(const char *text);
 
 // A quick test, for a name that may still be mangled.
-static inline bool tw_function_name_may_match(const struct tw_function_name *wanted, const char *name)
+static inline bool tw_function_name_may_match(const struct tw_function_name *wanted,
+					      const char *name)
 {
 	return memmem(name, strlen(name), wanted->word.data, wanted->word.size);
 }

@@ -49,8 +49,9 @@ struct tw_error *tw_lines_each_statement(struct tw_lines *lines, tw_file_test_fn
 		bool is_new;
 		TW_TRY(meet(&seen, &range->die, &is_new));
 		if (is_new)
-			TW_TRY(search_unit(&(struct statement_search){ lines, is_wanted, receive, context },
-					   &range->die));
+			TW_TRY(search_unit(
+				&(struct statement_search){ lines, is_wanted, receive, context },
+				&range->die));
 	}
 	return NULL;
 }
@@ -64,7 +65,8 @@ static struct tw_error *add_copy(struct tw_lines *lines, Dwarf_Die *die)
 		return NULL;
 	if (dwarf_entrypc(die, &entry) || (start < end && dwarf_haspc(die, entry) != 1))
 		entry = start;
-	return entry ? TW_PUSH(&lines->copies, (struct tw_inlined_copy){ entry + lines->bias, name })
+	return entry ? TW_PUSH(&lines->copies,
+			       (struct tw_inlined_copy){ entry + lines->bias, name })
 		     : NULL;
 }
 

@@ -141,8 +141,9 @@ struct tw_error *tw_lines_whole_path(struct tw_lines *lines, Dwarf_Die *unit, co
 {
 	const char *folder = **path == '/' ? NULL : text_of(unit, DW_AT_comp_dir);
 	// libdw has already put the folder before a file that lies in it.
-	return folder && *folder && !tw_starts_with(*path, folder) ? finish_text(lines, folder, path)
-								    : NULL;
+	return folder && *folder && !tw_starts_with(*path, folder)
+		       ? finish_text(lines, folder, path)
+		       : NULL;
 }
 
 static bool is_mangled(const char *name)
@@ -161,7 +162,8 @@ static struct tw_error *finish_location(struct tw_lines *lines, Dwarf_Die *unit,
 {
 	TW_TRY(tw_lines_whole_path(lines, unit, &location->file));
 	location->function = frame ? tw_lines_function_name(frame) : NULL;
-	return is_mangled(location->function) ? finish_text(lines, NULL, &location->function) : NULL;
+	return is_mangled(location->function) ? finish_text(lines, NULL, &location->function)
+					      : NULL;
 }
 
 static struct tw_location call_site(Dwarf_Die *call)
@@ -258,7 +260,8 @@ struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, enum tw
 	TW_TRY(find_function(lines, unit, address, &function));
 	size_t depth = function ? find_frames(function, address, frames) : 1;
 	for (size_t i = 0; i < depth; i++) {
-		struct tw_source_level level = { { row.file, row.line, NULL }, function ? frames[i].addr : NULL };
+		struct tw_source_level level = { { row.file, row.line, NULL },
+						 function ? frames[i].addr : NULL };
 		if (i + 1 < depth)
 			level.location = call_site(&frames[i + 1]);
 		if (!level.location.file) {

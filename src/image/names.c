@@ -51,10 +51,12 @@ uint64_t tw_names_mapped_address(const struct tw_mapping *mapping, uint64_t imag
 	const struct tw_image *image = mapping->image;
 	uint64_t offset =
 		tw_is_elf(image->bytes) ? tw_elf_offset(&image->elf, image_address) : image_address;
-	uint64_t address = counts_mapped_addresses(image) ? image_address
-							  : offset - mapping->offset + mapping->start;
+	uint64_t address = counts_mapped_addresses(image)
+				   ? image_address
+				   : offset - mapping->offset + mapping->start;
 	bool is_in_file = offset != TW_UNKNOWN || counts_mapped_addresses(image);
-	return is_in_file && address >= mapping->start && address < mapping->end ? address : TW_UNKNOWN;
+	return is_in_file && address >= mapping->start && address < mapping->end ? address
+										 : TW_UNKNOWN;
 }
 
 void tw_names_forget(struct tw_memory *memory)

@@ -5,7 +5,8 @@
 #include "image/line_search.h"
 #include "image/names.h"
 
-#define NO_LINES_REMEDY "the code that ran has no line information: build it with -g, or install its debug files"
+#define NO_LINES_REMEDY                                                                            \
+	"the code that ran has no line information: build it with -g, or install its debug files"
 
 struct search {
 	struct tw_memory *memory;
@@ -120,7 +121,8 @@ struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, 
 	TW_NEED(plain);
 	search.name = tw_function_name_of(plain);
 	TW_EACH (mapping, &memory->mappings)
-		if ((*mapping)->symbol && tw_function_name_matches(&search.name, (*mapping)->symbol))
+		if ((*mapping)->symbol &&
+		    tw_function_name_matches(&search.name, (*mapping)->symbol))
 			TW_TRY(TW_PUSH(sites, (struct tw_site){ (*mapping)->start + offset,
 								(*mapping)->image, NULL }));
 	TW_TRY(each_image(&search, TW_NAMES_SYMBOLS | TW_NAMES_LINES, match_functions));
@@ -134,8 +136,9 @@ struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, 
 	if (sites->count > known)
 		return NULL;
 	TW_TRY(offer_all_functions(&search));
-	return tw_nearest_error(&search.nearest, TW_ERR_NOT_FOUND, "function",
-				"the code that ran has no symbols: give an address, as in 0x4011a0");
+	return tw_nearest_error(
+		&search.nearest, TW_ERR_NOT_FOUND, "function",
+		"the code that ran has no symbols: give an address, as in 0x4011a0");
 }
 
 // Compares whole parts from the end. A "." counts for nothing, and ".." cancels the part before it.
@@ -201,13 +204,15 @@ static struct tw_error *offer_files(struct search *search, struct tw_image_names
 	return tw_lines_each_statement(&names->lines, offer_file, match_statement, search);
 }
 
-static struct tw_error *match_generated_lines(struct search *search, const struct tw_mapping *mapping)
+static struct tw_error *match_generated_lines(struct search *search,
+					      const struct tw_mapping *mapping)
 {
 	for (size_t i = 0; i < mapping->line_count; i++) {
 		const struct tw_generated_line *row = &mapping->lines[i];
 		if (is_wanted_file(search, row->file) && is_sought_line(search, row->line))
-			TW_TRY(TW_PUSH(search->sites, (struct tw_site){ mapping->start + row->address,
-									mapping->image, row->file }));
+			TW_TRY(TW_PUSH(search->sites,
+				       (struct tw_site){ mapping->start + row->address,
+							 mapping->image, row->file }));
 	}
 	return NULL;
 }
@@ -215,7 +220,8 @@ static struct tw_error *match_generated_lines(struct search *search, const struc
 struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint32_t line,
 				tw_site_list *sites)
 {
-	struct search search = { memory, sites, .nearest = { .wanted = file }, .file = file, .line = line };
+	struct search search = { memory, sites, .nearest = { .wanted = file }, .file = file,
+				 .line = line };
 	size_t known = sites->count;
 	TW_EACH (mapping, &memory->mappings)
 		TW_TRY(match_generated_lines(&search, *mapping));
@@ -224,16 +230,19 @@ struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint
 		return NULL;
 	if (search.line_before && search.line_after)
 		return tw_error_new(TW_ERR_NOT_FOUND,
-				    "%s:%" PRIu32 " has no code; nearest: %s:%" PRIu32 ", %s:%" PRIu32,
+				    "%s:%" PRIu32 " has no code; nearest: %s:%" PRIu32
+				    ", %s:%" PRIu32,
 				    file, line, file, search.line_before, file, search.line_after);
 	if (search.line_before || search.line_after)
-		return tw_error_new(TW_ERR_NOT_FOUND, "%s:%" PRIu32 " has no code; nearest: %s:%" PRIu32,
-				    file, line, file, search.line_before + search.line_after);
+		return tw_error_new(TW_ERR_NOT_FOUND,
+				    "%s:%" PRIu32 " has no code; nearest: %s:%" PRIu32, file, line,
+				    file, search.line_before + search.line_after);
 	TW_TRY(each_image(&search, TW_NAMES_LINES, offer_files));
 	return tw_nearest_error(&search.nearest, TW_ERR_NOT_FOUND, "source file", NO_LINES_REMEDY);
 }
 
-struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive, void *context)
+struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive,
+					   void *context)
 {
 	TW_EACH (each, &memory->mappings) {
 		const struct tw_mapping *mapping = *each;
@@ -244,10 +253,13 @@ struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn
 		TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_LINES));
 		const struct tw_lines *lines = &mapping->image->names->lines;
 		TW_EACH (unit, &lines->units) {
-			uint64_t start = tw_names_mapped_address(mapping, unit->start + lines->bias);
-			uint64_t last = tw_names_mapped_address(mapping, unit->end - 1 + lines->bias);
+			uint64_t start =
+				tw_names_mapped_address(mapping, unit->start + lines->bias);
+			uint64_t last =
+				tw_names_mapped_address(mapping, unit->end - 1 + lines->bias);
 			if (start != TW_UNKNOWN || last != TW_UNKNOWN)
-				TW_TRY(receive(context, start == TW_UNKNOWN ? mapping->start : start,
+				TW_TRY(receive(context,
+					       start == TW_UNKNOWN ? mapping->start : start,
 					       last == TW_UNKNOWN ? mapping->end : last + 1));
 		}
 	}
@@ -257,6 +269,6 @@ struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn
 struct tw_error *tw_search_names(struct tw_memory *memory, const char *prefix, tw_name_fn *receive,
 				 void *context)
 {
-	return offer_all_functions(
-		&(struct search){ memory, .prefix = prefix, .receive = receive, .context = context });
+	return offer_all_functions(&(struct search){ memory, .prefix = prefix, .receive = receive,
+						     .context = context });
 }

@@ -25,7 +25,8 @@ struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint
 
 // Gives `receive` the ranges of addresses that have line information, in no order.
 typedef struct tw_error *tw_range_fn(void *context, uint64_t start, uint64_t end);
-struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive, void *context);
+struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive,
+					   void *context);
 
 // As tw_sites_complete().
 struct tw_error *tw_search_names(struct tw_memory *memory, const char *prefix, tw_name_fn *receive,

@@ -10,8 +10,8 @@
 enum tw_row_choice {
 	// The line that the instruction was made from, as addr2line has it.
 	TW_ROW_LAST,
-	// The last statement that starts there, if any does, as debuggers have it. Code that belongs to
-	// no line goes with the row before.
+	// The last statement that starts there, if any does, as debuggers have it. Code that
+	// belongs to no line goes with the row before.
 	TW_ROW_STATEMENT,
 };
 

@@ -122,7 +122,8 @@ const char *tw_demangle(struct tw_arena *arena, const char *name)
 
 const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *entry)
 {
-	const char *name = entry->is_demangled ? entry->name : tw_demangle(&symbols->arena, entry->name);
+	const char *name =
+		entry->is_demangled ? entry->name : tw_demangle(&symbols->arena, entry->name);
 	entry->is_demangled = name;
 	entry->name = name ? name : entry->name;
 	return name;

@@ -47,9 +47,12 @@ struct encodings {
 static struct encodings read_encodings(struct decoder decoder, const Dwarf_CIE *cie)
 {
 	struct encodings encodings = { DW_EH_PE_absptr, DW_EH_PE_omit };
-	decoder.in = tw_reader_of((struct tw_bytes){ cie->augmentation_data, cie->augmentation_data_size });
-	for (const char *letter = cie->augmentation; *letter && *cie->augmentation == 'z'; letter++) {
-		uint8_t encoding = strchr("RLP", *letter) ? (uint8_t)tw_reader_number(&decoder.in, 1) : 0;
+	decoder.in = tw_reader_of(
+		(struct tw_bytes){ cie->augmentation_data, cie->augmentation_data_size });
+	for (const char *letter = cie->augmentation; *letter && *cie->augmentation == 'z';
+	     letter++) {
+		uint8_t encoding =
+			strchr("RLP", *letter) ? (uint8_t)tw_reader_number(&decoder.in, 1) : 0;
 		if (*letter == 'R')
 			encodings.address = encoding;
 		else if (*letter == 'L')
@@ -84,7 +87,8 @@ static struct tw_error *add_entries(tw_unwind_table *table, Elf *elf, Elf_Data *
 		if (!dwarf_cfi_cie_p(&entry) &&
 		    !dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &cie) &&
 		    dwarf_cfi_cie_p(&cie))
-			TW_TRY(add_entry(table, decoder, read_encodings(decoder, &cie.cie), &entry.fde));
+			TW_TRY(add_entry(table, decoder, read_encodings(decoder, &cie.cie),
+					 &entry.fde));
 	return NULL;
 }
 
@@ -101,7 +105,8 @@ struct tw_error *tw_unwind_read(const struct tw_image *image, tw_unwind_table *t
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; !error && (section = elf_nextscn(elf, section));) {
 		const char *name = tw_elf_section_name(elf, section, &header);
-		Elf_Data *data = name && !strcmp(name, ".eh_frame") ? elf_rawdata(section, NULL) : NULL;
+		Elf_Data *data =
+			name && !strcmp(name, ".eh_frame") ? elf_rawdata(section, NULL) : NULL;
 		if (data && data->d_buf)
 			error = add_entries(table, elf, data, header.sh_addr);
 	}

@@ -17,12 +17,15 @@ static void add(struct backtrace *backtrace, struct tw_frame frame)
 		backtrace->frames[backtrace->count++] = frame;
 }
 
-static void add_marker(struct backtrace *backtrace, enum tw_frame_kind kind, const struct tw_call *call)
+static void add_marker(struct backtrace *backtrace, enum tw_frame_kind kind,
+		       const struct tw_call *call)
 {
-	add(backtrace, (struct tw_frame){ TW_UNKNOWN, TW_UNKNOWN, { 0 }, call->view, call->depth, kind });
+	add(backtrace,
+	    (struct tw_frame){ TW_UNKNOWN, TW_UNKNOWN, { 0 }, call->view, call->depth, kind });
 }
 
-static struct tw_error *add_code(struct backtrace *backtrace, struct tw_frame frame, uint32_t levels)
+static struct tw_error *add_code(struct backtrace *backtrace, struct tw_frame frame,
+				 uint32_t levels)
 {
 	const struct tw_origin *origin;
 	TW_TRY(tw_tape_origin(&backtrace->cursor->tape, frame.space, frame.code_address, &origin));
@@ -35,7 +38,8 @@ static struct tw_error *add_code(struct backtrace *backtrace, struct tw_frame fr
 	frame.location = levels ? origin->levels->location : (struct tw_location){ 0 };
 	if (!frame.location.function && !backtrace->skipped) {
 		struct tw_symbol symbol;
-		TW_TRY(tw_code_symbol(backtrace->cursor->trace, frame.space, frame.code_address, 0, &symbol));
+		TW_TRY(tw_code_symbol(backtrace->cursor->trace, frame.space, frame.code_address, 0,
+				      &symbol));
 		frame.location.function = symbol.name;
 	}
 	add(backtrace, frame);
@@ -60,18 +64,23 @@ struct tw_error *tw_cursor_stack(struct tw_cursor *cursor, size_t first, struct 
 	*filled = 0;
 	TW_TRY(tw_tape_read(&cursor->tape, cursor->point.position, &spot));
 	TW_TRY(add_code(&backtrace,
-			(struct tw_frame){ spot.address, spot.address, .space = spot.view, .depth = spot.depth },
+			(struct tw_frame){ spot.address, spot.address, .space = spot.view,
+					   .depth = spot.depth },
 			cursor->levels));
-	const struct tw_call *call = tw_expansion_call(spot.expansion, cursor->history, spot.pass->stack);
+	const struct tw_call *call =
+		tw_expansion_call(spot.expansion, cursor->history, spot.pass->stack);
 	if (call->kind == TW_CALL_PLAIN && is_inside_thunk(cursor, &spot))
 		call = tw_expansion_call(spot.expansion, cursor->history, call->parent);
 	for (; call->kind != TW_CALL_BOTTOM && backtrace.count < capacity;
 	     call = tw_expansion_call(spot.expansion, cursor->history, call->parent)) {
 		if (call->kind >= TW_CALL_TRAP)
-			add_marker(&backtrace, call->kind == TW_CALL_UNSEEN ? TW_FRAME_GAP : TW_FRAME_TRAP, call);
+			add_marker(&backtrace,
+				   call->kind == TW_CALL_UNSEEN ? TW_FRAME_GAP : TW_FRAME_TRAP,
+				   call);
 		if (call->address != TW_UNKNOWN)
 			TW_TRY(add_code(&backtrace,
-					(struct tw_frame){ call->address, tw_call_site(call), .space = call->view,
+					(struct tw_frame){ call->address, tw_call_site(call),
+							   .space = call->view,
 							   .depth = call->depth - 1 },
 					TW_ALL_LEVELS));
 	}

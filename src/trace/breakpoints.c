@@ -21,22 +21,25 @@ struct tw_error *tw_breakpoint_add(struct tw_cursor *cursor, const char *locatio
 	struct tw_sites *sites;
 	TW_NEED(copy && TW_RESERVE(&all->list, 1));
 	TW_TRY(tw_sites_open(cursor->trace, location, &sites));
-	all->list.items[all->list.count++] = (struct tw_breakpoint){
-		.number = *number = ++all->last_number, .enabled = true, .location = TW_TAKE(copy), .sites = sites
-	};
+	all->list.items[all->list.count++] =
+		(struct tw_breakpoint){ .number = *number = ++all->last_number,
+					.enabled = true,
+					.location = TW_TAKE(copy),
+					.sites = sites };
 	all->has_changed = true;
 	return NULL;
 }
 
-static struct tw_error *find(struct tw_breakpoints *all, uint32_t number, struct tw_breakpoint **out)
+static struct tw_error *find(struct tw_breakpoints *all, uint32_t number,
+			     struct tw_breakpoint **out)
 {
 	TW_AUTO_BUFFER struct tw_buffer numbers = { 0 };
 	TW_EACH (breakpoint, &all->list) {
 		*out = breakpoint;
 		if (breakpoint->number == number)
 			return NULL;
-		tw_buffer_format(&numbers, "%s%" PRIu32, numbers.size ? ", " : "there are: ",
-				 breakpoint->number);
+		tw_buffer_format(&numbers, "%s%" PRIu32,
+				 numbers.size ? ", " : "there are: ", breakpoint->number);
 	}
 	tw_buffer_string(&numbers, numbers.size ? "" : "none is set");
 	TW_TRY(tw_buffer_check(&numbers));
@@ -75,7 +78,8 @@ struct tw_error *tw_breakpoint_ignore(struct tw_cursor *cursor, uint32_t number,
 
 const struct tw_breakpoint *tw_cursor_breakpoint(const struct tw_cursor *cursor, size_t index)
 {
-	return index < cursor->breakpoints.list.count ? &cursor->breakpoints.list.items[index] : NULL;
+	return index < cursor->breakpoints.list.count ? &cursor->breakpoints.list.items[index]
+						      : NULL;
 }
 
 struct tw_error *tw_breakpoints_net(struct tw_breakpoints *all, const struct tw_trace *trace,
@@ -84,8 +88,10 @@ struct tw_error *tw_breakpoints_net(struct tw_breakpoints *all, const struct tw_
 	if (all->has_changed) {
 		all->net.ranges.count = 0;
 		TW_EACH (breakpoint, &all->list)
-			for (size_t i = 0; breakpoint->enabled && i < breakpoint->sites->net.ranges.count; i++)
-				TW_TRY(TW_PUSH(&all->net.ranges, breakpoint->sites->net.ranges.items[i]));
+			for (size_t i = 0;
+			     breakpoint->enabled && i < breakpoint->sites->net.ranges.count; i++)
+				TW_TRY(TW_PUSH(&all->net.ranges,
+					       breakpoint->sites->net.ranges.items[i]));
 		TW_TRY(tw_net_cast(&all->net, &trace->index.filter));
 		all->has_changed = false;
 	}
@@ -100,7 +106,8 @@ struct tw_error *tw_breakpoints_meet(struct tw_breakpoints *all, struct tw_tape 
 	TW_EACH (breakpoint, &all->list) {
 		bool is_visited = false;
 		if (breakpoint->enabled)
-			TW_TRY(tw_sites_are_visited(breakpoint->sites, tape, position, &is_visited));
+			TW_TRY(tw_sites_are_visited(breakpoint->sites, tape, position,
+						    &is_visited));
 		breakpoint->hits += is_visited;
 		if (is_visited && breakpoint->ignore_count)
 			breakpoint->ignore_count--;

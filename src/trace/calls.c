@@ -71,7 +71,8 @@ static uint32_t find_exact(const struct tw_call_tracker *tracker, uint64_t addre
 {
 	uint32_t stack = tracker->stack;
 	for (size_t i = 0; stack && i < SHORT_SEARCH; i++, stack = call_at(tracker, stack)->parent)
-		if (is_known(call_at(tracker, stack)) && call_at(tracker, stack)->address == address)
+		if (is_known(call_at(tracker, stack)) &&
+		    call_at(tracker, stack)->address == address)
 			return stack;
 	return 0;
 }
@@ -82,12 +83,14 @@ static struct tw_error *find_caller(const struct tw_call_tracker *tracker,
 				    const struct target *target, size_t limit, uint32_t *out)
 {
 	*out = 0;
-	for (uint32_t stack = tracker->stack; stack && limit--; stack = call_at(tracker, stack)->parent) {
+	for (uint32_t stack = tracker->stack; stack && limit--;
+	     stack = call_at(tracker, stack)->parent) {
 		const struct tw_call *call = call_at(tracker, stack);
 		struct tw_function_facts facts;
 		if (!is_known(call) || !is_in_function(target, tw_call_site(call)))
 			continue;
-		TW_TRY(tw_trace_function_facts(tracker->trace, call->view, tw_call_site(call), &facts));
+		TW_TRY(tw_trace_function_facts(tracker->trace, call->view, tw_call_site(call),
+					       &facts));
 		if (!*out || facts.landing == target->address)
 			*out = stack;
 		if (!facts.has_landings || facts.landing == target->address)
@@ -183,17 +186,21 @@ static struct tw_error *return_elsewhere(struct tw_call_tracker *tracker,
 	return NULL;
 }
 
-static struct tw_error *take_return(struct tw_call_tracker *tracker, const struct tw_transfer *entry,
-				    enum tw_stack_use use)
+static struct tw_error *take_return(struct tw_call_tracker *tracker,
+				    const struct tw_transfer *entry, enum tw_stack_use use)
 {
 	bool is_resumed = false;
 	if (use == TW_STACK_SWITCHES)
 		TW_TRY(resume_context(tracker, entry->address, &is_resumed));
+	if (use == TW_STACK_SKIPS && top_of(tracker)->kind == TW_CALL_PLAIN &&
+	    top_of(tracker)->address != entry->address)
+		tracker->stack = top_of(tracker)->parent;
 	const struct tw_call *top = top_of(tracker);
 	// A retpoline's call may have been made before the trace began.
 	if (is_resumed || (use == TW_STACK_REDIRECTS && top->kind != TW_CALL_PLAIN))
 		return NULL;
-	if (top->kind != TW_CALL_PLAIN || (top->address != entry->address && use != TW_STACK_REDIRECTS))
+	if (top->kind != TW_CALL_PLAIN ||
+	    (top->address != entry->address && use != TW_STACK_REDIRECTS))
 		return return_elsewhere(tracker, entry, use == TW_STACK_SWITCHES);
 	tracker->stack = top->parent;
 	return NULL;
@@ -264,7 +271,8 @@ static struct tw_error *end_trap(struct tw_call_tracker *tracker, const struct t
 	if (outer.kind == TW_CALL_ENDING_TRAP) {
 		tracker->stack = outer.parent;
 		bool has_another = is_entry(&target) && !is_resumed_by(&outer, target.address);
-		return has_another ? enter(tracker, TW_CALL_TRAP, outer.address, outer.view, outer.parent)
+		return has_another ? enter(tracker, TW_CALL_TRAP, outer.address, outer.view,
+					   outer.parent)
 				   : NULL;
 	}
 	uint32_t found = find_exact(tracker, target.address);
@@ -343,7 +351,8 @@ struct tw_error *tw_call_tracker_apply(struct tw_call_tracker *tracker, bool *is
 		return return_from_trap(tracker, entry);
 	default:
 		*is_regular = false;
-		tracker->departure = entry->kind == TW_TRANSFER_TRAP ? (struct tw_transfer){ 0 } : *entry;
+		tracker->departure =
+			entry->kind == TW_TRANSFER_TRAP ? (struct tw_transfer){ 0 } : *entry;
 		return enter(tracker, TW_CALL_TRAP, entry->address, entry->view, before);
 	}
 }

@@ -16,8 +16,8 @@ enum tw_call_kind {
 	TW_CALL_ENDING_TRAP,
 	// Calls that a gap hides. `address` is the last one known before it.
 	TW_CALL_UNSEEN,
-	// The bottom of a stack. Any parent is the stack that first switched to this one, and only sets
-	// its depth.
+	// The bottom of a stack. Any parent is the stack that first switched to this one, and only
+	// sets its depth.
 	TW_CALL_BOTTOM,
 };
 
@@ -50,7 +50,8 @@ struct tw_call_tracker {
 	tw_calls *calls;
 	uint32_t stack;
 	struct tw_journal_place place;
-	// The last entries of these kinds that have yet to take effect. Their addresses are 0 if none.
+	// The last entries of these kinds that have yet to take effect. Their addresses are 0 if
+	// none.
 	struct tw_transfer source, departure;
 	// Stacks that were switched away from, oldest first, by the address at which they go on.
 	TW_VEC(tw_stacks) parked;

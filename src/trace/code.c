@@ -32,7 +32,8 @@ struct tw_error *tw_trace_source_facts(struct tw_trace *trace, uint32_t view, ui
 				       enum tw_row_choice choice, struct tw_source_facts *out)
 {
 	pthread_mutex_lock(&trace->names_lock);
-	struct tw_error *error = tw_describe_source(&trace->recording.memory, view, address, choice, out);
+	struct tw_error *error =
+		tw_describe_source(&trace->recording.memory, view, address, choice, out);
 	pthread_mutex_unlock(&trace->names_lock);
 	return error;
 }

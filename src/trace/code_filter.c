@@ -60,8 +60,8 @@ static struct tw_error *add_cells(tw_cells *cells, uint64_t first_cell, uint32_t
 	return NULL;
 }
 
-struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const tw_code_pieces *ranges,
-				     tw_cells *cells)
+struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter,
+				     const tw_code_pieces *ranges, tw_cells *cells)
 {
 	for (uint32_t number = 0; ranges->count && number < filter->pieces.count; number++) {
 		const struct tw_code_piece *piece = &filter->pieces.items[number];
@@ -70,7 +70,8 @@ struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const 
 		TW_EACH (sheet, &filter->sheets) {
 			const struct tw_print *print =
 				sheet->print_count
-					? bsearch(&number, filter->prints.items + sheet->first_print,
+					? bsearch(&number,
+						  filter->prints.items + sheet->first_print,
 						  sheet->print_count, sizeof *print, compare_piece)
 					: NULL;
 			if (print)

@@ -13,9 +13,11 @@ struct tw_code_piece {
 typedef TW_VEC(struct tw_code_piece) tw_code_pieces;
 
 // For pieces that are in order and apart.
-static inline bool tw_code_pieces_overlap(const tw_code_pieces *pieces, uint64_t start, uint64_t end)
+static inline bool tw_code_pieces_overlap(const tw_code_pieces *pieces, uint64_t start,
+					  uint64_t end)
 {
-	if (!pieces->count || end <= pieces->items->start || start >= pieces->items[pieces->count - 1].end)
+	if (!pieces->count || end <= pieces->items->start ||
+	    start >= pieces->items[pieces->count - 1].end)
 		return false;
 	return pieces->items[TW_RANK(pieces, start, end - 1) - 1].end > start;
 }
@@ -53,7 +55,7 @@ static inline bool tw_cells_have(const tw_cells *cells, uint32_t cell)
 }
 
 // Adds the cells that may have run code in any of the ranges, which are in order and apart.
-struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter, const tw_code_pieces *ranges,
-				     tw_cells *cells);
+struct tw_error *tw_code_filter_find(const struct tw_code_filter *filter,
+				     const tw_code_pieces *ranges, tw_cells *cells);
 
 #endif

@@ -71,7 +71,8 @@ static struct tw_error *land(struct tw_cursor *cursor, struct tw_place place)
 	return NULL;
 }
 
-struct tw_error *tw_cursor_end(struct tw_cursor *cursor, struct tw_error *error, struct tw_place place)
+struct tw_error *tw_cursor_end(struct tw_cursor *cursor, struct tw_error *error,
+			       struct tw_place place)
 {
 	if (!error)
 		error = land(cursor, place);
@@ -85,7 +86,8 @@ struct tw_error *tw_cursor_check_position(const struct tw_cursor *cursor, uint64
 	if (position && position <= thread->instructions)
 		return NULL;
 	return tw_error_new(TW_ERR_USAGE,
-			    "position %" PRIu64 " is %s: thread %" PRIu32 " has instructions 1 to %" PRIu64,
+			    "position %" PRIu64 " is %s: thread %" PRIu32
+			    " has instructions 1 to %" PRIu64,
 			    position, position ? "past the end" : "before the start", thread->id,
 			    thread->instructions);
 }
@@ -103,8 +105,10 @@ struct tw_error *tw_cursor_switch(struct tw_cursor *cursor, tw_thread_id thread)
 		return NULL;
 	TW_TRY(tw_cursor_begin(cursor, thread));
 	uint64_t position = cursor->last_positions[thread - 1];
-	struct tw_error *error = cursor->point.tsc == TW_UNKNOWN
-					 ? NULL
-					 : tw_tape_count_until(&cursor->tape, cursor->point.tsc, &position);
-	return tw_cursor_end(cursor, error, (struct tw_place){ TW_MAX(position, 1), TW_ALL_LEVELS });
+	struct tw_error *error =
+		cursor->point.tsc == TW_UNKNOWN
+			? NULL
+			: tw_tape_count_until(&cursor->tape, cursor->point.tsc, &position);
+	return tw_cursor_end(cursor, error,
+			     (struct tw_place){ TW_MAX(position, 1), TW_ALL_LEVELS });
 }

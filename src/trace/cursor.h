@@ -32,7 +32,8 @@ struct tw_cursor {
 // Each call that may move the cursor does its work between these two. The first puts the tape on
 // `thread`. The second goes to `place`, or after an error puts the tape back.
 struct tw_error *tw_cursor_begin(struct tw_cursor *cursor, tw_thread_id thread);
-struct tw_error *tw_cursor_end(struct tw_cursor *cursor, struct tw_error *error, struct tw_place place);
+struct tw_error *tw_cursor_end(struct tw_cursor *cursor, struct tw_error *error,
+			       struct tw_place place);
 
 // Fails unless the tape's thread has that position.
 struct tw_error *tw_cursor_check_position(const struct tw_cursor *cursor, uint64_t position);

@@ -44,8 +44,8 @@ static struct tw_error *decode(struct tw_expander *expander, const struct tw_str
 	struct tw_walker *walker = &expander->walker;
 	struct tw_segment segment;
 	TW_TRY(tw_segment_load(&expander->window,
-			       &expander->trace->recording.streams.items[slice->stream], slice->start,
-			       slice->end, &segment));
+			       &expander->trace->recording.streams.items[slice->stream],
+			       slice->start, slice->end, &segment));
 	walker->passes = &out->passes;
 	TW_TRY(tw_walker_start_turn(walker, &segment, slice->turn));
 	if (walker->turns.count <= slice->turn)
@@ -68,7 +68,8 @@ static struct tw_error *decode(struct tw_expander *expander, const struct tw_str
 	if (turn->instructions != slice->instructions)
 		return tw_trace_error_changed();
 	TW_NEED(TW_RESERVE(&out->passes, 1));
-	out->passes.items[out->passes.count] = (struct tw_pass){ .offset = (uint32_t)slice->instructions };
+	out->passes.items[out->passes.count] =
+		(struct tw_pass){ .offset = (uint32_t)slice->instructions };
 	return NULL;
 }
 
@@ -78,7 +79,8 @@ static uint32_t return_from(const struct tw_expansion *out, const struct tw_hist
 {
 	const struct tw_call *call = tw_expansion_call(out, history, stack);
 	const struct tw_call *outer = tw_expansion_call(out, history, call->parent);
-	if (block->stack_use == TW_STACK_SKIPS && call->address != target && outer->address == target)
+	if (block->stack_use == TW_STACK_SKIPS && call->address != target &&
+	    outer->address == target)
 		call = outer;
 	return call->parent ? call->parent : stack;
 }
@@ -91,7 +93,8 @@ static struct tw_error *follow_calls(const struct tw_graph *graph, const struct 
 	const struct tw_circumstance *now = out->circumstances.items;
 	const struct tw_circumstance *last = now + out->circumstances.count - 1;
 	TW_EACH (pass, &out->passes) {
-		for (; next < end && history->turnabouts.items[next].after <= pass->offset; next++) {
+		for (; next < end && history->turnabouts.items[next].after <= pass->offset;
+		     next++) {
 			stack = history->turnabouts.items[next].stack;
 			depth = history->calls.items[stack].depth;
 		}
@@ -105,8 +108,9 @@ static struct tw_error *follow_calls(const struct tw_graph *graph, const struct 
 		if (calls) {
 			while (now < last && now[1].offset <= pass->offset)
 				now++;
-			TW_TRY(TW_PUSH(&out->calls, (struct tw_call){ tw_block_end(block), now->scope >> 2,
-								      stack, ++depth, TW_CALL_PLAIN }));
+			TW_TRY(TW_PUSH(&out->calls,
+				       (struct tw_call){ tw_block_end(block), now->scope >> 2,
+							 stack, ++depth, TW_CALL_PLAIN }));
 			stack = (uint32_t)(history->calls.count + out->calls.count - 1);
 		} else {
 			stack = return_from(out, history, stack, block,
@@ -124,7 +128,8 @@ struct tw_error *tw_expand(struct tw_expander *expander, const struct tw_history
 	out->passes.count = out->circumstances.count = out->calls.count = 0;
 	if (stretch->slice->instructions > INT32_MAX)
 		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "%" PRIu64 " instructions lie between two sync points, which is "
+				    "%" PRIu64
+				    " instructions lie between two sync points, which is "
 				    "too many to replay; record with a shorter PSB period",
 				    stretch->slice->instructions);
 	TW_TRY(decode(expander, stretch, out));

@@ -43,7 +43,8 @@ struct tw_error *tw_expand(struct tw_expander *expander, const struct tw_history
 void tw_expansion_deinit(struct tw_expansion *expansion);
 
 static inline const struct tw_call *tw_expansion_call(const struct tw_expansion *expansion,
-						      const struct tw_history *history, uint32_t stack)
+						      const struct tw_history *history,
+						      uint32_t stack)
 {
 	return stack < history->calls.count ? &history->calls.items[stack]
 					    : &expansion->calls.items[stack - history->calls.count];

@@ -72,14 +72,15 @@ static struct tw_error *add_stretches(struct settling *settling,
 		struct tw_stretch *stretch = NULL;
 		if (slice->instructions) {
 			stretch = &history->stretches.items[history->stretches.count++];
-			*stretch = (struct tw_stretch){ .position = slice->position,
-							.tsc = slice->tsc,
-							.slice = slice,
-							.gaps = gaps - slice->continues_gap,
-							.first_turnabout = history->turnabouts.count,
-							.stack = settling->tracker.stack,
-							.cell = slice->cell,
-							.open_gap = open_gap };
+			*stretch =
+				(struct tw_stretch){ .position = slice->position,
+						     .tsc = slice->tsc,
+						     .slice = slice,
+						     .gaps = gaps - slice->continues_gap,
+						     .first_turnabout = history->turnabouts.count,
+						     .stack = settling->tracker.stack,
+						     .cell = slice->cell,
+						     .open_gap = open_gap };
 		}
 		place->slice = slice;
 		TW_TRY(apply_journal(settling, stretch));

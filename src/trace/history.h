@@ -16,7 +16,8 @@ struct tw_stretch {
 	// The slice's own, here to be searched.
 	uint64_t position, tsc;
 	const struct tw_slice *slice;
-	// The thread's gaps before the slice, and the reason of one since its last instruction, or 0.
+	// The thread's gaps before the slice, and the reason of one since its last instruction, or
+	// 0.
 	uint64_t gaps;
 	size_t first_turnabout, turnabout_count;
 	uint32_t stack, cell;
@@ -28,7 +29,8 @@ struct tw_history {
 	TW_VEC(struct tw_stretch) stretches;
 	TW_VEC(struct tw_turnabout) turnabouts;
 	tw_calls calls;
-	// A binary tree of lower bounds on depth, whose leaves are the stretches. The root is number 1.
+	// A binary tree of lower bounds on depth, whose leaves are the stretches. The root is
+	// number 1.
 	uint32_t *least_depths;
 	size_t leaf_count;
 };

@@ -33,7 +33,8 @@ static bool enters_calls(const struct stepping *stepping)
 static struct tw_error *look(struct stepping *stepping)
 {
 	TW_TRY(tw_tape_read(stepping->tape, stepping->journey->place.position, &stepping->spot));
-	return tw_tape_origin(stepping->tape, stepping->spot.view, stepping->spot.address, &stepping->here);
+	return tw_tape_origin(stepping->tape, stepping->spot.view, stepping->spot.address,
+			      &stepping->here);
 }
 
 static void take_frame(struct stepping *stepping, uint32_t levels)
@@ -116,11 +117,13 @@ struct tw_error *tw_line_step(struct tw_journey *journey)
 		TW_TRY(look(&stepping));
 		follow_depth(&stepping);
 		if (steps > PATIENCE / 2)
-			TW_TRY(tw_quiet_note(&stepping.quiet, stepping.tape, &stepping.spot, stepping.here));
+			TW_TRY(tw_quiet_note(&stepping.quiet, stepping.tape, &stepping.spot,
+					     stepping.here));
 		TW_TRY(try_landing(&stepping, 0, &has_landed));
 		if (has_landed || steps < PATIENCE || !tw_quiet_may_start_at(stepping.here))
 			continue;
-		TW_TRY(tw_quiet_skip(&stepping.quiet, journey, count_open_levels(&stepping), stepping.below));
+		TW_TRY(tw_quiet_skip(&stepping.quiet, journey, count_open_levels(&stepping),
+				     stepping.below));
 		steps = 0;
 	}
 	return NULL;

@@ -16,7 +16,8 @@ static struct tw_error *show_line_of(struct tw_journey *journey, const struct tw
 	TW_TRY(tw_tape_read(&journey->cursor->tape, journey->place.position, &spot));
 	TW_TRY(tw_tape_origin(&journey->cursor->tape, spot.view, spot.address, &origin));
 	for (uint32_t i = 0; i < origin->level_count; i++)
-		if (tw_sites_have_line(sites, origin->levels[i].location.file, origin->levels[i].location.line))
+		if (tw_sites_have_line(sites, origin->levels[i].location.file,
+				       origin->levels[i].location.line))
 			journey->place.levels = i + 1;
 	return NULL;
 }
@@ -25,7 +26,8 @@ static struct tw_error *meet_breakpoints(struct tw_journey *journey)
 {
 	struct tw_cursor *cursor = journey->cursor;
 	const struct tw_breakpoint *met;
-	TW_TRY(tw_breakpoints_meet(&cursor->breakpoints, &cursor->tape, journey->place.position, &met));
+	TW_TRY(tw_breakpoints_meet(&cursor->breakpoints, &cursor->tape, journey->place.position,
+				   &met));
 	if (!met)
 		return NULL;
 	journey->stop.reason = TW_STOP_BREAKPOINT;
@@ -33,10 +35,13 @@ static struct tw_error *meet_breakpoints(struct tw_journey *journey)
 	return show_line_of(journey, met->sites);
 }
 
-struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below, const struct tw_net *net)
+struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below,
+				    const struct tw_net *net)
 {
 	struct tw_cursor *cursor = journey->cursor;
-	struct tw_scan scan = { journey->move.direction, below, { net, journey->breakpoints }, &cursor->lookout };
+	struct tw_scan scan = {
+		journey->move.direction, below, { net, journey->breakpoints }, &cursor->lookout
+	};
 	for (struct tw_spot spot;;) {
 		if (!(++journey->advances % ADVANCES_PER_LOOK) &&
 		    tw_lookout_stops(&cursor->lookout, &cursor->tape, journey->place.position)) {
@@ -44,7 +49,8 @@ struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below, 
 			return NULL;
 		}
 		journey->place.levels = TW_ALL_LEVELS;
-		TW_TRY(tw_scan(&cursor->tape, &scan, &journey->place.position, &journey->stop.reason));
+		TW_TRY(tw_scan(&cursor->tape, &scan, &journey->place.position,
+			       &journey->stop.reason));
 		if (journey->stop.reason || !journey->breakpoints)
 			return NULL;
 		TW_TRY(meet_breakpoints(journey));
@@ -70,7 +76,8 @@ static struct tw_error *step_by_depth(struct tw_journey *journey)
 {
 	struct tw_spot spot;
 	TW_TRY(tw_tape_read(&journey->cursor->tape, journey->place.position, &spot));
-	return tw_journey_advance(journey, spot.depth + (journey->move.motion == TW_MOTION_OVER), NULL);
+	return tw_journey_advance(journey, spot.depth + (journey->move.motion == TW_MOTION_OVER),
+				  NULL);
 }
 
 static bool starts_here(const struct tw_journey *journey)
@@ -94,7 +101,8 @@ static struct tw_error *find_visit(struct tw_journey *journey)
 			TW_TRY(tw_journey_advance(journey, 0, &sites->net));
 		if (journey->stop.reason)
 			return NULL;
-		TW_TRY(tw_sites_are_visited(sites, &journey->cursor->tape, journey->place.position, &is_visited));
+		TW_TRY(tw_sites_are_visited(sites, &journey->cursor->tape, journey->place.position,
+					    &is_visited));
 	}
 	return show_line_of(journey, sites);
 }
@@ -105,7 +113,8 @@ static struct tw_error *move_once(struct tw_journey *journey)
 		return run(journey);
 	if (journey->move.motion > TW_MOTION_RUN)
 		return find_visit(journey);
-	return journey->move.flags & TW_MOVE_BY_LINE ? tw_line_step(journey) : step_by_depth(journey);
+	return journey->move.flags & TW_MOVE_BY_LINE ? tw_line_step(journey)
+						     : step_by_depth(journey);
 }
 
 static struct tw_error *open_instance(const struct tw_journey *journey, struct tw_sites **out)
@@ -118,8 +127,9 @@ static struct tw_error *open_instance(const struct tw_journey *journey, struct t
 		return tw_sites_open_instruction(cursor->trace, &spot, out);
 	TW_TRY(tw_tape_origin(&cursor->tape, spot.view, spot.address, &origin));
 	if (!origin->level_count)
-		return tw_error_new(TW_ERR_NOT_FOUND,
-				    "this instruction has no line information; move by instruction");
+		return tw_error_new(
+			TW_ERR_NOT_FOUND,
+			"this instruction has no line information; move by instruction");
 	const struct tw_location *line =
 		&origin->levels[TW_MIN(journey->place.levels, origin->level_count) - 1].location;
 	return tw_sites_open_line(cursor->trace, line->file, line->line, out);
@@ -134,7 +144,8 @@ static struct tw_error *travel(struct tw_journey *journey)
 	}
 	while (!journey->stop.reason && journey->stop.count < move->count) {
 		TW_TRY(move_once(journey));
-		bool has_run = move->motion == TW_MOTION_RUN && journey->stop.reason == TW_STOP_BREAKPOINT;
+		bool has_run =
+			move->motion == TW_MOTION_RUN && journey->stop.reason == TW_STOP_BREAKPOINT;
 		journey->stop.count += has_run || !journey->stop.reason;
 		if (has_run && journey->stop.count < move->count)
 			journey->stop = (struct tw_stop){ .count = journey->stop.count };
@@ -155,7 +166,8 @@ struct tw_error *tw_journey_make(struct tw_cursor *cursor, const struct tw_move 
 	}
 	if (move->motion >= TW_MOTION_OVER && move->motion <= TW_MOTION_RUN &&
 	    !(move->flags & TW_MOVE_NO_BREAKPOINTS))
-		TW_TRY(tw_breakpoints_net(&cursor->breakpoints, cursor->trace, &journey.breakpoints));
+		TW_TRY(tw_breakpoints_net(&cursor->breakpoints, cursor->trace,
+					  &journey.breakpoints));
 	TW_TRY(travel(&journey));
 	*place = journey.place;
 	*stop = journey.stop;
@@ -169,10 +181,12 @@ struct tw_error *tw_cursor_move(struct tw_cursor *cursor, const struct tw_move *
 	TW_TRY(tw_options_copy(given, &move, sizeof move));
 	if ((unsigned)move.motion > TW_MOTION_FIND || (unsigned)move.direction > TW_BACKWARD ||
 	    (move.flags & ~(uint64_t)KNOWN_FLAGS))
-		return tw_error_new(TW_ERR_USAGE,
-				    "this version of the library does not know that motion, direction or flag");
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"this version of the library does not know that motion, direction or flag");
 	if (move.motion == TW_MOTION_FIND && !move.sites)
-		return tw_error_new(TW_ERR_USAGE, "TW_MOTION_FIND needs sites, from tw_sites_open()");
+		return tw_error_new(TW_ERR_USAGE,
+				    "TW_MOTION_FIND needs sites, from tw_sites_open()");
 	struct tw_place place = { cursor->point.position, cursor->levels };
 	TW_TRY(tw_cursor_begin(cursor, cursor->point.thread));
 	struct tw_error *error = tw_journey_make(cursor, &move, &place, out);

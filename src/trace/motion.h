@@ -18,7 +18,8 @@ struct tw_journey {
 
 // Goes to the nearest instruction that is less deep than `below` or lies in `net`, which may be
 // NULL. A breakpoint, the thread's end or a request may stop it.
-struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below, const struct tw_net *net);
+struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below,
+				    const struct tw_net *net);
 
 // Does `move` from `place`, within the tape's thread. The cursor stays where it is.
 struct tw_error *tw_journey_make(struct tw_cursor *cursor, const struct tw_move *move,

@@ -41,6 +41,8 @@ static struct returns look_ahead(const struct tw_call_tracker *tracker)
 		const struct tw_transfer *entry = next_entry(&tracker->trace->index, &place);
 		if (!entry || entry->use == TW_STACK_SWITCHES || entry->kind == TW_TRANSFER_LOSS)
 			break;
+		newer_calls -= entry->kind == TW_TRANSFER_RETURN && entry->use == TW_STACK_SKIPS &&
+			       newer_calls;
 		if (entry->kind == TW_TRANSFER_CALL)
 			newer_calls++;
 		else if (entry->kind == TW_TRANSFER_RETURN && newer_calls)

@@ -18,9 +18,12 @@ struct tw_error *tw_quiet_note(struct tw_quiet *quiet, const struct tw_tape *tap
 {
 	if (tw_map_get(&quiet->seen_numbers, spot->address, 0))
 		return NULL;
-	const struct tw_block *block = tw_graph_block(tape->expander.trace->graph, spot->pass->block);
-	bool is_last = spot->position - spot->expansion->stretch->position == spot->pass->offset + block->count;
-	TW_TRY(TW_PUSH(&quiet->seen, (struct tw_seen_instruction){ spot->address, origin, block, is_last }));
+	const struct tw_block *block =
+		tw_graph_block(tape->expander.trace->graph, spot->pass->block);
+	bool is_last = spot->position - spot->expansion->stretch->position ==
+		       spot->pass->offset + block->count;
+	TW_TRY(TW_PUSH(&quiet->seen,
+		       (struct tw_seen_instruction){ spot->address, origin, block, is_last }));
 	return tw_map_set(&quiet->seen_numbers, spot->address, 0, 1);
 }
 
@@ -41,17 +44,20 @@ struct tw_error *tw_quiet_require_lines(struct tw_cursor *cursor)
 	if (net->ranges.count)
 		return NULL;
 	pthread_mutex_lock(&cursor->trace->names_lock);
-	struct tw_error *error = tw_search_code_with_lines(&cursor->trace->recording.memory, add_range, net);
+	struct tw_error *error =
+		tw_search_code_with_lines(&cursor->trace->recording.memory, add_range, net);
 	pthread_mutex_unlock(&cursor->trace->names_lock);
 	if (error) {
 		tw_net_deinit(net);
 		return error;
 	}
 	tw_net_sort(net);
-	return net->ranges.count ? NULL
-				 : tw_error_new(TW_ERR_NOT_FOUND,
-						"the code that ran has no line information; move by instruction, "
-						"or build it with -g or install its debug files");
+	return net->ranges.count
+		       ? NULL
+		       : tw_error_new(
+				 TW_ERR_NOT_FOUND,
+				 "the code that ran has no line information; move by instruction, "
+				 "or build it with -g or install its debug files");
 }
 
 // The line that the loop is on, and the code that is watched for its end.
@@ -77,7 +83,8 @@ static bool is_quiet(const struct loop *loop, const struct tw_seen_instruction *
 	const struct tw_origin *origin = seen->origin;
 	if (!origin->level_count)
 		return true;
-	if (!loop->levels || origin->is_in_prologue || (seen->ends_block && may_leave(loop, seen->block)) ||
+	if (!loop->levels || origin->is_in_prologue ||
+	    (seen->ends_block && may_leave(loop, seen->block)) ||
 	    tw_origins_shared(loop->origin, origin) < loop->levels)
 		return false;
 	bool is_on_line = tw_is_same_line(&loop->origin->levels[loop->levels - 1].location,
@@ -88,13 +95,15 @@ static bool is_quiet(const struct loop *loop, const struct tw_seen_instruction *
 
 // All of `watched` but the quiet instructions.
 static struct tw_error *weave(const struct tw_quiet *quiet, const struct loop *loop,
-			      struct tw_tape *tape, const tw_code_pieces *watched, struct tw_net *net)
+			      struct tw_tape *tape, const tw_code_pieces *watched,
+			      struct tw_net *net)
 {
 	TW_CLEANUP(tw_net_deinit) struct tw_net holes = { 0 };
 	TW_EACH (seen, &quiet->seen)
 		if (is_quiet(loop, seen))
 			TW_TRY(tw_net_add(&holes, seen->address,
-					  tw_graph_step_over(tape->expander.trace->graph, seen->block, seen->address)));
+					  tw_graph_step_over(tape->expander.trace->graph,
+							     seen->block, seen->address)));
 	tw_net_sort(&holes);
 	TW_EACH (range, watched) {
 		uint64_t start = range->start;
@@ -117,10 +126,12 @@ static struct tw_error *cast_net(const struct tw_quiet *quiet, const struct tw_j
 	TW_TRY(tw_tape_origin(&cursor->tape, spot->view, spot->address, &loop.origin));
 	loop.levels = TW_MIN(levels, loop.origin->level_count);
 	if (loop.levels && !loop.enters_calls)
-		TW_TRY(tw_trace_function_facts(cursor->trace, spot->view, spot->address, &function));
+		TW_TRY(tw_trace_function_facts(cursor->trace, spot->view, spot->address,
+					       &function));
 	loop.function = (struct tw_code_piece){ function.start, function.end };
 	if (function.start != TW_UNKNOWN)
-		return weave(quiet, &loop, &cursor->tape, &(tw_code_pieces){ &loop.function, 1, 1 }, net);
+		return weave(quiet, &loop, &cursor->tape, &(tw_code_pieces){ &loop.function, 1, 1 },
+			     net);
 	TW_TRY(tw_quiet_require_lines(cursor));
 	return weave(quiet, &loop, &cursor->tape, &cursor->code_with_lines.ranges, net);
 }
@@ -134,7 +145,9 @@ struct tw_error *tw_quiet_skip(const struct tw_quiet *quiet, struct tw_journey *
 	struct tw_spot spot;
 	TW_TRY(tw_tape_read(tape, from, &spot));
 	TW_TRY(cast_net(quiet, journey, &spot, levels, &net));
-	struct tw_scan scan = { journey->move.direction, spot.depth, { &net, journey->breakpoints },
+	struct tw_scan scan = { journey->move.direction,
+				spot.depth,
+				{ &net, journey->breakpoints },
 				&journey->cursor->lookout };
 	for (uint64_t finds = 1;; finds++) {
 		TW_TRY(tw_scan(tape, &scan, position, &journey->stop.reason));
@@ -145,7 +158,8 @@ struct tw_error *tw_quiet_skip(const struct tw_quiet *quiet, struct tw_journey *
 			return NULL;
 		if (journey->stop.reason || spot.depth < below ||
 		    (journey->breakpoints &&
-		     tw_code_pieces_overlap(&journey->breakpoints->ranges, spot.address, spot.address + 1)))
+		     tw_code_pieces_overlap(&journey->breakpoints->ranges, spot.address,
+					    spot.address + 1)))
 			break;
 	}
 	journey->stop.reason = TW_STOP_DONE;

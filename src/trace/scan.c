@@ -5,7 +5,8 @@
 bool tw_lookout_stops(struct tw_lookout *lookout, const struct tw_tape *tape, uint64_t position)
 {
 	if (lookout->progress && !lookout->is_stopped && tw_now_ns() >= lookout->next_report_ns) {
-		if (!lookout->progress(lookout->context, position, tape->history->thread->instructions))
+		if (!lookout->progress(lookout->context, position,
+				       tape->history->thread->instructions))
 			lookout->is_stopped = true;
 		lookout->next_report_ns = tw_now_ns() + REPORT_PERIOD_NS;
 	}
@@ -90,7 +91,8 @@ static uint64_t skip_stretches(const struct tw_history *history, const struct tw
 	size_t low = tw_history_find_below(history, at, scan->direction, scan->below);
 	do
 		at = scan->nets[0] || scan->nets[1] ? tw_step_from(at, scan->direction, 1) : low;
-	while (at < history->stretches.count && at != low && !may_catch(scan->nets[0], &stretches[at]) &&
+	while (at < history->stretches.count && at != low &&
+	       !may_catch(scan->nets[0], &stretches[at]) &&
 	       !may_catch(scan->nets[1], &stretches[at]));
 	if (at >= history->stretches.count)
 		return 0;

@@ -20,7 +20,8 @@ bool tw_lookout_stops(struct tw_lookout *lookout, const struct tw_tape *tape, ui
 
 struct tw_scan {
 	enum tw_direction direction;
-	// It finds an instruction that is less deep than this, or lies in either net. They may be NULL.
+	// It finds an instruction that is less deep than this, or lies in either net. They may be
+	// NULL.
 	uint32_t below;
 	const struct tw_net *nets[2];
 	// NULL if it cannot be stopped.
@@ -36,7 +37,8 @@ static inline uint64_t tw_step_from(uint64_t position, enum tw_direction directi
 static inline uint64_t tw_room_from(const struct tw_tape *tape, uint64_t position,
 				    enum tw_direction direction)
 {
-	return direction == TW_FORWARD ? tape->history->thread->instructions - position : position - 1;
+	return direction == TW_FORWARD ? tape->history->thread->instructions - position
+				       : position - 1;
 }
 
 // Moves `position` to the nearest such instruction beyond it, and gives TW_STOP_DONE; or to the

@@ -7,7 +7,8 @@
 
 static int compare_sites(const void *a, const void *b)
 {
-	return TW_COMPARE(((const struct tw_site *)a)->address, ((const struct tw_site *)b)->address);
+	return TW_COMPARE(((const struct tw_site *)a)->address,
+			  ((const struct tw_site *)b)->address);
 }
 
 static struct tw_error *finish(const struct tw_trace *trace, struct tw_sites *sites)
@@ -98,7 +99,8 @@ struct tw_error *tw_sites_open_instruction(struct tw_trace *trace, const struct 
 {
 	TW_AUTO(tw_sites) struct tw_sites *sites = calloc(1, sizeof *sites);
 	TW_NEED(sites);
-	TW_TRY(TW_PUSH(&sites->list, (struct tw_site){ spot->address, image_at(trace, spot), NULL }));
+	TW_TRY(TW_PUSH(&sites->list,
+		       (struct tw_site){ spot->address, image_at(trace, spot), NULL }));
 	TW_TRY(finish(trace, sites));
 	*out = TW_TAKE(sites);
 	return NULL;
@@ -151,8 +153,10 @@ struct tw_error *tw_sites_are_visited(const struct tw_sites *sites, struct tw_ta
 		if (site->image && site->image != image_at(tape->expander.trace, &spot))
 			continue;
 		*out = true;
-		return sites->line ? tw_visits_begin(tape, position,
-						     &(struct tw_location){ site->file, sites->line, NULL }, out)
+		return sites->line ? tw_visits_begin(
+					     tape, position,
+					     &(struct tw_location){ site->file, sites->line, NULL },
+					     out)
 				   : NULL;
 	}
 	return NULL;
@@ -162,7 +166,8 @@ struct tw_error *tw_sites_complete(struct tw_trace *trace, const char *prefix, t
 				   void *context)
 {
 	pthread_mutex_lock(&trace->names_lock);
-	struct tw_error *error = tw_search_names(&trace->recording.memory, prefix, receive, context);
+	struct tw_error *error =
+		tw_search_names(&trace->recording.memory, prefix, receive, context);
 	pthread_mutex_unlock(&trace->names_lock);
 	return error;
 }

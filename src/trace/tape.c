@@ -19,7 +19,8 @@ void tw_tape_deinit(struct tw_tape *tape)
 	tw_arena_deinit(&tape->arena);
 }
 
-struct tw_error *tw_tape_expand(struct tw_tape *tape, size_t number, const struct tw_expansion **out)
+struct tw_error *tw_tape_expand(struct tw_tape *tape, size_t number,
+				const struct tw_expansion **out)
 {
 	const struct tw_stretch *stretch = &tape->history->stretches.items[number];
 	size_t place = 0;
@@ -28,8 +29,9 @@ struct tw_error *tw_tape_expand(struct tw_tape *tape, size_t number, const struc
 	struct tw_expansion *expansion = tape->recent[place];
 	memmove(tape->recent + 1, tape->recent, place * sizeof(void *));
 	*out = tape->recent[0] = expansion;
-	return expansion->stretch == stretch ? NULL
-					     : tw_expand(&tape->expander, tape->history, stretch, expansion);
+	return expansion->stretch == stretch
+		       ? NULL
+		       : tw_expand(&tape->expander, tape->history, stretch, expansion);
 }
 
 struct tw_error *tw_tape_starts(struct tw_tape *tape, uint32_t number, const uint16_t **out)
@@ -50,10 +52,12 @@ struct tw_error *tw_tape_starts(struct tw_tape *tape, uint32_t number, const uin
 }
 
 // Most reads are next to the last.
-static const struct tw_pass *find_pass(struct tw_tape *tape, const tw_passes *passes, uint32_t offset)
+static const struct tw_pass *find_pass(struct tw_tape *tape, const tw_passes *passes,
+				       uint32_t offset)
 {
 	size_t low = tape->last_pass - !!tape->last_pass, high = TW_MIN(low + 3, passes->count);
-	if (low >= high || passes->items[low].offset > offset || passes->items[high].offset <= offset) {
+	if (low >= high || passes->items[low].offset > offset ||
+	    passes->items[high].offset <= offset) {
 		low = 0;
 		high = passes->count;
 	}
@@ -64,7 +68,8 @@ static const struct tw_pass *find_pass(struct tw_tape *tape, const tw_passes *pa
 	return &passes->items[tape->last_pass = low];
 }
 
-static bool holds(const struct tw_history *history, const struct tw_stretch *stretch, uint64_t position)
+static bool holds(const struct tw_history *history, const struct tw_stretch *stretch,
+		  uint64_t position)
 {
 	return stretch && stretch->slice->thread == history->stretches.items->slice->thread &&
 	       position - stretch->position - 1 < stretch->slice->instructions;
@@ -74,12 +79,14 @@ struct tw_error *tw_tape_read(struct tw_tape *tape, uint64_t position, struct tw
 {
 	const struct tw_expansion *expansion = tape->recent[0];
 	if (!holds(tape->history, expansion->stretch, position))
-		TW_TRY(tw_tape_expand(tape, TW_RANK(&tape->history->stretches, position, position - 1) - 1,
-				      &expansion));
+		TW_TRY(tw_tape_expand(
+			tape, TW_RANK(&tape->history->stretches, position, position - 1) - 1,
+			&expansion));
 	uint32_t offset = (uint32_t)(position - expansion->stretch->position - 1);
 	const struct tw_pass *pass = find_pass(tape, &expansion->passes, offset);
 	const struct tw_circumstance *circumstance =
-		&expansion->circumstances.items[TW_RANK(&expansion->circumstances, offset, offset) - 1];
+		&expansion->circumstances
+			 .items[TW_RANK(&expansion->circumstances, offset, offset) - 1];
 	const uint16_t *starts;
 	TW_TRY(tw_tape_starts(tape, pass->block, &starts));
 	*out = (struct tw_spot){
@@ -101,13 +108,14 @@ struct tw_error *tw_tape_origin(struct tw_tape *tape, uint32_t view, uint64_t ad
 	uint32_t number = tw_map_get(&tape->origin_numbers, address, view);
 	if (!number) {
 		struct tw_source_facts facts;
-		TW_TRY(tw_trace_source_facts(tape->expander.trace, view, address, TW_ROW_STATEMENT, &facts));
+		TW_TRY(tw_trace_source_facts(tape->expander.trace, view, address, TW_ROW_STATEMENT,
+					     &facts));
 		size_t size = facts.level_count * sizeof *facts.levels;
 		struct tw_origin *origin = tw_arena_alloc(&tape->arena, sizeof *origin + size);
 		TW_NEED(origin);
 		*origin = (struct tw_origin){ (uint32_t)facts.level_count,
-					      facts.starts_row && facts.is_statement, facts.is_statement,
-					      facts.is_in_prologue };
+					      facts.starts_row && facts.is_statement,
+					      facts.is_statement, facts.is_in_prologue };
 		memcpy(origin->levels, facts.levels, size);
 		TW_TRY(TW_PUSH(&tape->origins, origin));
 		number = (uint32_t)tape->origins.count;

@@ -212,15 +212,17 @@ struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id
 {
 	if (!tw_trace_thread(trace, id))
 		return tw_error_new(TW_ERR_NOT_FOUND,
-				    "there is no thread %" PRIu32 "; the trace has %zu, numbered from 1", id,
-				    trace->index.threads.count);
+				    "there is no thread %" PRIu32
+				    "; the trace has %zu, numbered from 1",
+				    id, trace->index.threads.count);
 	*out = &trace->index.threads.items[id - 1];
 	return NULL;
 }
 
 struct tw_error *tw_trace_error_changed(void)
 {
-	return tw_error_new(TW_ERR_FORMAT,
-			    "the trace no longer decodes as it did when it was indexed; if it or its "
-			    "images were changed, open it again");
+	return tw_error_new(
+		TW_ERR_FORMAT,
+		"the trace no longer decodes as it did when it was indexed; if it or its "
+		"images were changed, open it again");
 }

@@ -48,7 +48,9 @@ static struct tw_error *step_back(struct tw_tape *tape, struct foothold *at)
 static struct tw_error *settle_on_line(struct tw_tape *tape, uint32_t shared, struct foothold *at)
 {
 	struct foothold earlier = *at;
-	for (size_t i = 0; i < MAX_LOOKBACK && !at->origin->is_statement && at->origin->level_count == shared; i++) {
+	for (size_t i = 0;
+	     i < MAX_LOOKBACK && !at->origin->is_statement && at->origin->level_count == shared;
+	     i++) {
 		TW_TRY(step_back(tape, &earlier));
 		if (tw_origins_shared(at->origin, earlier.origin) < shared)
 			break;
@@ -66,7 +68,8 @@ struct tw_error *tw_visits_find(struct tw_tape *tape, uint64_t position, struct 
 	if (!out->end)
 		return NULL;
 	TW_TRY(step_back(tape, &at));
-	uint32_t shared = out->first = at.origin->is_in_prologue ? 0 : tw_origins_shared(here, at.origin);
+	uint32_t shared = out->first =
+		at.origin->is_in_prologue ? 0 : tw_origins_shared(here, at.origin);
 	if (!shared || (shared == here->level_count && !here->starts_statement))
 		return NULL;
 	TW_TRY(settle_on_line(tape, shared, &at));

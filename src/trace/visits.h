@@ -1,7 +1,8 @@
 // Where visits to source lines begin. That is a fact about a position, the same from either side.
 //
 // A visit begins where a frame comes to the start of a statement from another line. An inlined call
-// is a frame too, a *level* of the instruction, so one position may begin a visit at several levels.
+// is a frame too, a *level* of the instruction, so one position may begin a visit at several
+// levels.
 #ifndef TW_TRACE_VISITS_H
 #define TW_TRACE_VISITS_H
 

@@ -188,8 +188,7 @@ class Processor:
             self._ip(pt.PGD)
         return kind
 
-    def run(self, thread, count):
-        """Runs that many instructions, and then takes the thread off the processor."""
+    def run_on(self, thread, count):
         for _ in range(count):
             if not self.syncs or len(self.out) - self.syncs[-1] >= self.period:
                 self.sync(thread.address)
@@ -206,5 +205,9 @@ class Processor:
                 self._ip(pt.FUP, thread.address)
                 thread.address = self.random.choice(thread.program.entries)
                 self._ip(pt.TIP, thread.address)
+
+    def run(self, thread, count):
+        """Runs that many instructions, and then takes the thread off the processor."""
+        self.run_on(thread, count)
         self.interrupt(thread)
         return bytes(self.out)

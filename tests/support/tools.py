@@ -92,6 +92,13 @@ def compile_program(source, name, *flags):
     return pathlib.Path(name).resolve()
 
 
+def record_program(source, *flags):
+    """Leaves the recording in run.tw. Addresses are not randomised, as under gdb."""
+    program = compile_program(source, "program", *flags)
+    call("setarch", "-R", TRACEWALK, "record", "-q", "-o", "run.tw", "--", program)
+    return program
+
+
 def symbols(path):
     lines = [line.split() for line in call("nm", path).out.splitlines()]
     return {words[2]: int(words[0], 16) for words in lines if len(words) == 3}

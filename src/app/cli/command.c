@@ -147,7 +147,8 @@ struct tw_error *open_trace(const struct options *options, uint32_t flags, int *
 {
 	struct progress progress = { tw_now_ns() + FIRST_DRAW_NS, false };
 	struct tw_error *error = open_trace_quietly(
-		options, flags, !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL, &progress, out);
+		options, flags, !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL,
+		&progress, out);
 	if (progress.is_shown)
 		fprintf(stderr, "\r%*s\r", BAR_WIDTH + 16, "");
 	TW_TRY(error);
@@ -196,7 +197,8 @@ struct tw_error *open_cursor(const struct options *options, struct tw_trace *tra
 		if (chosen || thread->instructions)
 			break;
 	if (!thread)
-		return tw_error_new(TW_ERR_FORMAT, "%s holds no instructions; `tracewalk list` shows any gaps",
+		return tw_error_new(TW_ERR_FORMAT,
+				    "%s holds no instructions; `tracewalk list` shows any gaps",
 				    options->operands.items[0]);
 	TW_TRY(tw_cursor_open(trace, thread->id, out));
 	return position ? blame_usage(tw_cursor_goto(*out, position, 0)) : NULL;

@@ -38,18 +38,21 @@ static bool watch(void *context, uint64_t position, uint64_t total)
 static struct tw_error *search_thread(struct finding *finding, const struct tw_thread_info *thread)
 {
 	const struct options *options = finding->options;
-	struct tw_move move = { sizeof move, TW_MOTION_FIND, options->only_last ? TW_BACKWARD : TW_FORWARD,
+	struct tw_move move = { sizeof move, TW_MOTION_FIND,
+				options->only_last ? TW_BACKWARD : TW_FORWARD,
 				.sites = finding->sites, .flags = TW_MOVE_FROM_HERE };
 	TW_TRY(tw_cursor_seek(finding->cursor, thread->id,
 			      options->only_last ? TW_MIN(finding->range.last, thread->instructions)
 						 : finding->range.first));
 	for (struct tw_stop stop; !finding->output.is_abandoned; move.flags = 0) {
 		TW_TRY(tw_cursor_move(finding->cursor, &move, &stop));
-		if (stop.reason || !is_in_range(finding, tw_cursor_point(finding->cursor)->position))
+		if (stop.reason ||
+		    !is_in_range(finding, tw_cursor_point(finding->cursor)->position))
 			break;
 		finding->visits++;
 		if (!options->count) {
-			TW_TRY(point_add(&finding->output, options, finding->trace, finding->cursor, "visit"));
+			TW_TRY(point_add(&finding->output, options, finding->trace, finding->cursor,
+					 "visit"));
 			tw_buffer_text(&finding->output.buffer, options->json ? "}\n" : "");
 			TW_TRY(output_drain(&finding->output));
 		}
@@ -68,10 +71,12 @@ static struct tw_error *search(struct finding *finding)
 	if (options->json)
 		json_header(out, "find");
 	for (tw_thread_id id = 1; (thread = tw_trace_thread(finding->trace, id)); id++)
-		if (thread->instructions && (!finding->range.thread || finding->range.thread == thread))
+		if (thread->instructions &&
+		    (!finding->range.thread || finding->range.thread == thread))
 			TW_TRY(search_thread(finding, thread));
 	if (options->json)
-		tw_buffer_format(out, "{\"type\":\"summary\",\"count\":%" PRIu64 "}\n", finding->visits);
+		tw_buffer_format(out, "{\"type\":\"summary\",\"count\":%" PRIu64 "}\n",
+				 finding->visits);
 	else if (options->count)
 		tw_buffer_format(out, "%" PRIu64 "\n", finding->visits);
 	return output_finish(&finding->output);
@@ -80,15 +85,18 @@ static struct tw_error *search(struct finding *finding)
 static struct tw_error *run(struct options *options, int *status)
 {
 	if (options->operands.count != 2)
-		return tw_error_new(TW_ERR_USAGE,
-				    "give a trace file and one location, such as parse, http.c:74 or 0x4011a0");
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"give a trace file and one location, such as parse, http.c:74 or 0x4011a0");
 	if (options->only_first && options->only_last)
 		return tw_error_new(TW_ERR_USAGE, "give --first or --last, not both");
 	const char *location = options->operands.items[--options->operands.count];
 	TW_CLEANUP(deinit_finding)
-	struct finding finding = { options, .range = { .type = options->from || options->to ? RANGE_POSITIONS : RANGE_ALL,
-							 .first = 1,
-							 .last = UINT64_MAX } };
+	struct finding finding = { options,
+				   .range = { .type = options->from || options->to ? RANGE_POSITIONS
+										   : RANGE_ALL,
+					      .first = 1,
+					      .last = UINT64_MAX } };
 	TW_TRY(open_trace(options, 0, status, &finding.trace));
 	TW_TRY(open_cursor(options, finding.trace, NULL, &finding.cursor));
 	TW_TRY(range_resolve(options, finding.trace, &finding.range));

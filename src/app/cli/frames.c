@@ -11,7 +11,8 @@ struct tw_error *frames_read(struct tw_cursor *cursor, size_t limit, frame_list 
 	for (size_t wanted = 0, filled = 0; filled == wanted && frames->count < limit;) {
 		wanted = TW_MIN(TW_MAX(frames->count, FIRST_BATCH), limit - frames->count);
 		TW_NEED(TW_RESERVE(frames, wanted));
-		TW_TRY(tw_cursor_stack(cursor, frames->count, frames->items + frames->count, wanted, &filled));
+		TW_TRY(tw_cursor_stack(cursor, frames->count, frames->items + frames->count, wanted,
+				       &filled));
 		frames->count += filled;
 	}
 	return NULL;
@@ -26,19 +27,22 @@ struct tw_error *frame_read(struct tw_cursor *cursor, size_t number, struct tw_f
 	TW_CLEANUP(frames_deinit) frame_list frames = { 0 };
 	TW_TRY(frames_read(cursor, SIZE_MAX, &frames));
 	return tw_error_new(TW_ERR_USAGE, "there is no frame %zu; the stack has 0 to %zu", number,
-				    frames.count - 1);
+			    frames.count - 1);
 }
 
-struct tw_error *frame_rewind(struct tw_cursor *cursor, const struct tw_frame *frame, bool *is_found)
+struct tw_error *frame_rewind(struct tw_cursor *cursor, const struct tw_frame *frame,
+			      bool *is_found)
 {
 	const struct tw_point *point = tw_cursor_point(cursor);
-	struct tw_move move = { sizeof move, TW_MOTION_OUT, TW_BACKWARD, .flags = TW_MOVE_NO_BREAKPOINTS };
+	struct tw_move move = { sizeof move, TW_MOTION_OUT, TW_BACKWARD,
+				.flags = TW_MOVE_NO_BREAKPOINTS };
 	struct tw_stop stop = { 0 };
 	while (!stop.reason && point->depth > frame->depth)
 		TW_TRY(tw_cursor_move(cursor, &move, &stop));
 	// After a gap or a switch of stacks, what is found may be another frame's.
-	*is_found = point->depth == frame->depth &&
-		    frame->code_address - point->address < sizeof(((struct tw_instruction *)0)->bytes);
+	*is_found =
+		point->depth == frame->depth &&
+		frame->code_address - point->address < sizeof(((struct tw_instruction *)0)->bytes);
 	return NULL;
 }
 
@@ -47,8 +51,9 @@ struct tw_error *frame_add_name(struct tw_buffer *out, struct tw_trace *trace,
 {
 	struct tw_symbol symbol = { .name = frame->location.function };
 	if (!frame_has_code(frame)) {
-		tw_buffer_text(out, frame->kind == TW_FRAME_GAP ? "<calls hidden by a gap>"
-								: "<signal, interrupt or system call>");
+		tw_buffer_text(out, frame->kind == TW_FRAME_GAP
+					    ? "<calls hidden by a gap>"
+					    : "<signal, interrupt or system call>");
 		return NULL;
 	}
 	if (!symbol.name)
@@ -59,14 +64,16 @@ struct tw_error *frame_add_name(struct tw_buffer *out, struct tw_trace *trace,
 	return NULL;
 }
 
-static struct tw_error *add_text(struct output *output, struct tw_trace *trace, const struct tw_frame *frame)
+static struct tw_error *add_text(struct output *output, struct tw_trace *trace,
+				 const struct tw_frame *frame)
 {
 	struct tw_buffer *out = &output->buffer;
 	const char *plain = output_style(output, STYLE_PLAIN);
 	if (frame_has_code(frame))
 		tw_buffer_format(out, "%s0x%" PRIx64 "%s in ", output_style(output, STYLE_ADDRESS),
 				 frame->address, plain);
-	tw_buffer_text(out, output_style(output, frame_has_code(frame) ? STYLE_SYMBOL : STYLE_EVENT));
+	tw_buffer_text(out,
+		       output_style(output, frame_has_code(frame) ? STYLE_SYMBOL : STYLE_EVENT));
 	TW_TRY(frame_add_name(out, trace, frame));
 	tw_buffer_text(out, plain);
 	if (frame->location.file) {
@@ -79,14 +86,17 @@ static struct tw_error *add_text(struct output *output, struct tw_trace *trace, 
 	return NULL;
 }
 
-static struct tw_error *add_fields(struct tw_buffer *out, struct tw_trace *trace, const struct tw_frame *frame)
+static struct tw_error *add_fields(struct tw_buffer *out, struct tw_trace *trace,
+				   const struct tw_frame *frame)
 {
 	struct tw_symbol symbol = { 0 };
 	if (frame_has_code(frame))
 		TW_TRY(tw_code_symbol(trace, frame->space, frame->code_address, 0, &symbol));
 	json_address(out, "addr", frame->address);
 	json_text(out, "sym", symbol.name);
-	json_number(out, "off", symbol.name ? symbol.offset + frame->address - frame->code_address : TW_UNKNOWN);
+	json_number(out, "off",
+		    symbol.name ? symbol.offset + frame->address - frame->code_address
+				: TW_UNKNOWN);
 	json_text(out, "function", frame->location.function);
 	row_add_json_location(out, frame->location.file ? &frame->location : NULL);
 	json_text(out, "image", symbol.image);

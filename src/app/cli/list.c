@@ -45,11 +45,15 @@ static struct tw_error *advise(const struct listing *listing, struct tw_buffer *
 	if (!tw_trace_info(listing->trace)->thread_count)
 		tw_buffer_text(advice, "the trace holds no instructions");
 	else if ((options->source || options->source_only) && !listing->lines)
-		tw_buffer_text(advice, "this code has no line information; build it with -g, or install its "
-			      "debug files");
+		tw_buffer_text(
+			advice,
+			"this code has no line information; build it with -g, or install its "
+			"debug files");
 	else if (listing->rows.missing_source)
-		tw_buffer_format(advice, "%s: not found, so some lines have no text; pass --source-map OLD=NEW",
-		     listing->rows.missing_source);
+		tw_buffer_format(
+			advice,
+			"%s: not found, so some lines have no text; pass --source-map OLD=NEW",
+			listing->rows.missing_source);
 	tw_buffer_string(advice, "");
 	return tw_buffer_check(advice);
 }
@@ -58,7 +62,8 @@ struct tw_error *list_parse(struct options *options, struct range *out)
 {
 	TW_TRY(range_parse(options, out));
 	if (options->addresses && !options->info &&
-	    (options->json || options->source || options->source_only || options->timestamps || options->events))
+	    (options->json || options->source || options->source_only || options->timestamps ||
+	     options->events))
 		return tw_error_new(TW_ERR_USAGE,
 				    "--addresses prints nothing else, so it cannot go with --json, "
 				    "--source, --source-only, --timestamps or --events");

@@ -14,7 +14,9 @@ void listing_init(struct listing *listing, struct tw_trace *trace, const struct 
 	const struct row_format *format = options->addresses ? &row_format_addresses
 					  : options->json    ? &row_format_json
 							     : &row_format_text;
-	*listing = (struct listing){ .trace = trace, .options = options, .output = output, .lines_left = UINT64_MAX };
+	*listing = (struct listing){
+		.trace = trace, .options = options, .output = output, .lines_left = UINT64_MAX
+	};
 	listing->rows = (struct rows){
 		.trace = trace, .options = options, .output = listing->output, .format = format
 	};
@@ -197,7 +199,8 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 	listing->lead_position = listing->source_key = 0;
 	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
 	struct tw_item items[BATCH_ITEMS];
-	for (size_t filled = 1; filled && listing->lines_left && output_wants_more(listing->output);) {
+	for (size_t filled = 1;
+	     filled && listing->lines_left && output_wants_more(listing->output);) {
 		TW_TRY(tw_walk_read(walk, items, TW_COUNT(items), &filled));
 		for (const struct tw_item *item = items;
 		     item < items + filled && listing->lines_left; item++) {

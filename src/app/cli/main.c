@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 
-static const struct command *const commands[] = { &command_record, &command_info, &command_list,
-						  &command_packets, &command_replay, &command_view, &command_stack, &command_find, &command_export };
+static const struct command *const commands[] = {
+	&command_record, &command_info,  &command_list, &command_packets, &command_replay,
+	&command_view,   &command_stack, &command_find, &command_export
+};
 
 static const struct command *find_command(const char *name)
 {

@@ -1,7 +1,7 @@
 #include "app/cli/option_table.h"
 
-#include "base/number.h"
 #include "base/file.h"
+#include "base/number.h"
 
 static void *field_of(struct options *options, const struct option_use *use)
 {

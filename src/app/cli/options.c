@@ -167,7 +167,9 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 		unsigned groups;
 		const char *title;
 	} sections[] = {
-		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT | GROUP_FROM | GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH, "Options" },
+		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT | GROUP_FROM | GROUP_TO |
+			  GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH,
+		  "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
 				   "hex after a /option)" },

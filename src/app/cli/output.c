@@ -109,7 +109,8 @@ struct tw_error *output_init(struct output *output, const struct options *option
 {
 	bool to_file = options->output && strcmp(options->output, "-") != 0;
 	bool is_terminal = !to_file && isatty(STDOUT_FILENO);
-	*output = (struct output){ .fd = STDOUT_FILENO, .has_colour = output_wants_colour(options, is_terminal) };
+	*output = (struct output){ .fd = STDOUT_FILENO,
+				   .has_colour = output_wants_colour(options, is_terminal) };
 	current = output;
 	if (to_file) {
 		TW_TRY(tw_new_file_init(&output->file, options->output));

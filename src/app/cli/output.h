@@ -33,7 +33,8 @@ struct output {
 	// The reader has gone, as `head` does. That is no failure, but there is no point in going
 	// on.
 	bool is_abandoned;
-	// What is being listed should end soon, though it is still written. A signal handler may set it.
+	// What is being listed should end soon, though it is still written. A signal handler may
+	// set it.
 	atomic_bool is_cut_short;
 };
 

@@ -19,10 +19,11 @@ const struct command command_replay = {
 	.name = "replay",
 	.operands = "FILE",
 	.summary = "walk a trace forwards and backwards, at a prompt like gdb's",
-	.details = "Steps, runs to breakpoints and shows the stack, in either direction. Type `help`\n"
-		   "at the prompt for its commands.\n\n"
-		   "  tracewalk replay run.tw --from end\n"
-		   "  tracewalk replay run.tw --batch -ex 'break parse' -ex continue -ex bt\n",
+	.details =
+		"Steps, runs to breakpoints and shows the stack, in either direction. Type `help`\n"
+		"at the prompt for its commands.\n\n"
+		"  tracewalk replay run.tw --from end\n"
+		"  tracewalk replay run.tw --batch -ex 'break parse' -ex continue -ex bt\n",
 	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_SCRIPT | GROUP_BATCH,
 	.run = run,
 };

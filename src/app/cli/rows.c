@@ -8,14 +8,16 @@ struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *op
 				struct row_facts *facts)
 {
 	uint32_t flags = options->symbols ? TW_SYMBOL_NEAREST_EXPORT : 0;
-	TW_TRY(tw_code_instruction(trace, space, mode, facts->address, options->syntax, &facts->instruction));
+	TW_TRY(tw_code_instruction(trace, space, mode, facts->address, options->syntax,
+				   &facts->instruction));
 	facts->target.name = NULL;
 	if (!with_symbols)
 		return NULL;
 	TW_TRY(tw_code_symbol(trace, space, facts->address, flags, &facts->symbol));
 	return facts->instruction.target == TW_UNKNOWN
 		       ? NULL
-		       : tw_code_symbol(trace, space, facts->instruction.target, flags, &facts->target);
+		       : tw_code_symbol(trace, space, facts->instruction.target, flags,
+					&facts->target);
 }
 
 static struct tw_error *gather(struct rows *rows, const struct tw_item *run,

@@ -15,24 +15,29 @@ static struct tw_error *add_stack(const struct options *options, struct tw_trace
 		if (frame_has_code(&frames.items[i]))
 			TW_TRY(frame_rewind(cursor, &frames.items[i], &is_found));
 		TW_TRY(frame_add(output, options, trace,
-				 (struct frame_line){ i, &frames.items[i], start.thread, is_found ? point->position : 0 }));
+				 (struct frame_line){ i, &frames.items[i], start.thread,
+						      is_found ? point->position : 0 }));
 		TW_TRY(output_drain(output));
 	}
 	if (options->json)
 		tw_buffer_format(&output->buffer,
-				 "{\"type\":\"summary\",\"thread\":%" PRIu32 ",\"pos\":%" PRIu64 ",\"frames\":%zu}\n",
+				 "{\"type\":\"summary\",\"thread\":%" PRIu32 ",\"pos\":%" PRIu64
+				 ",\"frames\":%zu}\n",
 				 start.thread, start.position, frames.count);
 	return NULL;
 }
 
 static struct tw_error *run(struct options *options, int *status)
 {
-	const char *position = options->operands.count == 2 ? options->operands.items[--options->operands.count] : "end";
+	const char *position = options->operands.count == 2
+				       ? options->operands.items[--options->operands.count]
+				       : "end";
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
 	TW_AUTO(tw_cursor) struct tw_cursor *cursor = NULL;
 	TW_CLEANUP(output_deinit) struct output output = { 0 };
 	if (options->operands.count > 2)
-		return tw_error_new(TW_ERR_USAGE, "give a trace file and one position; '%s' is a third word",
+		return tw_error_new(TW_ERR_USAGE,
+				    "give a trace file and one position; '%s' is a third word",
 				    options->operands.items[2]);
 	TW_TRY(open_trace(options, 0, status, &trace));
 	TW_TRY(open_cursor(options, trace, position, &cursor));
@@ -45,7 +50,8 @@ const struct command command_stack = {
 	.name = "stack",
 	.operands = "FILE [POSITION]",
 	.summary = "show the call stack at a position",
-	.details = "Shows the frames that were open at POSITION, or at the end, innermost first. Each\n"
+	.details = "Shows the frames that were open at POSITION, or at the end, innermost first. "
+		   "Each\n"
 		   "ends with its own position: for a caller, that of its call.\n\n"
 		   "  tracewalk stack run.tw t2:1234\n"
 		   "  tracewalk stack run.tw parse@3        at the third entry to parse\n"

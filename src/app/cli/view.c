@@ -5,9 +5,10 @@ const struct command command_view = {
 	.name = "view",
 	.operands = "FILE",
 	.summary = "walk a trace forwards and backwards, on the full screen",
-	.details = "Shows the instructions in the order they ran, with their source, disassembly and\n"
-		   "call stack. Press h there for the keys, and q to quit.\n\n"
-		   "  tracewalk view run.tw --from main\n",
+	.details =
+		"Shows the instructions in the order they ran, with their source, disassembly and\n"
+		"call stack. Press h there for the keys, and q to quit.\n\n"
+		"  tracewalk view run.tw --from main\n",
 	.groups = GROUP_READING | GROUP_THREAD | GROUP_FROM | GROUP_SCRIPT,
 	.run = tui_run,
 };

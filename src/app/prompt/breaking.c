@@ -17,13 +17,16 @@ struct tw_error *spell_location(struct session *session, const char *operand, st
 	TW_TRY(frame_read(session->cursor, session->frame, &frame));
 	const char *file = session->listed.file ? session->listed.file : frame.location.file;
 	if (!*operand) {
-		tw_buffer_format(out, "0x%" PRIx64, frame_has_code(&frame) ? frame.address : session->point->address);
+		tw_buffer_format(out, "0x%" PRIx64,
+				 frame_has_code(&frame) ? frame.address : session->point->address);
 	} else if (!tw_count_parse(operand, strlen(operand), &line)) {
 		tw_buffer_text(out, operand);
 	} else if (file) {
 		tw_buffer_format(out, "%s:%" PRIu64, file, line);
 	} else {
-		return tw_error_new(TW_ERR_USAGE, "this code has no source file; give one, as in a.c:%s", operand);
+		return tw_error_new(TW_ERR_USAGE,
+				    "this code has no source file; give one, as in a.c:%s",
+				    operand);
 	}
 	tw_buffer_string(out, "");
 	return tw_buffer_check(out);
@@ -46,21 +49,23 @@ static const struct tw_breakpoint *find_numbered(const struct session *session, 
 	return breakpoint;
 }
 
-static struct tw_error *add_breakpoint(struct session *session, const struct verb_use *use, uint32_t *number)
+static struct tw_error *add_breakpoint(struct session *session, const struct verb_use *use,
+				       uint32_t *number)
 {
 	TW_AUTO_BUFFER struct tw_buffer location = { 0 };
 	if (strstr(use->operands, " if "))
-		return tw_error_new(TW_ERR_USAGE,
-				    "a condition needs values, and this trace holds only the flow; `ignore` counts hits");
+		return tw_error_new(TW_ERR_USAGE, "a condition needs values, and this trace holds "
+						  "only the flow; `ignore` counts hits");
 	TW_TRY(spell_location(session, use->operands, &location));
 	TW_TRY(tw_breakpoint_add(session->cursor, (const char *)location.data, number));
 	const struct tw_breakpoint *added = find_numbered(session, *number);
 	size_t count = count_addresses(added->sites);
 	if (count > 1)
-		session_say(session, "Breakpoint %" PRIu32 " at %s, in %zu places.", *number, added->location, count);
+		session_say(session, "Breakpoint %" PRIu32 " at %s, in %zu places.", *number,
+			    added->location, count);
 	else
-		session_say(session, "Breakpoint %" PRIu32 " at %s (0x%" PRIx64 ").", *number, added->location,
-			    tw_sites_address(added->sites, 0));
+		session_say(session, "Breakpoint %" PRIu32 " at %s (0x%" PRIx64 ").", *number,
+			    added->location, tw_sites_address(added->sites, 0));
 	return NULL;
 }
 
@@ -90,8 +95,8 @@ struct tw_error *spend_breakpoint(struct session *session, uint32_t number)
 	return is_temporary(session, number) ? tw_breakpoint_delete(session->cursor, number) : NULL;
 }
 
-static struct tw_error *add_numbers_between(const struct session *session, uint64_t first, uint64_t last,
-					    number_list *numbers)
+static struct tw_error *add_numbers_between(const struct session *session, uint64_t first,
+					    uint64_t last, number_list *numbers)
 {
 	const struct tw_breakpoint *breakpoint;
 	for (size_t i = 0; (breakpoint = tw_cursor_breakpoint(session->cursor, i)); i++)
@@ -101,7 +106,8 @@ static struct tw_error *add_numbers_between(const struct session *session, uint6
 }
 
 // Reads numbers and ranges such as 2-4. All are checked before any is acted on.
-static struct tw_error *read_numbers(const struct session *session, const struct verb_use *use, number_list *numbers)
+static struct tw_error *read_numbers(const struct session *session, const struct verb_use *use,
+				     number_list *numbers)
 {
 	const char *rest = use->operands;
 	rest += tw_starts_with(rest, "breakpoints") ? strlen("breakpoints") : 0;
@@ -111,13 +117,18 @@ static struct tw_error *read_numbers(const struct session *session, const struct
 		const char *text = (const char *)word.data, *dash = memchr(text, '-', word.size);
 		size_t size = dash ? (size_t)(dash - text) : word.size, known = numbers->count;
 		uint64_t first, last = 0;
-		if (!tw_count_parse(text, size, &first) || (dash && !tw_count_parse(dash + 1, word.size - size - 1, &last)))
-			return tw_error_new(TW_ERR_USAGE, "%s takes the numbers of breakpoints, as in 1 3-5, not '%.*s'",
-					    use->name, (int)word.size, text);
+		if (!tw_count_parse(text, size, &first) ||
+		    (dash && !tw_count_parse(dash + 1, word.size - size - 1, &last)))
+			return tw_error_new(
+				TW_ERR_USAGE,
+				"%s takes the numbers of breakpoints, as in 1 3-5, not '%.*s'",
+				use->name, (int)word.size, text);
 		TW_TRY(add_numbers_between(session, first, dash ? last : first, numbers));
 		if (numbers->count == known)
-			return tw_error_new(TW_ERR_USAGE, "there is no breakpoint %.*s; `info breakpoints` lists them",
-					    (int)word.size, text);
+			return tw_error_new(
+				TW_ERR_USAGE,
+				"there is no breakpoint %.*s; `info breakpoints` lists them",
+				(int)word.size, text);
 	}
 	return NULL;
 }
@@ -137,7 +148,8 @@ struct tw_error *do_enable(struct session *session, const struct verb_use *use)
 	TW_CLEANUP(deinit_numbers) number_list numbers = { 0 };
 	TW_TRY(read_numbers(session, use, &numbers));
 	TW_EACH (number, &numbers)
-		TW_TRY(tw_breakpoint_enable(session->cursor, *number, use->direction == TW_FORWARD));
+		TW_TRY(tw_breakpoint_enable(session->cursor, *number,
+					    use->direction == TW_FORWARD));
 	return NULL;
 }
 
@@ -166,9 +178,11 @@ struct tw_error *do_clear(struct session *session, const struct verb_use *use)
 		TW_TRY(tw_breakpoint_delete(session->cursor, breakpoint->number));
 		has_cleared = true;
 	}
-	return has_cleared ? NULL
-			   : tw_error_new(TW_ERR_USAGE, "there is no breakpoint at %s; `info breakpoints` lists them",
-					  (const char *)location.data);
+	return has_cleared
+		       ? NULL
+		       : tw_error_new(TW_ERR_USAGE,
+				      "there is no breakpoint at %s; `info breakpoints` lists them",
+				      (const char *)location.data);
 }
 
 struct tw_error *do_ignore(struct session *session, const struct verb_use *use)
@@ -176,10 +190,14 @@ struct tw_error *do_ignore(struct session *session, const struct verb_use *use)
 	size_t size = strcspn(use->operands, " \t");
 	const char *rest = use->operands + size;
 	uint64_t number, count;
-	if (!tw_count_parse(use->operands, size, &number) || !tw_count_parse(rest, strlen(rest), &count))
-		return tw_error_new(TW_ERR_USAGE, "ignore takes a breakpoint's number and a count, as in `ignore 1 5`");
+	if (!tw_count_parse(use->operands, size, &number) ||
+	    !tw_count_parse(rest, strlen(rest), &count))
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"ignore takes a breakpoint's number and a count, as in `ignore 1 5`");
 	TW_TRY(tw_breakpoint_ignore(session->cursor, (uint32_t)TW_MIN(number, UINT32_MAX), count));
-	session_say(session, "Breakpoint %" PRIu64 " will be passed %" PRIu64 " time%s.", number, count, count == 1 ? "" : "s");
+	session_say(session, "Breakpoint %" PRIu64 " will be passed %" PRIu64 " time%s.", number,
+		    count, count == 1 ? "" : "s");
 	return NULL;
 }
 
@@ -187,12 +205,15 @@ struct tw_error *show_breakpoints(struct session *session, const struct verb_use
 {
 	const struct tw_breakpoint *each = tw_cursor_breakpoint(session->cursor, 0);
 	(void)use;
-	session_say(session, each ? "Num  Enabled  Hits      Ignore    Places  Location" : "No breakpoints.");
+	session_say(session, each ? "Num  Enabled  Hits      Ignore    Places  Location"
+				  : "No breakpoints.");
 	for (size_t i = 0; (each = tw_cursor_breakpoint(session->cursor, i)); i++)
-		session_say(session, "%-4" PRIu32 " %-8s %-9" PRIu64 " %-9" PRIu64 " %-7zu %s", each->number,
-			    !each->enabled                       ? "no"
+		session_say(session, "%-4" PRIu32 " %-8s %-9" PRIu64 " %-9" PRIu64 " %-7zu %s",
+			    each->number,
+			    !each->enabled                        ? "no"
 			    : is_temporary(session, each->number) ? "once"
 								  : "yes",
-			    each->hits, each->ignore_count, count_addresses(each->sites), each->location);
+			    each->hits, each->ignore_count, count_addresses(each->sites),
+			    each->location);
 	return NULL;
 }

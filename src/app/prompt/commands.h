@@ -26,13 +26,18 @@ struct info_subject {
 extern const struct info_subject info_subjects[];
 
 // Says where the cursor is, with its line, and its instruction if asked or if it has no line.
-struct tw_error *show_stop(struct session *session, const struct tw_stop *stop, bool with_instruction);
+struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
+			   bool with_instruction);
+// Goes to the nearest visit to a location. If there is none in that direction, it stays.
+struct tw_error *visit_nearest(struct session *session, const char *location,
+			       enum tw_direction direction, bool *is_found);
 // Adds the help for the keys of the full screen.
 void show_keys(struct session *session);
 
 // The location that an operand stands for: with none, the selected frame's address; and with a bare
 // number, that line of its file.
-struct tw_error *spell_location(struct session *session, const char *operand, struct tw_buffer *out);
+struct tw_error *spell_location(struct session *session, const char *operand,
+				struct tw_buffer *out);
 // Deletes breakpoint `number` if it was temporary.
 struct tw_error *spend_breakpoint(struct session *session, uint32_t number);
 

@@ -8,8 +8,8 @@
 static void receive(void *context, const char *name, size_t size)
 {
 	struct completions *completions = context;
-	completions->failed |=
-		!tw_succeeded(TW_PUSH(&completions->words, (struct tw_bytes){ (const uint8_t *)name, size }));
+	completions->failed |= !tw_succeeded(
+		TW_PUSH(&completions->words, (struct tw_bytes){ (const uint8_t *)name, size }));
 }
 
 static void offer(struct completions *completions, const char *typed, const char *name, size_t size)
@@ -30,11 +30,14 @@ static struct tw_error *offer_operands(struct session *session, unsigned flags, 
 {
 	if (flags & VERB_TAKES_VERB)
 		offer_verbs(out, typed);
-	for (const struct info_subject *subject = info_subjects; subject->name && (flags & VERB_TAKES_SUBJECT); subject++)
+	for (const struct info_subject *subject = info_subjects;
+	     subject->name && (flags & VERB_TAKES_SUBJECT); subject++)
 		offer(out, typed, subject->name, strlen(subject->name));
 	for (size_t i = 0; i < session->marks.count && (flags & VERB_TAKES_MARK); i++)
-		offer(out, typed, session->marks.items[i].name, strlen(session->marks.items[i].name));
-	return flags & VERB_TAKES_FUNCTION ? tw_sites_complete(session->trace, typed, receive, out) : NULL;
+		offer(out, typed, session->marks.items[i].name,
+		      strlen(session->marks.items[i].name));
+	return flags & VERB_TAKES_FUNCTION ? tw_sites_complete(session->trace, typed, receive, out)
+					   : NULL;
 }
 
 static int compare_words(const void *left, const void *right)
@@ -61,7 +64,8 @@ static void settle(struct completions *completions, size_t typed, bool takes_spa
 	tw_buffer_string(&completions->addition, kept == 1 && takes_space ? " " : "");
 }
 
-struct tw_error *completions_find(struct session *session, const char *line, struct completions *out)
+struct tw_error *completions_find(struct session *session, const char *line,
+				  struct completions *out)
 {
 	struct verb_use use;
 	line += strspn(line, " \t");

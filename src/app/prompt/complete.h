@@ -15,7 +15,8 @@ struct completions {
 };
 
 // `line` is what precedes the text cursor.
-struct tw_error *completions_find(struct session *session, const char *line, struct completions *out);
+struct tw_error *completions_find(struct session *session, const char *line,
+				  struct completions *out);
 // Adds the first of them, escaped, in lines of that width.
 void completions_add(const struct completions *completions, size_t width, struct tw_buffer *out);
 void completions_deinit(struct completions *completions);

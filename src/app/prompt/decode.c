@@ -12,7 +12,8 @@ static void deinit_words(word_list *words)
 	free(words->items);
 }
 
-static struct tw_error *parse(const struct verb_use *use, struct options *options, struct range *range)
+static struct tw_error *parse(const struct verb_use *use, struct options *options,
+			      struct range *range)
 {
 	TW_CLEANUP(deinit_words) word_list words = { 0 };
 	const char *rest = use->operands;
@@ -25,7 +26,8 @@ static struct tw_error *parse(const struct verb_use *use, struct options *option
 	TW_TRY(TW_PUSH(&words, NULL));
 	// The range is told from the trace's name by being a number.
 	TW_TRY(TW_PUSH(&options->operands, "trace"));
-	TW_TRY(options_parse(options, GROUP_LIST | GROUP_FROM | GROUP_TO | GROUP_THREAD | OPENING_GROUPS,
+	TW_TRY(options_parse(options,
+			     GROUP_LIST | GROUP_FROM | GROUP_TO | GROUP_THREAD | OPENING_GROUPS,
 			     (int)words.count - 1, words.items));
 	TW_TRY(list_parse(options, range));
 	if (options->operands.count > 1)
@@ -35,7 +37,8 @@ static struct tw_error *parse(const struct verb_use *use, struct options *option
 }
 
 // What describes the processor or the ring decides how the trace decodes, so it is opened anew.
-static struct tw_error *reopen(const struct options *given, struct options *options, struct tw_trace **out)
+static struct tw_error *reopen(const struct options *given, struct options *options,
+			       struct tw_trace **out)
 {
 	TW_EACH (image, &given->images)
 		TW_TRY(TW_PUSH(&options->images, *image));

@@ -7,14 +7,16 @@
 static struct tw_error *read_from(struct disassembly *disassembly, struct tw_trace *trace,
 				  uint64_t function, uint64_t start, uint64_t address)
 {
-	uint64_t end = tw_add_clamped(address, function == TW_UNKNOWN ? UNBOUNDED_REACH_BYTES : REACH_BYTES);
+	uint64_t end = tw_add_clamped(address,
+				      function == TW_UNKNOWN ? UNBOUNDED_REACH_BYTES : REACH_BYTES);
 	struct tw_instruction instruction;
 	disassembly->addresses.count = 0;
 	for (uint64_t at = start, owner = function; at < end; at += instruction.size_bytes) {
 		if (at > address)
 			TW_TRY(tw_code_function(trace, disassembly->space, at, &owner));
-		if (owner != function || !tw_succeeded(tw_code_instruction(trace, disassembly->space, disassembly->mode,
-									   at, TW_SYNTAX_INTEL, &instruction)))
+		if (owner != function ||
+		    !tw_succeeded(tw_code_instruction(trace, disassembly->space, disassembly->mode,
+						      at, TW_SYNTAX_INTEL, &instruction)))
 			break;
 		TW_TRY(TW_PUSH(&disassembly->addresses, at));
 	}
@@ -41,7 +43,8 @@ bool disassembly_has(const struct disassembly *disassembly, const struct tw_fram
 {
 	if (!disassembly->addresses.count || disassembly->space != frame->space)
 		return false;
-	uint64_t found = disassembly->addresses.items[disassembly_find(disassembly, frame->code_address)];
+	uint64_t found =
+		disassembly->addresses.items[disassembly_find(disassembly, frame->code_address)];
 	return frame->address == frame->code_address
 		       ? found == frame->address
 		       : frame->code_address - found < sizeof(((struct tw_instruction *)0)->bytes);
@@ -54,6 +57,7 @@ void disassembly_deinit(struct disassembly *disassembly)
 
 size_t disassembly_find(const struct disassembly *disassembly, uint64_t address)
 {
-	size_t count = tw_rank(disassembly->addresses.items, disassembly->addresses.count, sizeof address, 0, address);
+	size_t count = tw_rank(disassembly->addresses.items, disassembly->addresses.count,
+			       sizeof address, 0, address);
 	return count - !!count;
 }

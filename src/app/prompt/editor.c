@@ -32,10 +32,12 @@ static unsigned char complete(EditLine *line, int key)
 	TW_CLEANUP(completions_deinit) struct completions found = { 0 };
 	(void)key;
 	el_get(line, EL_CLIENTDATA, &editor);
-	if (!typed || !tw_succeeded(completions_find(editor->session, typed, &found)) || !found.words.count)
+	if (!typed || !tw_succeeded(completions_find(editor->session, typed, &found)) ||
+	    !found.words.count)
 		return CC_ERROR;
 	if (*found.addition.data)
-		return el_insertstr(line, (const char *)found.addition.data) ? CC_ERROR : CC_REFRESH;
+		return el_insertstr(line, (const char *)found.addition.data) ? CC_ERROR
+									     : CC_REFRESH;
 	TW_AUTO_BUFFER struct tw_buffer list = { 0 };
 	tw_buffer_text(&list, "\n");
 	completions_add(&found, terminal_width(), &list);
@@ -49,8 +51,8 @@ static void find_history(char path[PATH_MAX])
 	const char *base = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
 	bool has_base = base && *base == '/';
 	int size = has_base || (home && *home)
-			   ? snprintf(path, PATH_MAX, "%s%s/tracewalk/history", has_base ? base : home,
-				      has_base ? "" : "/.local/state")
+			   ? snprintf(path, PATH_MAX, "%s%s/tracewalk/history",
+				      has_base ? base : home, has_base ? "" : "/.local/state")
 			   : PATH_MAX;
 	char *slash = size < PATH_MAX ? strrchr(path, '/') : path;
 	*slash = '\0';

@@ -18,7 +18,8 @@ static struct tw_error *show_threads(struct session *session, const struct verb_
 		TW_TRY(tw_buffer_check(&tid));
 		session_say(session, "%c thread %" PRIu32 "%s%s%s: %" PRIu64 " instructions",
 			    id == session->point->thread ? '*' : ' ', id, (const char *)tid.data,
-			    thread->name ? ", " : "", thread->name ? thread->name : "", thread->instructions);
+			    thread->name ? ", " : "", thread->name ? thread->name : "",
+			    thread->instructions);
 	}
 	return NULL;
 }
@@ -29,7 +30,8 @@ static struct tw_error *show_marks(struct session *session, const struct verb_us
 	if (!session->marks.count)
 		session_say(session, "No marks.");
 	TW_EACH (mark, &session->marks)
-		session_say(session, "%-12s t%" PRIu32 ":%" PRIu64, mark->name, mark->spot.thread, mark->spot.position);
+		session_say(session, "%-12s t%" PRIu32 ":%" PRIu64, mark->name, mark->spot.thread,
+			    mark->spot.position);
 	return NULL;
 }
 
@@ -118,7 +120,8 @@ static void add_table(struct output *output, bool of_keys)
 		if (!(of_keys ? verb->keys : verb->names)[TW_FORWARD])
 			continue;
 		if (heading)
-			tw_buffer_format(&output->buffer, "%s%s%s\n", output_style(output, STYLE_HEADING), heading,
+			tw_buffer_format(&output->buffer, "%s%s%s\n",
+					 output_style(output, STYLE_HEADING), heading,
 					 output_style(output, STYLE_PLAIN));
 		heading = NULL;
 		if (of_keys)
@@ -130,7 +133,8 @@ static void add_table(struct output *output, bool of_keys)
 
 void show_keys(struct session *session)
 {
-	session_say(session, "Of two keys, the second goes backwards. A number before a key repeats it.");
+	session_say(session,
+		    "Of two keys, the second goes backwards. A number before a key repeats it.");
 	add_table(&session->output, true);
 }
 
@@ -144,14 +148,16 @@ struct tw_error *do_help(struct session *session, const struct verb_use *use)
 	}
 	add_table(&session->output, false);
 	session_say(session, "Enter repeats a motion, Ctrl-C stops one, and Tab completes.");
-	session_say(session, "`help COMMAND` gives its short forms; any start that is unique will do too.");
+	session_say(session,
+		    "`help COMMAND` gives its short forms; any start that is unique will do too.");
 	return NULL;
 }
 
 struct tw_error *do_source(struct session *session, const struct verb_use *use)
 {
-	return *use->operands ? session_do_file(session, use->operands)
-			      : tw_error_new(TW_ERR_USAGE, "source needs the name of a file of commands");
+	return *use->operands
+		       ? session_do_file(session, use->operands)
+		       : tw_error_new(TW_ERR_USAGE, "source needs the name of a file of commands");
 }
 
 struct tw_error *do_quit(struct session *session, const struct verb_use *use)

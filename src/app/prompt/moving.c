@@ -16,8 +16,8 @@ static void forget_view(struct session *session)
 }
 
 // Ends any move that began at `from`, but for an undo.
-static struct tw_error *arrive(struct session *session, struct spot from, const struct tw_stop *stop,
-			       bool with_instruction)
+static struct tw_error *arrive(struct session *session, struct spot from,
+			       const struct tw_stop *stop, bool with_instruction)
 {
 	forget_view(session);
 	if (from.thread != session->point->thread || from.position != session->point->position) {
@@ -42,11 +42,13 @@ static void say_why(struct session *session, const struct tw_move *move, const s
 		session_say(session, "Stopped.");
 	if (stop->reason == TW_STOP_END)
 		session_say(session, "Reached the %s of the trace%s.",
-			    move->direction == TW_FORWARD ? "end" : "start", stop->count ? "" : failures[move->motion]);
+			    move->direction == TW_FORWARD ? "end" : "start",
+			    stop->count ? "" : failures[move->motion]);
 	const struct tw_breakpoint *breakpoint;
 	for (size_t i = 0; (breakpoint = tw_cursor_breakpoint(session->cursor, i)); i++)
 		if (breakpoint->number == stop->breakpoint)
-			session_say(session, "Breakpoint %" PRIu32 ", %s", breakpoint->number, breakpoint->location);
+			session_say(session, "Breakpoint %" PRIu32 ", %s", breakpoint->number,
+				    breakpoint->location);
 }
 
 static struct tw_error *travel(struct session *session, struct spot from, struct tw_move move)
@@ -57,7 +59,8 @@ static struct tw_error *travel(struct session *session, struct spot from, struct
 	TW_TRY(tw_cursor_move(session->cursor, &move, &stop));
 	gaps = TW_MAX(gaps, session->point->gaps) - TW_MIN(gaps, session->point->gaps);
 	if (gaps)
-		session_say(session, "Passed %" PRIu64 " gap%s in the trace.", gaps, gaps > 1 ? "s" : "");
+		session_say(session, "Passed %" PRIu64 " gap%s in the trace.", gaps,
+			    gaps > 1 ? "s" : "");
 	say_why(session, &move, &stop);
 	TW_TRY(arrive(session, from, &stop, !(move.flags & TW_MOVE_BY_LINE) && !stop.breakpoint));
 	session->moved_to_instance = move.motion == TW_MOTION_INSTANCE && !stop.reason;
@@ -83,11 +86,30 @@ struct tw_error *do_advance(struct session *session, const struct verb_use *use)
 	TW_AUTO_BUFFER struct tw_buffer location = { 0 };
 	TW_AUTO(tw_sites) struct tw_sites *sites = NULL;
 	if (!*use->operands)
-		return tw_error_new(TW_ERR_USAGE, "%s needs a location, such as parse or http.c:74", use->name);
+		return tw_error_new(TW_ERR_USAGE, "%s needs a location, such as parse or http.c:74",
+				    use->name);
 	TW_TRY(spell_location(session, use->operands, &location));
 	TW_TRY(tw_sites_open(session->trace, (const char *)location.data, &sites));
 	return travel(session, session_spot(session),
-		      (struct tw_move){ .motion = TW_MOTION_FIND, .direction = use->direction, .sites = sites });
+		      (struct tw_move){ .motion = TW_MOTION_FIND,
+					.direction = use->direction,
+					.sites = sites });
+}
+
+struct tw_error *visit_nearest(struct session *session, const char *location,
+			       enum tw_direction direction, bool *is_found)
+{
+	TW_AUTO(tw_sites) struct tw_sites *sites = NULL;
+	TW_TRY(tw_sites_open(session->trace, location, &sites));
+	struct tw_move move = { sizeof move, TW_MOTION_FIND, direction, .sites = sites };
+	struct spot from = session_spot(session);
+	struct tw_stop stop;
+	TW_TRY(tw_cursor_move(session->cursor, &move, &stop));
+	*is_found = stop.reason != TW_STOP_END;
+	if (!*is_found)
+		return tw_cursor_seek(session->cursor, from.thread, from.position);
+	say_why(session, &move, &stop);
+	return arrive(session, from, &stop, true);
 }
 
 struct tw_error *do_run(struct session *session, const struct verb_use *use)
@@ -95,7 +117,8 @@ struct tw_error *do_run(struct session *session, const struct verb_use *use)
 	struct spot from = session_spot(session);
 	(void)use;
 	TW_TRY(tw_cursor_seek(session->cursor, from.thread, 1));
-	return travel(session, from, (struct tw_move){ .motion = TW_MOTION_RUN, .flags = TW_MOVE_FROM_HERE });
+	return travel(session, from,
+		      (struct tw_move){ .motion = TW_MOTION_RUN, .flags = TW_MOVE_FROM_HERE });
 }
 
 struct tw_error *do_start(struct session *session, const struct verb_use *use)
@@ -113,7 +136,8 @@ struct tw_error *do_goto(struct session *session, const struct verb_use *use)
 	bool is_quoted = *use->operands == '\'' && !strchr(use->operands + 1, '\'');
 	const struct mark *mark = session_find_mark(session, use->operands + is_quoted);
 	if (is_quoted && !mark)
-		return tw_error_new(TW_ERR_USAGE, "there is no mark '%s'; `info marks` lists them", use->operands + 1);
+		return tw_error_new(TW_ERR_USAGE, "there is no mark '%s'; `info marks` lists them",
+				    use->operands + 1);
 	TW_TRY(mark ? tw_cursor_seek(session->cursor, mark->spot.thread, mark->spot.position)
 		    : tw_cursor_goto(session->cursor, use->operands, 0));
 	return arrive(session, from, &arrived, true);
@@ -138,25 +162,28 @@ struct tw_error *do_thread(struct session *session, const struct verb_use *use)
 
 static bool is_position(const char *name)
 {
-	return isdigit((unsigned char)*name) || strpbrk(name, ":@'% \t") || !strcasecmp(name, "start") ||
-	       !strcasecmp(name, "end");
+	return isdigit((unsigned char)*name) || strpbrk(name, ":@'% \t") ||
+	       !strcasecmp(name, "start") || !strcasecmp(name, "end");
 }
 
 struct tw_error *do_mark(struct session *session, const struct verb_use *use)
 {
-	const char *name = *use->operands ? tw_arena_string(&session->arena, use->operands)
-					  : tw_arena_format(&session->arena, "m%zu", session->marks.count + 1);
+	const char *name =
+		*use->operands ? tw_arena_string(&session->arena, use->operands)
+			       : tw_arena_format(&session->arena, "m%zu", session->marks.count + 1);
 	TW_NEED(name);
 	if (is_position(name))
 		return tw_error_new(TW_ERR_USAGE,
-				    "'%s' could be taken for a position; name a mark by one word that starts with a letter",
+				    "'%s' could be taken for a position; name a mark by one word "
+				    "that starts with a letter",
 				    name);
 	struct mark mark = { name, session_spot(session) }, *old = session_find_mark(session, name);
 	if (old)
 		*old = mark;
 	else
 		TW_TRY(TW_PUSH(&session->marks, mark));
-	session_say(session, "Mark %s is at t%" PRIu32 ":%" PRIu64 ".", name, mark.spot.thread, mark.spot.position);
+	session_say(session, "Mark %s is at t%" PRIu32 ":%" PRIu64 ".", name, mark.spot.thread,
+		    mark.spot.position);
 	return NULL;
 }
 
@@ -185,7 +212,8 @@ struct tw_error *do_position(struct session *session, const struct verb_use *use
 	struct tw_buffer *out = &session->output.buffer;
 	(void)use;
 	if (session->options->json)
-		TW_TRY(point_add(&session->output, session->options, session->trace, session->cursor, "position"));
+		TW_TRY(point_add(&session->output, session->options, session->trace,
+				 session->cursor, "position"));
 	else
 		position_add(out, session->point->thread, session->point->position);
 	tw_buffer_text(out, session->options->json ? "}\n" : "\n");

@@ -62,8 +62,11 @@ static struct tw_error *greet(struct session *session)
 {
 	const struct tw_trace_info *info = tw_trace_info(session->trace);
 	if (!session->options->quiet)
-		session_say(session, "%" PRIu64 " instructions in %" PRIu32 " thread%s. Type `help` for the commands.",
-			    info->instructions, info->thread_count, info->thread_count == 1 ? "" : "s");
+		session_say(session,
+			    "%" PRIu64 " instructions in %" PRIu32
+			    " thread%s. Type `help` for the commands.",
+			    info->instructions, info->thread_count,
+			    info->thread_count == 1 ? "" : "s");
 	TW_TRY(show_stop(session, &(struct tw_stop){ 0 }, true));
 	return output_flush(&session->output);
 }
@@ -81,7 +84,8 @@ static struct tw_error *converse(struct session *session, bool is_on_terminal)
 
 struct tw_error *prompt_run(struct session *session)
 {
-	bool is_on_terminal = !session->options->batch && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+	bool is_on_terminal =
+		!session->options->batch && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 	struct sigaction before;
 	if (session->options->json)
 		json_header(&session->output.buffer, "replay");
@@ -94,7 +98,8 @@ struct tw_error *prompt_run(struct session *session)
 	sigaction(SIGINT, &before, NULL);
 	terminal_release();
 	if (session->options->json)
-		tw_buffer_format(&session->output.buffer, "{\"type\":\"summary\",\"failures\":%" PRIu64 "}\n",
+		tw_buffer_format(&session->output.buffer,
+				 "{\"type\":\"summary\",\"failures\":%" PRIu64 "}\n",
 				 session->failures);
 	return error;
 }

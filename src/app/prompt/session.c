@@ -116,8 +116,9 @@ struct tw_error *session_do(struct session *session, const char *line)
 	use.operands = tw_trim(text + size);
 	if (*use.operands && !use.verb->operands)
 		return tw_error_new(TW_ERR_USAGE, "%s takes nothing after it", use.name);
-	TW_TRY(session->options->json && (use.verb->flags & VERB_ONLY_TEXT) ? run_as_text(session, &use)
-									    : use.verb->run(session, &use));
+	TW_TRY(session->options->json && (use.verb->flags & VERB_ONLY_TEXT)
+		       ? run_as_text(session, &use)
+		       : use.verb->run(session, &use));
 	if (use.verb->flags & (VERB_REPEATS | VERB_CONTINUES))
 		TW_NEED(session->repeat = strdup(use.verb->flags & VERB_REPEATS ? text : use.name));
 	return NULL;
@@ -153,14 +154,17 @@ struct tw_error *session_do_file(struct session *session, const char *path)
 	if (session->nesting == MAX_NESTING) {
 		// Every level would go on to its next line, which may well be the same again.
 		session->wants_unwind = true;
-		return tw_error_new(TW_ERR_USAGE, "%s: files of commands are nested over %d deep; does one run itself?",
-				    path, MAX_NESTING);
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"%s: files of commands are nested over %d deep; does one run itself?", path,
+			MAX_NESTING);
 	}
 	TW_TRY(tw_file_read_text(strcmp(path, "-") ? path : "/dev/stdin", &text));
 	struct tw_reader in = tw_reader_of(tw_buffer_bytes(&text));
 	TW_CLEANUP(tw_arena_deinit) struct tw_arena arena = { 0 };
 	struct tw_bytes line;
-	for (size_t number = 1; goes_on(session) && !session->wants_unwind && tw_reader_line(&in, &line); number++) {
+	for (size_t number = 1;
+	     goes_on(session) && !session->wants_unwind && tw_reader_line(&in, &line); number++) {
 		const char *command = tw_arena_text(&arena, (const char *)line.data, line.size);
 		const char *where = tw_arena_format(&arena, "%s:%zu", path, number);
 		TW_NEED(command && where);
@@ -176,6 +180,9 @@ void session_do_script(struct session *session)
 {
 	TW_EACH (step, &session->options->script)
 		if (goes_on(session))
-			report(session, step->is_file ? session_do_file(session, step->text) : session_do(session, step->text), NULL);
+			report(session,
+			       step->is_file ? session_do_file(session, step->text)
+					     : session_do(session, step->text),
+			       NULL);
 	free(TW_TAKE(session->repeat));
 }

@@ -19,24 +19,28 @@ static struct tw_error *add_source_line(struct session *session, const struct tw
 	*is_there = line.text;
 	if (!line.text)
 		return NULL;
-	tw_buffer_format(&output->buffer, "%s%" PRIu32 "\t%s", output_style(output, STYLE_FAINT), location->line,
-			 output_style(output, STYLE_PLAIN));
+	tw_buffer_format(&output->buffer, "%s%" PRIu32 "\t%s", output_style(output, STYLE_FAINT),
+			 location->line, output_style(output, STYLE_PLAIN));
 	tw_buffer_text(&output->buffer, is_current ? output_style(output, STYLE_HEADING) : "");
 	escape_terminal(&output->buffer, line.text, line.size_bytes);
-	tw_buffer_format(&output->buffer, "%s\n", is_current ? output_style(output, STYLE_PLAIN) : "");
+	tw_buffer_format(&output->buffer, "%s\n",
+			 is_current ? output_style(output, STYLE_PLAIN) : "");
 	return NULL;
 }
 
-static struct tw_error *add_instruction(struct session *session, uint32_t space, uint64_t address, bool is_current)
+static struct tw_error *add_instruction(struct session *session, uint32_t space, uint64_t address,
+					bool is_current)
 {
 	struct row_facts facts = { .address = address };
-	TW_TRY(row_facts_read(session->trace, session->options, space, session->point->mode, true, &facts));
+	TW_TRY(row_facts_read(session->trace, session->options, space, session->point->mode, true,
+			      &facts));
 	tw_buffer_text(&session->output.buffer, is_current ? "=>" : "  ");
 	row_format_text.instruction(&session->output.buffer, &session->output, &facts);
 	return NULL;
 }
 
-struct tw_error *show_stop(struct session *session, const struct tw_stop *stop, bool with_instruction)
+struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
+			   bool with_instruction)
 {
 	static const char *const reasons[] = { [TW_STOP_DONE] = "done",
 					       [TW_STOP_BREAKPOINT] = "breakpoint",
@@ -45,7 +49,8 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop, 
 	struct tw_buffer *out = &session->output.buffer;
 	if (session->is_on_screen)
 		return NULL;
-	TW_TRY(point_add(&session->output, session->options, session->trace, session->cursor, "stop"));
+	TW_TRY(point_add(&session->output, session->options, session->trace, session->cursor,
+			 "stop"));
 	if (session->options->json) {
 		json_text(out, "reason", reasons[stop->reason]);
 		json_number(out, "breakpoint", stop->breakpoint ? stop->breakpoint : TW_UNKNOWN);
@@ -56,7 +61,9 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop, 
 	bool has_line;
 	TW_TRY(frame_read(session->cursor, 0, &frame));
 	TW_TRY(add_source_line(session, &frame.location, false, &has_line));
-	return with_instruction || !has_line ? add_instruction(session, frame.space, frame.address, true) : NULL;
+	return with_instruction || !has_line
+		       ? add_instruction(session, frame.space, frame.address, true)
+		       : NULL;
 }
 
 struct tw_error *do_backtrace(struct session *session, const struct verb_use *use)
@@ -67,11 +74,14 @@ struct tw_error *do_backtrace(struct session *session, const struct verb_use *us
 	uint64_t count;
 	bare.operands = strcmp(use->operands, "full") ? use->operands + is_outer : "";
 	TW_TRY(verb_count(&bare, SIZE_MAX, &count));
-	TW_TRY(frames_read(session->cursor, is_outer ? SIZE_MAX : tw_add_clamped(count, 1), &frames));
+	TW_TRY(frames_read(session->cursor, is_outer ? SIZE_MAX : tw_add_clamped(count, 1),
+			   &frames));
 	size_t first = is_outer ? frames.count - TW_MIN(count, frames.count) : 0;
-	for (size_t i = first; i < frames.count && i - first < count && output_wants_more(&session->output); i++) {
-		TW_TRY(frame_add(&session->output, session->options, session->trace,
-				 (struct frame_line){ i, &frames.items[i], session->point->thread, 0 }));
+	for (size_t i = first;
+	     i < frames.count && i - first < count && output_wants_more(&session->output); i++) {
+		TW_TRY(frame_add(
+			&session->output, session->options, session->trace,
+			(struct frame_line){ i, &frames.items[i], session->point->thread, 0 }));
 		TW_TRY(output_drain(&session->output));
 	}
 	if (!is_outer && frames.count > count)
@@ -92,14 +102,17 @@ static struct tw_error *select_frame(struct session *session, uint64_t number)
 		return NULL;
 	TW_TRY(frame_add(&session->output, session->options, session->trace,
 			 (struct frame_line){ number, &frame, session->point->thread, 0 }));
-	return session->options->json ? NULL : add_source_line(session, &frame.location, false, &has_line);
+	return session->options->json ? NULL
+				      : add_source_line(session, &frame.location, false, &has_line);
 }
 
 struct tw_error *do_frame(struct session *session, const struct verb_use *use)
 {
 	uint64_t number = session->frame;
 	if (*use->operands && !tw_count_parse(use->operands, strlen(use->operands), &number))
-		return tw_error_new(TW_ERR_USAGE, "frame takes a number as `backtrace` shows them, not '%s'", use->operands);
+		return tw_error_new(TW_ERR_USAGE,
+				    "frame takes a number as `backtrace` shows them, not '%s'",
+				    use->operands);
 	return select_frame(session, number);
 }
 
@@ -121,23 +134,30 @@ struct tw_error *do_climb(struct session *session, const struct verb_use *use)
 }
 
 // Where a location lies, or the selected frame if there is none.
-static struct tw_error *find_code(struct session *session, const char *location, struct tw_frame *out)
+static struct tw_error *find_code(struct session *session, const char *location,
+				  struct tw_frame *out)
 {
 	TW_AUTO(tw_sites) struct tw_sites *sites = NULL;
 	TW_TRY(frame_read(session->cursor, session->frame, out));
 	if (!*location)
-		return frame_has_code(out) ? NULL
-					   : tw_error_new(TW_ERR_USAGE, "frame %zu has no code; select another", session->frame);
+		return frame_has_code(out)
+			       ? NULL
+			       : tw_error_new(TW_ERR_USAGE, "frame %zu has no code; select another",
+					      session->frame);
 	TW_TRY(tw_sites_open(session->trace, location, &sites));
-	*out = (struct tw_frame){ .address = tw_sites_address(sites, 0), .space = session->point->space };
+	*out = (struct tw_frame){ .address = tw_sites_address(sites, 0),
+				  .space = session->point->space };
 	out->code_address = out->address;
 	size_t filled;
-	return tw_sites_line(sites, &out->location) ? NULL
-						    : tw_code_locations(session->trace, out->space, out->address, &out->location, 1, &filled);
+	return tw_sites_line(sites, &out->location)
+		       ? NULL
+		       : tw_code_locations(session->trace, out->space, out->address, &out->location,
+					   1, &filled);
 }
 
 // Any line of the file at hand may be listed, whether it has code or not.
-static struct tw_error *find_line(struct session *session, const char *text, struct tw_location *line)
+static struct tw_error *find_line(struct session *session, const char *text,
+				  struct tw_location *line)
 {
 	struct tw_frame frame;
 	uint64_t number;
@@ -152,12 +172,14 @@ static struct tw_error *find_line(struct session *session, const char *text, str
 	TW_TRY(find_code(session, text, &frame));
 	*line = frame.location;
 	return line->file ? NULL
-			  : tw_error_new(TW_ERR_NOT_FOUND, "0x%" PRIx64 " has no line information; try `disassemble`",
+			  : tw_error_new(TW_ERR_NOT_FOUND,
+					 "0x%" PRIx64 " has no line information; try `disassemble`",
 					 frame.address);
 }
 
 // Sets `lines` to the first line to list, and `end` to the one after the last.
-static struct tw_error *choose_lines(struct session *session, char *operand, struct tw_location *lines, uint32_t *end)
+static struct tw_error *choose_lines(struct session *session, char *operand,
+				     struct tw_location *lines, uint32_t *end)
 {
 	char *comma = strrchr(operand, ',');
 	uint64_t last = 0;
@@ -191,13 +213,18 @@ struct tw_error *do_list(struct session *session, const struct verb_use *use)
 	TW_TRY(choose_lines(session, operand, &first, &end));
 	TW_TRY(tw_code_source(session->trace, &first, &text));
 	if (!text.path)
-		return tw_error_new(TW_ERR_NOT_FOUND, "%s: not found; pass --source-map OLD=NEW", first.file);
+		return tw_error_new(TW_ERR_NOT_FOUND, "%s: not found; pass --source-map OLD=NEW",
+				    first.file);
 	if (!text.text || first.line >= end)
-		return tw_error_new(TW_ERR_USAGE, "%s has no lines %s %" PRIu32, tw_base_name(first.file),
+		return tw_error_new(TW_ERR_USAGE, "%s has no lines %s %" PRIu32,
+				    tw_base_name(first.file),
 				    text.text ? "between that and" : "from", first.line);
-	bool is_there = true, is_frames_file = frame.location.file && !strcmp(frame.location.file, first.file);
+	bool is_there = true,
+	     is_frames_file = frame.location.file && !strcmp(frame.location.file, first.file);
 	for (struct tw_location line = first; is_there && line.line < end; line.line++)
-		TW_TRY(add_source_line(session, &line, is_frames_file && line.line == frame.location.line, &is_there));
+		TW_TRY(add_source_line(session, &line,
+				       is_frames_file && line.line == frame.location.line,
+				       &is_there));
 	session->listed = first;
 	session->listed_end = end;
 	return NULL;
@@ -211,8 +238,10 @@ struct tw_error *do_disassemble(struct session *session, const struct verb_use *
 	TW_TRY(find_code(session, use->operands, &frame));
 	TW_TRY(disassembly_read(&code, session->trace, session->point->mode, &frame));
 	if (!code.addresses.count)
-		return tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64, frame.address);
+		return tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64,
+				    frame.address);
 	TW_EACH (address, &code.addresses)
-		TW_TRY(add_instruction(session, frame.space, *address, *address == selected.address));
+		TW_TRY(add_instruction(session, frame.space, *address,
+				       *address == selected.address));
 	return NULL;
 }

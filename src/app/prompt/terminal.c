@@ -21,7 +21,8 @@ static struct {
 
 static bool ends_program(int signal)
 {
-	static const int harmless[] = { SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGCHLD, SIGURG, SIGWINCH };
+	static const int harmless[] = { SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU,
+					SIGCONT, SIGCHLD, SIGURG,  SIGWINCH };
 	for (size_t i = 0; i < TW_COUNT(harmless); i++)
 		if (signal == harmless[i])
 			return false;
@@ -48,12 +49,16 @@ void terminal_guard(int fd)
 		return;
 	stack_t old;
 	if (!sigaltstack(NULL, &old) && (old.ss_flags & SS_DISABLE))
-		sigaltstack(&(stack_t){ .ss_sp = guard.stack, .ss_size = sizeof guard.stack }, NULL);
+		sigaltstack(&(stack_t){ .ss_sp = guard.stack, .ss_size = sizeof guard.stack },
+			    NULL);
 	for (int signal = 1; signal < NSIG; signal++)
-		guard.is_caught[signal] =
-			ends_program(signal) && !sigaction(signal, NULL, &guard.actions[signal]) &&
-			guard.actions[signal].sa_handler != SIG_IGN &&
-			!sigaction(signal, &(struct sigaction){ .sa_handler = restore, .sa_flags = SA_ONSTACK }, NULL);
+		guard.is_caught[signal] = ends_program(signal) &&
+					  !sigaction(signal, NULL, &guard.actions[signal]) &&
+					  guard.actions[signal].sa_handler != SIG_IGN &&
+					  !sigaction(signal,
+						     &(struct sigaction){ .sa_handler = restore,
+									  .sa_flags = SA_ONSTACK },
+						     NULL);
 }
 
 void terminal_add_farewell(const char *sequence)

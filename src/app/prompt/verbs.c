@@ -28,11 +28,13 @@ enum likeness {
 	SAME,
 };
 
-static enum likeness compare_list(const char *list, const char *name, size_t size, bool ignores_case)
+static enum likeness compare_list(const char *list, const char *name, size_t size,
+				  bool ignores_case)
 {
 	enum likeness best = UNLIKE;
 	for (struct tw_bytes word; next_word(&list, &word);)
-		if (word.size >= size && !(ignores_case ? strncasecmp : strncmp)((const char *)word.data, name, size))
+		if (word.size >= size &&
+		    !(ignores_case ? strncasecmp : strncmp)((const char *)word.data, name, size))
 			best = TW_MAX(best, word.size == size ? SAME : BEGUN);
 	return best;
 }
@@ -43,10 +45,11 @@ static struct tw_error *refuse_unknown(const char *name, size_t size)
 	TW_AUTO_FREE char *wanted = strndup(name, size);
 	TW_NEED(wanted);
 	if (compare_list(value_commands, name, size, true) == SAME)
-		return tw_error_new(TW_ERR_USAGE,
-				    "%s needs registers and memory, and this trace holds only the flow; "
-				    "nearest: list, disassemble, backtrace",
-				    wanted);
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"%s needs registers and memory, and this trace holds only the flow; "
+			"nearest: list, disassemble, backtrace",
+			wanted);
 	struct tw_nearest nearest = { .wanted = wanted };
 	for (const struct verb *verb = verbs; verb->help; verb++)
 		for (size_t i = 0; i < TW_COUNT(verb->names) && verb->names[i]; i++)
@@ -59,8 +62,10 @@ struct tw_error *verbs_find(const char *name, size_t size, struct verb_use *out)
 	TW_AUTO_BUFFER struct tw_buffer begun = { 0 };
 	size_t count = 0;
 	for (const struct verb *verb = verbs; verb->help; verb++) {
-		for (enum tw_direction direction = TW_FORWARD; direction <= TW_BACKWARD; direction++) {
-			enum likeness likeness = compare_list(verb->names[direction], name, size, true);
+		for (enum tw_direction direction = TW_FORWARD; direction <= TW_BACKWARD;
+		     direction++) {
+			enum likeness likeness =
+				compare_list(verb->names[direction], name, size, true);
 			if (likeness == UNLIKE)
 				continue;
 			*out = verb_use_of(verb, direction);
@@ -79,7 +84,8 @@ struct tw_error *verbs_find(const char *name, size_t size, struct verb_use *out)
 bool verbs_find_key(const char *key, struct verb_use *out)
 {
 	for (const struct verb *verb = verbs; verb->help; verb++) {
-		for (enum tw_direction direction = TW_FORWARD; direction <= TW_BACKWARD; direction++) {
+		for (enum tw_direction direction = TW_FORWARD; direction <= TW_BACKWARD;
+		     direction++) {
 			if (compare_list(verb->keys[direction], key, strlen(key), false) == SAME) {
 				*out = verb_use_of(verb, direction);
 				return true;
@@ -94,6 +100,6 @@ struct tw_error *verb_count(const struct verb_use *use, uint64_t otherwise, uint
 	*out = otherwise;
 	if (!*use->operands || (tw_count_parse(use->operands, strlen(use->operands), out) && *out))
 		return NULL;
-	return tw_error_new(TW_ERR_USAGE, "%s takes a decimal number from 1 up, not '%s'", use->name,
-			    use->operands);
+	return tw_error_new(TW_ERR_USAGE, "%s takes a decimal number from 1 up, not '%s'",
+			    use->name, use->operands);
 }

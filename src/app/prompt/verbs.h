@@ -55,8 +55,8 @@ struct verb {
 	const char *names[2];
 	// Lists of keys, named as in keys.c.
 	const char *keys[2];
-	// Its label in the bar.
-	const char *button;
+	// Its label in the bar, and one for a narrow screen.
+	const char *button, *short_button;
 	const char *operands, *help;
 	struct tw_error *(*run)(struct session *session, const struct verb_use *use);
 	enum action action;

@@ -1,0 +1,107 @@
+"""Every motion against a brute-force walk, and stacks against those that the runs really had."""
+
+import collections
+import random
+
+import pytest
+
+from support import tools, walks
+
+BY_INSTRUCTION = ["stepi", "nexti", "finish", "continue", "instance"]
+FEATURES = [(), ("timing", "cycles"), ("long", "wide"), ("deferred",), ("uncompressed",)]
+
+
+def choose_places(addresses, chance):
+    """Code that ran once, seldom, often and never."""
+    ranked = [address for address, _ in collections.Counter(addresses).most_common()]
+    chosen = ranked[-12:] + chance.sample(ranked, 8) + [walks.BASE - 1, ranked[0] + 1]
+    return {f"*{address:#x}": address for address in chosen}
+
+
+def our_depths(words, count):
+    stops = tools.replay_records(words, "goto 1", *["stepi"] * (count - 1))
+    return [stop["depth"] for stop in stops if stop["type"] == "stop"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_motions_by_instruction(seed):
+    # The most padding gives more segments than one footprint of the index covers.
+    thread, words = walks.record(seed, 30000, FEATURES[seed % 5], [0, 2000, 20000, 200000][seed % 4],
+                                 period=[4096, 40, 700][seed % 3], pops=seed % 2)
+    chance = random.Random(seed)
+    walks.check_motions(words + ["--jobs", 1 + seed % 3], walks.Walker(thread.history, thread.depths),
+                        chance, BY_INSTRUCTION, choose_places(thread.history, chance), 500)
+
+
+@pytest.mark.parametrize("seed", range(20, 26))
+def test_depths_and_stacks(seed):
+    thread, words = walks.record(seed, 20000, FEATURES[seed % 5], 5000, period=[4096, 40][seed % 2])
+    lowest = min(thread.depths)
+    assert max(thread.depths) - lowest > 5
+    assert our_depths(words, len(thread.depths)) == [depth - lowest for depth in thread.depths]
+    positions = random.Random(seed).sample(range(len(thread.history)), 200)
+    stacks = []
+    for each in tools.replay_records(words, *(f"goto {at + 1}\nbt" for at in positions)):
+        if each["type"] == "stop":
+            stacks.append([])
+        if each["type"] == "frame":
+            stacks[-1].append(each["addr"] and int(each["addr"], 16))
+    for position, frames in zip(positions, stacks, strict=True):
+        expected = [thread.history[position]]
+        for call in reversed(thread.stacks[position]):
+            expected += [None, call[0]] if isinstance(call, tuple) else [call]
+        assert frames[:len(expected)] == expected
+        # Callers from before the trace are there if it returns to them.
+        assert len([frame for frame in frames if frame]) == 1 + thread.depths[position] - lowest
+
+
+@pytest.mark.parametrize("seed", range(30, 34))
+def test_a_wild_run_has_the_same_depths_wherever_it_is_cut(seed):
+    """Its returns sometimes go anywhere, so only the trace's own rules can say what is right."""
+    found = [our_depths(walks.record(seed, 15000, features, padding, orderly=False,
+                                     period=period)[1], 15000)
+             for features, padding, period in [((), 0, 1 << 20), ((), 9000, 30),
+                                               (("uncompressed",), 3000, 500)]]
+    assert found[0] == found[1] == found[2]
+
+
+@pytest.mark.parametrize("seed", range(40, 44))
+def test_motions_keep_to_their_depths_across_gaps(seed):
+    thread, words = walks.record(seed, 15000, ("overflows", "interrupts"), 6000, orderly=False,
+                                 period=200)
+    addresses = [each for each in thread.history if each != "overflow"]
+    chance = random.Random(seed)
+    assert len(addresses) < len(thread.history)
+    walks.check_motions(words, walks.Walker(addresses, our_depths(words, len(addresses))), chance,
+                        BY_INSTRUCTION, choose_places(addresses, chance), 400)
+    gaps = thread.history.count("overflow")
+    assert f"Passed {gaps} gaps" in tools.replay(words, "continue").out
+
+
+def read_visits(rows):
+    """From an unoptimised program's listing: the depths, and the line of each visit that begins."""
+    depths, visits, frames = [], [], [None]
+    for row in rows:
+        depths.append(len(frames))
+        visits.append(row["line"] if row["line"] != frames[-1] else None)
+        frames[-1] = row["line"]
+        if row["text"].startswith("call"):
+            frames.append(None)
+        elif row["text"].startswith("ret"):
+            frames.pop()
+    return depths, visits
+
+
+@pytest.mark.parametrize("source", ["lines.c", "loops.c"])
+def test_motions_by_line(source):
+    tools.record_program(source, "-O0", "-static-pie")
+    rows = tools.records("run.tw", kinds=("insn",))
+    depths, visits = read_visits(rows)
+    # A step passes over the line that opens a function.
+    landings = [visit and row["off"] > 0 for visit, row in zip(visits, rows)]
+    with_lines = [row["pos"] for row in rows if row["line"]]
+    walks.check_motions(["run.tw"],
+                        walks.Walker([row["addr"] for row in rows], depths, landings, visits),
+                        random.Random(1), ["step", "next", "next", "continue"],
+                        {f"{source}:{line}": line for line in set(visits) - {None}}, 600,
+                        with_lines[0], with_lines[-1])
