@@ -17,6 +17,11 @@ LIBIPT = "build/tests/peer-libipt"
 # The least speed-up over libipt. All but the last count toward the mean.
 TARGETS = {"gzip": 10, "xz": 10, "sqlite": 10, "cc1": 10, "python-start": 4}
 MIB = 1 << 20
+SYNC = b"\x02\x82" * 8
+TIME_MOTIONS = "build/tests/time-motions"
+# The most that each may take, as a share of one full decode.
+MOTIONS = {"seek": 0.01, "backtrace": 0.01, "over": 0.01, "out": 0.01, "main": 0.01,
+           "once": 0.05, "never": 0.05}
 
 Command = list[str | Path]
 
@@ -55,11 +60,70 @@ def peak_bytes(command: Command) -> int:
 
 
 def report(what: str, figure: str, target: str, is_met: bool) -> None:
-    print(f"{what:<42} {figure:<38} {target:<12} {'met' if is_met else 'MISSED'}", flush=True)
+    print(f"{what:<50} {figure:<38} {target:<12} {'met' if is_met else 'MISSED'}", flush=True)
 
 
 def open_cold(path: Path, jobs: int) -> Command:
     return [TRACEWALK, "info", path, "--sysroot", path.parent, "--no-cache", "--jobs", str(jobs)]
+
+
+def shorten_trace(path: Path) -> Path:
+    """A copy of a perf.data with a tenth of each thread's trace: its start and its end."""
+    whole = path.read_bytes()
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    at, records = start, bytearray()
+    while at < start + size:
+        kind, _, length = struct.unpack_from("<IHH", whole, at)
+        payload = struct.unpack_from("<Q", whole, at + 8)[0] if kind == 71 else 0
+        record = bytearray(whole[at:at + length])
+        if payload:
+            packets = whole[at + length:at + length + payload]
+            head, tail = (packets.rfind(SYNC, 0, payload * share // 20) for share in (1, 19))
+            record += packets[:max(head, 0)] + packets[tail:]
+            record += bytes(-len(record) % 8)
+            struct.pack_into("<Q", record, 8, len(record) - length)
+        records += record
+        at += length + payload
+    shorter = path.with_suffix(".shorter")
+    shorter.write_bytes(whole[:48] + struct.pack("<Q", len(records)) + whole[56:start] + records)
+    return shorter
+
+
+def time_motions(paths: list[Path], rounds: int) -> list[dict[str, float]]:
+    """Each from a cached index, where no code has been decoded yet. The best of the rounds."""
+    found: list[dict[str, float]] = [{} for _ in paths]
+    for path in paths:
+        seconds([TRACEWALK, "info", "-q", path, "--sysroot", path.parent])
+    for _ in range(rounds):
+        for path, figures in zip(paths, found):
+            words = subprocess.check_output([TIME_MOTIONS, path.parent, path], text=True).split()
+            for key, value in zip(words[::2], map(float, words[1::2])):
+                figures[key] = min(figures.get(key, value), value)
+    return found
+
+
+def measure_replay(name: str, path: Path, peer: float, rounds: int) -> None:
+    whole, tenth = time_motions([path, shorten_trace(path)], max(rounds // 5, 1))
+    if whole["main-share"] < 0.99 or not whole["once-count"]:
+        sys.exit(f"{name}: main, or code that runs once, was not found: {whole}")
+    for motion, share in MOTIONS.items():
+        limit, growth = share * peer / 20, whole[motion] / max(tenth[motion], 1e-9)
+        report(f"{name}: {motion}", f"{1000 * whole[motion]:.2f} ms", f"<= {1000 * limit:.1f} ms",
+               whole[motion] <= limit)
+        if share == 0.01:
+            report(f"{name}: {motion}, against a tenth of the trace", f"{growth:.2f}x", "<= 2x",
+                   growth <= 2)
+    replay: Command = [TRACEWALK, "replay", *open_cold(path, 1)[2:], "--batch"]
+    (ready,) = best([replay], rounds)
+    report(f"{name}: ready to replay, against libipt", f"{ready:.3f} s: {peer / ready:.1f}x",
+           f">= {TARGETS[name]}x", peer / ready >= TARGETS[name])
+    tour = [word for share in range(100) for word in ("-ex", f"goto {share}%", "-ex", "bt")]
+    report_memory(f"{name}: memory, replaying", path, peak_bytes([*replay, *tour]))
+
+
+def report_memory(what: str, path: Path, peak: int) -> None:
+    limit = 100 * MIB + path.stat().st_size / 20
+    report(what, f"{peak / MIB:.0f} MiB", f"<= {limit / MIB:.0f} MiB", peak <= limit)
 
 
 def measure_decoding(name: str, path: Path, rounds: int) -> tuple[float, float]:
@@ -76,9 +140,10 @@ def measure_decoding(name: str, path: Path, rounds: int) -> tuple[float, float]:
                ">= 1.7x", gain >= 1.7)
         report(f"{name}: cached against first open", f"{again:.4f} s: {again / one:.3f}", "<= 0.1",
                again / one <= 0.1)
-    peak = max(peak_bytes(open_cold(path, jobs)) for jobs in (1, 2))
-    limit = 100 * MIB + path.stat().st_size / 20
-    report(f"{name}: memory", f"{peak / MIB:.0f} MiB", f"<= {limit / MIB:.0f} MiB", peak <= limit)
+    report_memory(f"{name}: memory", path,
+                  max(peak_bytes(open_cold(path, jobs)) for jobs in (1, 2)))
+    if name != "python-start":
+        measure_replay(name, path, peer, rounds)
     return peer / one, gain
 
 

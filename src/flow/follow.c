@@ -4,6 +4,7 @@
 
 #define KIND(kind) (1u << (kind))
 #define NEEDS_PACKET (KIND(TW_INSN_KIND_COUNT) - KIND(TW_INSN_CONDITIONAL))
+#define MAX_DASH_BLOCKS 256
 
 // Where a walk ends, other than at an instruction that needs a packet.
 struct goal {
@@ -318,9 +319,45 @@ static void take_return(struct tw_walker *walker, const struct tw_block *block, 
 		walker->top--;
 }
 
+// Most blocks end in a conditional branch or a jump. For a caller that wants passes, this takes
+// those with its state in registers.
+static void dash(struct tw_walker *walker)
+{
+	if (!TW_RESERVE(walker->passes, MAX_DASH_BLOCKS))
+		return;
+	const struct tw_graph *graph = graph_of(walker);
+	struct tw_pass *pass = walker->passes->items + walker->passes->count, *end = pass + MAX_DASH_BLOCKS;
+	uint64_t instructions = walker->instructions, bits = walker->bits;
+	unsigned left = walker->bit_count;
+	uint32_t number = *walker->top;
+	for (; left && pass < end; pass++) {
+		const struct tw_block *block = tw_graph_block(graph, number);
+		bool takes_bit = block->kind == TW_INSN_CONDITIONAL;
+		uint32_t link = atomic_load_explicit(&block->links[(bits >> (left - 1) & 1) | !takes_bit], memory_order_acquire);
+		if (!(KIND(block->kind) & (KIND(TW_INSN_CONDITIONAL) | KIND(TW_INSN_JUMP))) || !link)
+			break;
+		pass->offset = (uint32_t)instructions;
+		pass->block = number;
+		instructions += block->count;
+		left -= takes_bit;
+		number = link;
+	}
+	// A loop of jumps is left for advance() to find, with nothing of it counted.
+	if (pass == end)
+		return;
+	walker->passes->count = (size_t)(pass - walker->passes->items);
+	walker->instructions = instructions;
+	walker->bit_count = left;
+	*walker->top = number;
+}
+
 void tw_walker_take_bits(struct tw_walker *walker)
 {
 	while (walker->bit_count) {
+		if (walker->passes)
+			dash(walker);
+		if (!walker->bit_count)
+			return;
 		struct tw_block *block = advance(walker, (struct goal){ .address = TW_UNKNOWN });
 		// An indirect branch may have its TIP deferred until the TNT packet is full.
 		if (!block || block->kind > TW_INSN_RETURN)

@@ -118,27 +118,25 @@ static double time_run(struct tw_trace *trace, const struct tw_thread_info *thre
 	return time;
 }
 
-// Code that runs once is found in the outer frames, and code that never runs after the calls that
-// do not return.
-static void time_breakpoints(struct tw_trace *trace, struct tw_cursor *cursor,
-			     const struct tw_thread_info *thread)
+// Code that runs once is found in the outer frames of any thread, and code that never runs after
+// the calls that do not return. An address in no code is tried too.
+static void time_breakpoints(struct tw_trace *trace, struct tw_cursor *cursor)
 {
 	static struct tw_frame frames[MAX_FRAMES];
 	double slowest[3] = { 0 };
 	unsigned found[3] = { 0 }, hits;
-	for (size_t i = 0; i < RARE_SAMPLES; i++) {
+	for (uint32_t i = 0; i < RARE_SAMPLES; i++) {
+		const struct tw_thread_info *thread = tw_trace_thread(trace, 1 + i % tw_trace_info(trace)->thread_count);
 		size_t filled;
 		check(tw_cursor_seek(cursor, thread->id, 1 + draw(thread->instructions)));
 		check(tw_cursor_stack(cursor, 0, frames, MAX_FRAMES, &filled));
-		for (size_t frame = 1; frame < filled; frame++) {
-			double time = time_run(trace, thread, frames[frame].address, &hits);
+		for (size_t frame = 0; frame < filled; frame++) {
+			double time = time_run(trace, thread, frame ? frames[frame].address : 1, &hits);
 			slowest[hits] = time > slowest[hits] ? time : slowest[hits];
 			found[hits]++;
 		}
 	}
-	double nowhere = time_run(trace, thread, 1, &hits);
-	printf("once %.6f\nonce-count %u\nnever %.6f\n", slowest[1], found[1],
-	       nowhere > slowest[0] ? nowhere : slowest[0]);
+	printf("once %.6f\nonce-count %u\nnever %.6f\n", slowest[1], found[1], slowest[0]);
 }
 
 int main(int argc, char **argv)
@@ -161,7 +159,7 @@ int main(int argc, char **argv)
 	printf("cursor %.6f\n", now() - start);
 	time_moves(cursor, longest);
 	time_main(trace, longest);
-	time_breakpoints(trace, cursor, longest);
+	time_breakpoints(trace, cursor);
 	tw_cursor_close(cursor);
 	tw_trace_close(trace);
 	return 0;

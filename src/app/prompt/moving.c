@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+#define MAX_HINTED_THREADS 32
+
 static const struct tw_stop arrived = { .reason = TW_STOP_DONE };
 
 static void forget_view(struct session *session)
@@ -51,6 +53,34 @@ static void say_why(struct session *session, const struct tw_move *move, const s
 				    breakpoint->location);
 }
 
+// A run stays in its thread, so one that hits nothing says where else it might.
+static struct tw_error *hint_at_other_threads(struct session *session)
+{
+	const struct tw_thread_info *thread;
+	const struct tw_breakpoint *each;
+	if (!tw_cursor_breakpoint(session->cursor, 0))
+		return NULL;
+	for (tw_thread_id id = 1; id <= MAX_HINTED_THREADS && (thread = tw_trace_thread(session->trace, id)); id++) {
+		TW_AUTO(tw_cursor) struct tw_cursor *other = NULL;
+		if (id == session->point->thread || !thread->instructions)
+			continue;
+		TW_TRY(tw_cursor_open(session->trace, id, &other));
+		for (size_t i = 0; (each = tw_cursor_breakpoint(session->cursor, i)); i++) {
+			struct tw_move move = { sizeof move, TW_MOTION_FIND, .sites = each->sites, .flags = TW_MOVE_FROM_HERE };
+			struct tw_stop stop = { .reason = TW_STOP_END };
+			TW_TRY(tw_cursor_seek(other, id, 1));
+			if (each->enabled)
+				TW_TRY(tw_cursor_move(other, &move, &stop));
+			if (stop.reason)
+				continue;
+			session_say(session, "Another thread comes to %s at t%" PRIu32 ":%" PRIu64 ".", each->location, id,
+				    tw_cursor_point(other)->position);
+			return NULL;
+		}
+	}
+	return NULL;
+}
+
 static struct tw_error *travel(struct session *session, struct spot from, struct tw_move move)
 {
 	struct tw_stop stop;
@@ -62,6 +92,8 @@ static struct tw_error *travel(struct session *session, struct spot from, struct
 		session_say(session, "Passed %" PRIu64 " gap%s in the trace.", gaps,
 			    gaps > 1 ? "s" : "");
 	say_why(session, &move, &stop);
+	if (move.motion == TW_MOTION_RUN && stop.reason == TW_STOP_END && !stop.count)
+		TW_TRY(hint_at_other_threads(session));
 	TW_TRY(arrive(session, from, &stop, !(move.flags & TW_MOVE_BY_LINE) && !stop.breakpoint));
 	session->moved_to_instance = move.motion == TW_MOTION_INSTANCE && !stop.reason;
 	return NULL;
