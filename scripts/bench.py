@@ -17,6 +17,7 @@ LIBIPT = "build/tests/peer-libipt"
 # The least speed-up over libipt. All but the last count toward the mean.
 TARGETS = {"gzip": 10, "xz": 10, "sqlite": 10, "cc1": 10, "python-start": 4}
 MIB = 1 << 20
+CELL = 16 << 10
 SYNC = b"\x02\x82" * 8
 TIME_MOTIONS = "build/tests/time-motions"
 # The most that each may take, as a share of one full decode.
@@ -79,7 +80,8 @@ def shorten_trace(path: Path) -> Path:
         if payload:
             packets = whole[at + length:at + length + payload]
             head, tail = (packets.rfind(SYNC, 0, payload * share // 20) for share in (1, 19))
-            record += packets[:max(head, 0)] + packets[tail:]
+            # Padding keeps the end cut into the same segments, which differ much in their cost.
+            record += packets[:max(head, 0)] + bytes((tail - max(head, 0)) % CELL) + packets[tail:]
             record += bytes(-len(record) % 8)
             struct.pack_into("<Q", record, 8, len(record) - length)
         records += record

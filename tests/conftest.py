@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from support import machine, tools
+from support import machine, pt, tools
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +33,43 @@ class Sample:
 @pytest.fixture
 def sample():
     return Sample
+
+
+@pytest.fixture(scope="session")
+def recorded_lines(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lines")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        tools.record_program("lines.c", "-O0", "-static-pie")
+        return folder / "run.tw", tools.records("run.tw", kinds=("insn",))
+
+
+class Run:
+    """The recording of programs/lines.c, with its listing as the oracle for positions."""
+
+    def __init__(self, path, rows):
+        self.path, self.rows = path, rows
+        self.source = (tools.TESTS / "programs" / "lines.c").read_text().splitlines()
+
+    def entries(self, function):
+        return [row["pos"] for row in self.rows if (row["sym"], row["off"]) == (function, 0)]
+
+    def line(self, text):
+        return next(number for number, line in enumerate(self.source, 1) if text in line)
+
+    def first_on(self, text):
+        return next(row["pos"] for row in self.rows if row["line"] == self.line(text))
+
+
+@pytest.fixture
+def lines(recorded_lines):
+    return Run(*recorded_lines)
+
+
+@pytest.fixture
+def endless():
+    """The words that open 290 million instructions of one loop, whose start is 0x1000."""
+    image, _ = tools.assemble("top: nop; dec ecx; jnz top; syscall")
+    trace = (pt.sync(0x1000) + b"\xfe" * 4000) * 4000 + pt.tnt("N") + pt.ip(pt.PGD)
+    return [tools.write("endless.pt", trace), "--image", image]

@@ -326,15 +326,18 @@ static void dash(struct tw_walker *walker)
 	if (!TW_RESERVE(walker->passes, MAX_DASH_BLOCKS))
 		return;
 	const struct tw_graph *graph = graph_of(walker);
-	struct tw_pass *pass = walker->passes->items + walker->passes->count, *end = pass + MAX_DASH_BLOCKS;
+	struct tw_pass *pass = walker->passes->items + walker->passes->count,
+		       *end = pass + MAX_DASH_BLOCKS;
 	uint64_t instructions = walker->instructions, bits = walker->bits;
 	unsigned left = walker->bit_count;
 	uint32_t number = *walker->top;
 	for (; left && pass < end; pass++) {
 		const struct tw_block *block = tw_graph_block(graph, number);
 		bool takes_bit = block->kind == TW_INSN_CONDITIONAL;
-		uint32_t link = atomic_load_explicit(&block->links[(bits >> (left - 1) & 1) | !takes_bit], memory_order_acquire);
-		if (!(KIND(block->kind) & (KIND(TW_INSN_CONDITIONAL) | KIND(TW_INSN_JUMP))) || !link)
+		uint32_t link = atomic_load_explicit(
+			&block->links[(bits >> (left - 1) & 1) | !takes_bit], memory_order_acquire);
+		if (!(KIND(block->kind) & (KIND(TW_INSN_CONDITIONAL) | KIND(TW_INSN_JUMP))) ||
+		    !link)
 			break;
 		pass->offset = (uint32_t)instructions;
 		pass->block = number;

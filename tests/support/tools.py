@@ -3,6 +3,7 @@
 import json
 import os
 import pathlib
+import platform
 import re
 import shutil
 import subprocess
@@ -94,6 +95,8 @@ def compile_program(source, name, *flags):
 
 def record_program(source, *flags):
     """Leaves the recording in run.tw. Addresses are not randomised, as under gdb."""
+    if platform.machine() != "x86_64":
+        pytest.skip("recording needs x86-64")
     program = compile_program(source, "program", *flags)
     call("setarch", "-R", TRACEWALK, "record", "-q", "-o", "run.tw", "--", program)
     return program

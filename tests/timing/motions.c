@@ -126,12 +126,14 @@ static void time_breakpoints(struct tw_trace *trace, struct tw_cursor *cursor)
 	double slowest[3] = { 0 };
 	unsigned found[3] = { 0 }, hits;
 	for (uint32_t i = 0; i < RARE_SAMPLES; i++) {
-		const struct tw_thread_info *thread = tw_trace_thread(trace, 1 + i % tw_trace_info(trace)->thread_count);
+		const struct tw_thread_info *thread =
+			tw_trace_thread(trace, 1 + i % tw_trace_info(trace)->thread_count);
 		size_t filled;
 		check(tw_cursor_seek(cursor, thread->id, 1 + draw(thread->instructions)));
 		check(tw_cursor_stack(cursor, 0, frames, MAX_FRAMES, &filled));
 		for (size_t frame = 0; frame < filled; frame++) {
-			double time = time_run(trace, thread, frame ? frames[frame].address : 1, &hits);
+			double time =
+				time_run(trace, thread, frame ? frames[frame].address : 1, &hits);
 			slowest[hits] = time > slowest[hits] ? time : slowest[hits];
 			found[hits]++;
 		}

@@ -168,6 +168,91 @@ static void walks_share_a_trace(void **unused)
 	tw_trace_close(trace);
 }
 
+static struct tw_stop move(struct tw_cursor *cursor, struct tw_move how)
+{
+	struct tw_stop stop = { 0 };
+	how.size = sizeof how;
+	assert_ok(tw_cursor_move(cursor, &how, &stop));
+	return stop;
+}
+
+static void a_cursor_moves_and_counts_breakpoints(void **unused)
+{
+	(void)unused;
+	struct tw_trace *trace = open_usual();
+	struct tw_cursor *cursor;
+	struct tw_stop stop;
+	uint32_t number;
+	assert_fails(tw_cursor_open(trace, 2, &cursor), TW_ERR_NOT_FOUND);
+	assert_ok(tw_cursor_open(trace, 1, &cursor));
+	const struct tw_point *point = tw_cursor_point(cursor);
+	assert_ok(tw_breakpoint_add(cursor, "0x1001", &number));
+	assert_ok(tw_breakpoint_ignore(cursor, number, 10));
+	stop = move(cursor, (struct tw_move){ .motion = TW_MOTION_RUN, .count = 2 });
+	assert_true(stop.reason == TW_STOP_BREAKPOINT && stop.breakpoint == number &&
+		    stop.count == 2);
+	assert_true(point->position == 11 * 3 + 2 && point->address == BASE + 1);
+	assert_int_equal(tw_cursor_breakpoint(cursor, 0)->hits, 12);
+	stop = move(cursor, (struct tw_move){ .motion = TW_MOTION_INSTANCE,
+					      .direction = TW_BACKWARD,
+					      .count = 99 });
+	assert_true(stop.reason == TW_STOP_END && stop.count == 11 && point->position == 1);
+	assert_ok(tw_cursor_goto(cursor, "0x1005@-1", 0));
+	assert_fails(tw_cursor_seek(cursor, 1, INSTRUCTIONS + 1), TW_ERR_USAGE);
+	assert_fails(tw_cursor_move(
+			     cursor,
+			     &(struct tw_move){ sizeof(struct tw_move), .motion = TW_MOTION_FIND },
+			     &stop),
+		     TW_ERR_USAGE);
+	assert_fails(tw_cursor_move(cursor,
+				    &(struct tw_move){ sizeof(struct tw_move), .flags = 1 << 20 },
+				    &stop),
+		     TW_ERR_USAGE);
+	assert_int_equal(point->position, INSTRUCTIONS);
+	tw_cursor_close(cursor);
+	tw_trace_close(trace);
+}
+
+struct halt {
+	struct tw_cursor *cursor;
+	uint64_t position;
+};
+
+static void *stop_cursor(void *cursor)
+{
+	tw_cursor_stop(cursor);
+	return NULL;
+}
+
+static bool stop_from_another_thread(void *context, uint64_t position, uint64_t total)
+{
+	struct halt *halt = context;
+	pthread_t thread;
+	halt->position = position;
+	return total == INSTRUCTIONS && !pthread_create(&thread, NULL, stop_cursor, halt->cursor) &&
+	       !pthread_join(thread, NULL);
+}
+
+static void a_stop_leaves_the_cursor_where_the_search_was(void **unused)
+{
+	(void)unused;
+	struct tw_trace *trace = open_usual();
+	struct halt halt = { 0 };
+	struct tw_move far = { .motion = TW_MOTION_INSTANCE, .count = 20000 };
+	assert_ok(tw_cursor_open(trace, 1, &halt.cursor));
+	tw_cursor_watch(halt.cursor, stop_from_another_thread, &halt);
+	assert_int_equal(move(halt.cursor, far).reason, TW_STOP_REQUESTED);
+	assert_in_range(halt.position, 2, 3 * far.count);
+	assert_int_equal(tw_cursor_point(halt.cursor)->position, halt.position);
+	// A request that comes between moves is for none of them.
+	tw_cursor_watch(halt.cursor, NULL, NULL);
+	tw_cursor_stop(halt.cursor);
+	assert_int_equal(move(halt.cursor, far).reason, TW_STOP_DONE);
+	assert_int_equal(tw_cursor_point(halt.cursor)->position, halt.position + 3 * far.count);
+	tw_cursor_close(halt.cursor);
+	tw_trace_close(trace);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,6 +261,8 @@ int main(void)
 		cmocka_unit_test(options_of_other_versions),
 		cmocka_unit_test(progress_can_cancel),
 		cmocka_unit_test(walks_share_a_trace),
+		cmocka_unit_test(a_cursor_moves_and_counts_breakpoints),
+		cmocka_unit_test(a_stop_leaves_the_cursor_where_the_search_was),
 	};
 	return cmocka_run_group_tests(tests, make_files, remove_files);
 }

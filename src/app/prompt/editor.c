@@ -79,7 +79,8 @@ struct tw_error *editor_open(struct session *session, struct editor **out)
 	el_set(editor->line, EL_CLIENTDATA, editor);
 	el_set(editor->line, EL_PROMPT, prompt_text);
 	el_set(editor->line, EL_EDITOR, "emacs");
-	el_set(editor->line, EL_SIGNAL, 1);
+	// libedit's own handlers would pass a signal on to the whole process group.
+	terminal_guard_stops();
 	el_set(editor->line, EL_HIST, history, editor->history);
 	el_set(editor->line, EL_ADDFN, "tw-complete", "Complete a command or a name", complete);
 	el_set(editor->line, EL_BIND, "^I", "tw-complete", NULL);
@@ -102,6 +103,7 @@ const char *editor_read(struct editor *editor)
 {
 	HistEvent event;
 	int size;
+	el_resize(editor->line);
 	const char *line = el_gets(editor->line, &size);
 	if (!line) {
 		el_reset(editor->line);

@@ -60,21 +60,24 @@ static struct tw_error *hint_at_other_threads(struct session *session)
 	const struct tw_breakpoint *each;
 	if (!tw_cursor_breakpoint(session->cursor, 0))
 		return NULL;
-	for (tw_thread_id id = 1; id <= MAX_HINTED_THREADS && (thread = tw_trace_thread(session->trace, id)); id++) {
+	for (tw_thread_id id = 1;
+	     id <= MAX_HINTED_THREADS && (thread = tw_trace_thread(session->trace, id)); id++) {
 		TW_AUTO(tw_cursor) struct tw_cursor *other = NULL;
 		if (id == session->point->thread || !thread->instructions)
 			continue;
 		TW_TRY(tw_cursor_open(session->trace, id, &other));
 		for (size_t i = 0; (each = tw_cursor_breakpoint(session->cursor, i)); i++) {
-			struct tw_move move = { sizeof move, TW_MOTION_FIND, .sites = each->sites, .flags = TW_MOVE_FROM_HERE };
+			struct tw_move move = { sizeof move, TW_MOTION_FIND, .sites = each->sites,
+						.flags = TW_MOVE_FROM_HERE };
 			struct tw_stop stop = { .reason = TW_STOP_END };
 			TW_TRY(tw_cursor_seek(other, id, 1));
 			if (each->enabled)
 				TW_TRY(tw_cursor_move(other, &move, &stop));
 			if (stop.reason)
 				continue;
-			session_say(session, "Another thread comes to %s at t%" PRIu32 ":%" PRIu64 ".", each->location, id,
-				    tw_cursor_point(other)->position);
+			session_say(session,
+				    "Another thread comes to %s at t%" PRIu32 ":%" PRIu64 ".",
+				    each->location, id, tw_cursor_point(other)->position);
 			return NULL;
 		}
 	}

@@ -169,7 +169,10 @@ static struct tw_error *find_line(struct session *session, const char *text,
 		line->line = (uint32_t)TW_MIN(number, INT32_MAX);
 		return NULL;
 	}
-	TW_TRY(find_code(session, text, &frame));
+	TW_AUTO_BUFFER struct tw_buffer location = { 0 };
+	if (*text)
+		TW_TRY(spell_location(session, text, &location));
+	TW_TRY(find_code(session, *text ? (const char *)location.data : "", &frame));
 	*line = frame.location;
 	return line->file ? NULL
 			  : tw_error_new(TW_ERR_NOT_FOUND,

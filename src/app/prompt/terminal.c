@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -59,6 +60,27 @@ void terminal_guard(int fd)
 						     &(struct sigaction){ .sa_handler = restore,
 									  .sa_flags = SA_ONSTACK },
 						     NULL);
+}
+
+static void suspend(int signal)
+{
+	int saved_errno = errno;
+	struct termios modes;
+	struct sigaction own;
+	bool has_modes = !tcgetattr(guard.fd, &modes);
+	tcsetattr(guard.fd, TCSANOW, &guard.modes);
+	sigaction(signal, &guard.actions[signal], &own);
+	raise(signal);
+	sigaction(signal, &own, NULL);
+	if (has_modes)
+		tcsetattr(guard.fd, TCSANOW, &modes);
+	errno = saved_errno;
+}
+
+void terminal_guard_stops(void)
+{
+	struct sigaction action = { .sa_handler = suspend, .sa_flags = SA_RESTART | SA_NODEFER };
+	guard.is_caught[SIGTSTP] = !sigaction(SIGTSTP, &action, &guard.actions[SIGTSTP]);
 }
 
 void terminal_add_farewell(const char *sequence)

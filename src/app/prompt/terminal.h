@@ -5,6 +5,8 @@
 // Remembers the modes of the terminal at `fd`, and catches the signals that would end the program
 // and are not ignored.
 void terminal_guard(int fd);
+// Also puts it back for as long as Ctrl-Z has suspended the program.
+void terminal_guard_stops(void);
 // Adds to what is written to the standard output when one comes. `sequence` may be NULL.
 void terminal_add_farewell(const char *sequence);
 // Lets the signals go again.

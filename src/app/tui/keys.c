@@ -9,6 +9,10 @@
 #include <wchar.h>
 
 #define CONTROL(letter) ((letter) - '@')
+#define KEY_OLD_MOUSE (KEY_MAX - 1)
+#define KEY_SGR_MOUSE (KEY_MAX - 2)
+#define MOUSE_MODIFIERS 0x1c
+#define REPORT_TIMEOUT_MS 100
 
 struct key_name {
 	wint_t code;
@@ -50,17 +54,33 @@ static void look_up(const struct key_name *names, wint_t code, struct key *key)
 			set_name(key, names->name);
 }
 
-static void read_mouse(struct key *key)
+// curses loses some of the mouse's reports when several come at once, so they are read here.
+void keys_init(void)
 {
-	MEVENT event;
-	if (getmouse(&event) != OK)
-		return;
-	key->x = event.x;
-	key->y = event.y;
-	set_name(key, event.bstate & BUTTON1_PRESSED   ? "Click"
-		      : event.bstate & BUTTON4_PRESSED ? "WheelUp"
-		      : event.bstate & BUTTON5_PRESSED ? "WheelDown"
-						       : "");
+	define_key(NULL, KEY_MOUSE);
+	define_key("\033[M", KEY_OLD_MOUSE);
+	define_key("\033[<", KEY_SGR_MOUSE);
+}
+
+// xterm's old reports have a byte each for the button, column and row. Those of its SGR mode have
+// decimal numbers, and end with M for a press.
+static void read_mouse(bool is_sgr, struct key *key)
+{
+	int fields[3] = { 0 }, byte = 'M';
+	timeout(REPORT_TIMEOUT_MS);
+	for (size_t i = 0; i < TW_COUNT(fields); i++) {
+		if (!is_sgr)
+			fields[i] = getch() - ' ';
+		while (is_sgr && (byte = getch()) >= '0' && byte <= '9')
+			fields[i] = TW_MIN(fields[i] * 10 + byte - '0', INT16_MAX);
+	}
+	int button = byte == 'M' ? fields[0] & ~MOUSE_MODIFIERS : -1;
+	key->x = fields[1] - 1;
+	key->y = fields[2] - 1;
+	set_name(key, button == 0    ? "Click"
+		      : button == 64 ? "WheelUp"
+		      : button == 65 ? "WheelDown"
+				     : "");
 }
 
 static void read_character(wint_t code, struct key *key)
@@ -86,8 +106,8 @@ static void read_character(wint_t code, struct key *key)
 bool key_read(int timeout_ms, struct key *out)
 {
 	wint_t code;
-	timeout(timeout_ms);
 	for (*out = (struct key){ 0 }; !*out->name;) {
+		timeout(timeout_ms);
 		int kind = get_wch(&code);
 		struct pollfd input = { .fd = screen_input() };
 		if (kind == ERR && poll(&input, 1, 0) <= 0)
@@ -96,8 +116,8 @@ bool key_read(int timeout_ms, struct key *out)
 			set_name(out, "Hangup");
 		else if (kind == OK)
 			read_character(code, out);
-		else if (code == KEY_MOUSE)
-			read_mouse(out);
+		else if (code == KEY_OLD_MOUSE || code == KEY_SGR_MOUSE)
+			read_mouse(code == KEY_SGR_MOUSE, out);
 		else
 			look_up(special_keys, code, out);
 	}

@@ -19,6 +19,9 @@ struct key {
 // Those that were typed while the program was busy. A zeroed one is empty.
 typedef TW_VEC(struct key) key_queue;
 
+// Once the screen is open.
+void keys_init(void);
+
 // False if none came in that time. Ctrl-Z suspends the program here.
 bool key_read(int timeout_ms, struct key *out);
 // The same, with those in the queue first.

@@ -128,7 +128,6 @@ struct tw_error *screen_open(const struct options *options)
 	nonl();
 	keypad(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
-	mouseinterval(0);
 	if (mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL))
 		terminal_add_farewell(MOUSE_OFF);
 	static const char *const farewells[] = { "sgr0", "cnorm", "rmkx", "rmcup" };

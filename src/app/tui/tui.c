@@ -126,6 +126,7 @@ static struct tw_error *show(const struct options *options, struct tw_trace **tr
 {
 	TW_CLEANUP(deinit_view) struct view view = { 0 };
 	TW_TRY(screen_open(options));
+	keys_init();
 	TW_TRY(opening_run(&view, options, trace));
 	TW_TRY(start(&view));
 	return converse(&view);

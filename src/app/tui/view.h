@@ -12,7 +12,7 @@
 
 #define MAX_PANEL_ROWS 512
 #define MAX_TIMELINE_COLUMNS 1024
-#define MAX_BUTTONS 32
+#define MAX_BUTTONS 128
 
 enum panel_id {
 	PANEL_REPLAY,
