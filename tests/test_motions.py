@@ -26,10 +26,12 @@ def our_depths(words, count):
 @pytest.mark.parametrize("seed", range(12))
 def test_motions_by_instruction(seed):
     # The most padding gives more segments than one footprint of the index covers.
-    thread, words = walks.record(seed, 30000, FEATURES[seed % 5], [0, 2000, 20000, 200000][seed % 4],
+    thread, words = walks.record(seed, 30000, FEATURES[seed % 5],
+                                 [0, 2000, 20000, 200000][seed % 4],
                                  period=[4096, 40, 700][seed % 3], pops=seed % 2)
     chance = random.Random(seed)
-    walks.check_motions(words + ["--jobs", 1 + seed % 3], walks.Walker(thread.history, thread.depths),
+    walks.check_motions(words + ["--jobs", 1 + seed % 3],
+                        walks.Walker(thread.history, thread.depths),
                         chance, BY_INSTRUCTION, choose_places(thread.history, chance), 500)
 
 

@@ -23,7 +23,8 @@ def test_position_forms_agree_everywhere(lines):
              "factorial+0x1@2": entries[1] + 1, f"{address}@2": entries[1],
              f"*{address}@-1": entries[-1], f"lines.c:{lines.line(text)}@-1": visits[-1],
              f"./programs/lines.c:{lines.line(text)}@1": visits[0], "0s": 1}
-    assert tools.positions([lines.path], *(f"goto {form}" for form in forms)) == list(forms.values())
+    assert tools.positions([lines.path],
+                           *(f"goto {form}" for form in forms)) == list(forms.values())
     for form, position in forms.items():
         rows = tools.records(lines.path, "--from", form, "--to", form)
         assert [row["pos"] for row in rows] == [position], form
@@ -83,7 +84,8 @@ def test_gdb_names_and_repeating(lines):
              ("rsi", "reverse-stepi"), ("rni", "reverse-nexti"), ("rs", "reverse-step"),
              ("rn", "reverse-next"), ("b classify", "break classify"), ("rc", "reverse-continue"),
              ("cont", "continue"), ("reverse-fin", "reverse-finish"), ("STEPI", "stepi")]
-    short, full = (tools.positions([lines.path, "--from", "classify"], *each) for each in zip(*pairs))
+    short, full = (tools.positions([lines.path, "--from", "classify"],
+                                   *each) for each in zip(*pairs))
     assert short == full and len(set(full)) > 6
     typed = b"goto 10\n\nstepi 5\n\n\n# a comment\nposition\nbogus\n\nposition\nquit\nposition\n"
     done = tools.run("replay", lines.path, input=typed)
@@ -109,7 +111,8 @@ def test_a_file_that_runs_itself(lines):
 def test_breakpoint_commands_marks_and_undo(lines):
     classify, factorial = lines.entries("classify"), lines.entries("factorial")
     steps = [("tbreak classify", 1), ("break factorial", 1), ("run", classify[0]),
-             ("continue", factorial[0]), ("mark here", factorial[0]), ("clear factorial", factorial[0]),
+             ("continue", factorial[0]), ("mark here", factorial[0]),
+             ("clear factorial", factorial[0]),
              ("continue", len(lines.rows)), ("undo", factorial[0]), ("undo", classify[0]),
              ("redo 2", len(lines.rows)), ("goto here", factorial[0]),
              ("reverse-advance classify", classify[-1]), ("start", lines.entries("main")[0]),
@@ -135,13 +138,15 @@ def test_list_and_disassemble(lines):
     assert [line for line, _ in shown[30:]] == ["1", "2"]
     ours = tools.replay([lines.path, "--from", "classify+0x1"], "disassemble").out.splitlines()
     theirs = re.findall(r"^ +([0-9a-f]+):", tools.call(
-        "objdump", "--no-show-raw-insn", "--disassemble=classify", lines.path.parent / "program").out,
+        "objdump", "--no-show-raw-insn", "--disassemble=classify",
+        lines.path.parent / "program").out,
         re.MULTILINE)
     assert [line[2:].split()[0][-3:] for line in ours] == [each[-3:] for each in theirs]
     assert [line.startswith("=>") for line in ours].index(True) == 1
 
 
-@pytest.mark.parametrize("words", ["/src -12", "/SrcOnly 3", "15 23", "/info", "/family 6 /model 55 4"])
+@pytest.mark.parametrize("words",
+                         ["/src -12", "/SrcOnly 3", "15 23", "/info", "/family 6 /model 55 4"])
 def test_decode_as_in_windbg(lines, words):
     ours = tools.replay([lines.path], f"!decode {words}").out.splitlines()
     assert [line for line in ours if not line.startswith("warning")] == tools.run(
@@ -165,7 +170,8 @@ def test_find_and_stack(lines):
 
     assert find("factorial") == entries
     assert find("factorial", "--count") == [3]
-    assert find("--last", "factorial") == entries[-1:] and find("factorial", "--first") == entries[:1]
+    assert find("--last", "factorial") == entries[-1:] and find("factorial",
+                                                                "--first") == entries[:1]
     assert find("factorial", "--from", entries[1], "--to", entries[2] - 1) == [entries[1]]
     assert find("factorial", "--last", "--to", entries[1]) == [entries[1]]
     assert find("abort", status=1) == [] and find("abort", "--count", status=1) == [0]
@@ -188,10 +194,12 @@ def test_inlined_copies_and_names_of_c_plus_plus():
         assert [each["function"] for each in frames] == ["clamp", "main"] * 2
         assert frames[1]["line"] < frames[3]["line"]
     names = tools.symbols(tools.record_program("exceptions.cc", "-O0", "-static-pie"))
-    counts = {"area": 2, "shapes::area": 2, "area(int,int)": 1, "'shapes::area(int)'": 1, "twice": 2,
+    counts = {"area": 2, "shapes::area": 2, "area(int,int)": 1, "'shapes::area(int)'": 1,
+              "twice": 2,
               "shapes::twice<double>": 1, "~guard": 5, "guard::~guard()": 5,
               next(name for name in names if name.endswith("areaEii")): 1}
-    assert {name: int(tools.run("find", "run.tw", name, "--count").out) for name in counts} == counts
+    assert {name: int(tools.run("find", "run.tw", name,
+                                "--count").out) for name in counts} == counts
     tools.run("find", "run.tw", "hapes::area", status=2)
 
 
@@ -235,3 +243,9 @@ def test_control_c_at_the_prompt_stops_only_the_command(endless):
         screen.enter("!decode").wait(r"^ +\d+ +0x100")
         screen.press("C-c").wait(r"\(tw\)\n*\Z")
         screen.enter("position").wait(f"^t1:{position}$")
+
+
+def test_the_example_of_the_library(lines):
+    out = tools.call(tools.BUILD / "tests" / "example-callers", lines.path, "factorial").out
+    assert out.splitlines() == [f"{position}: from {caller}" for position, caller in zip(
+        lines.entries("factorial"), ["main", "factorial", "factorial"])]

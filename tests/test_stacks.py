@@ -1,4 +1,4 @@
-"""Stacks in traces that no recorder here makes: cut anywhere, with gaps, with a kernel, in threads."""
+"""Stacks in traces that are cut anywhere, have gaps or a kernel, or have several threads."""
 
 import pytest
 
@@ -12,7 +12,7 @@ def build(**functions):
 
 
 def stacks(*packets):
-    """For each instruction, its frames by label: the instruction itself, and where callers go on."""
+    """By the label of each instruction that ran, those at which its callers go on."""
     labels = {address: name for name, address in tools.symbols("code.elf").items()}
     words = [tools.write("trace.pt", b"".join(packets)), "--image", "code.elf"]
     count, found = tools.info(*words)["instructions"], []
@@ -42,7 +42,8 @@ def test_a_longjmp_or_retpoline_that_a_sync_point_cuts(apart):
 
 
 def test_a_trace_that_starts_deep_inside_calls():
-    at = build(main="call f; back: syscall", f="call g; landing: ret", g="call h; in_g: call leap; nop",
+    at = build(main="call f; back: syscall", f="call g; landing: ret",
+               g="call h; in_g: call leap; nop",
                h="nop; inside: ret", leap="mov rsp, r8; jmp rdx")
     found = stacks(pt.sync(at["inside"]), pt.ip(pt.TIP, at["in_g"]), pt.ip(pt.TIP, at["landing"]),
                    pt.ip(pt.TIP, at["back"]), pt.ip(pt.PGD))
@@ -50,7 +51,8 @@ def test_a_trace_that_starts_deep_inside_calls():
 
 
 GAPPED = dict(main="call f; back: syscall", f="jz main; in_f: call g; after_g: ret",
-              g="jz main; in_g: call h; after_h: ret", h="nop; in_h: ret", other="jz main; end: syscall")
+              g="jz main; in_g: call h; after_h: ret", h="nop; in_h: ret",
+              other="jz main; end: syscall")
 
 
 def test_after_a_gap():
@@ -72,18 +74,21 @@ def test_through_code_that_is_missing_or_filtered_out():
     at = build(main="call f; back: syscall", f="call rax; after: ret", callback="ret")
     for leave, come in ((pt.TIP, pt.TIP), (pt.PGD, pt.PGE)):
         found = stacks(pt.sync(at["main"]), pt.ip(leave, 0x900000), pt.tnt("T") * (leave == pt.TIP),
-                       pt.ip(come, at["callback"]), pt.ip(leave, 0x900010), pt.ip(come, at["after"]),
+                       pt.ip(come, at["callback"]), pt.ip(leave, 0x900010),
+                       pt.ip(come, at["after"]),
                        pt.ip(pt.TIP, at["back"]), pt.ip(pt.PGD))
         assert found["callback"][-2:] == ["after", "back"] and "gap" in found["callback"]
         assert found["after"] == ["back"] and found["back"] == []
 
 
 def test_a_traced_kernel_and_an_aborted_transaction():
-    at = build(main="call f; back: syscall", f="syscall; resumed: nop; struck: call g; fallback: ret",
+    at = build(main="call f; back: syscall",
+               f="syscall; resumed: nop; struck: call g; fallback: ret",
                g="nop; doomed: ret", entry="call work; leave_kernel: sysretq", work="ret",
                vector="iretq")
     found = stacks(pt.sync(at["main"]), pt.ip(pt.TIP, at["entry"]), pt.tnt("T"),
-                   pt.ip(pt.TIP, at["resumed"]), pt.ip(pt.FUP, at["struck"]), pt.ip(pt.TIP, at["vector"]),
+                   pt.ip(pt.TIP, at["resumed"]), pt.ip(pt.FUP, at["struck"]),
+                   pt.ip(pt.TIP, at["vector"]),
                    pt.ip(pt.TIP, at["struck"]), pt.tsx("abort"), pt.ip(pt.FUP, at["doomed"]),
                    pt.ip(pt.TIP, at["fallback"]), pt.ip(pt.TIP, at["back"]), pt.ip(pt.PGD))
     assert found["work"] == ["leave_kernel", "trap", "resumed", "back"]

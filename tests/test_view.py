@@ -26,7 +26,8 @@ def test_every_panel_follows_the_cursor(lines):
         screen.press("=").enter("classify@3")
         screen.at(third, rf"▶{third} +(│ )*push rbp", rf"▶{lines.line('int classify') + 1} {{",
                   r"▶[0-9a-f]{4} push rbp", "▶#0 classify lines.c", "#1 total lines.c", "#2 main")
-        screen.press("<").at(third, rf"▷{lines.line('sum += ')} +sum \+= classify", r"▷\w+ call class")
+        screen.press("<").at(third, rf"▷{lines.line('sum += ')} +sum \+= classify",
+                             r"▷\w+ call class")
         screen.press(".").wait("▶#0 classify", absent="▷")
 
 
@@ -127,7 +128,8 @@ def test_the_editor_gets_the_line_and_the_terminal(lines):
 def test_resizing(lines):
     start = lines.entries("main")[0]
     with view(lines) as screen:
-        for width, height, shown in [(160, 50, rf"▶ {start} .*lines.c:\d+ .*│"), (40, 10, f"▶{start}"),
+        for width, height, shown in [(160, 50, rf"▶ {start} .*lines.c:\d+ .*│"),
+                                     (40, 10, f"▶{start}"),
                                      (15, 4, "Too small"), (80, 24, "Disassembly")]:
             screen.tmux("resize-window", "-x", width, "-y", height)
             screen.wait(shown)
@@ -204,7 +206,8 @@ def test_what_it_cannot_show(lines):
     assert "needs a terminal" in tools.run("view", lines.path, status=2).err
     tools.write("empty.pt", pt.sync())
     for words, environment, shown in [(["none.tw"], {}, "none.tw(.|\n)*status 3, restored"),
-                                      (["empty.pt"], {}, "no instructions(.|\n)*status 3, restored"),
+                                      (["empty.pt"], {},
+                                       "no instructions(.|\n)*status 3, restored"),
                                       ([lines.path, "--from", "mian"], {}, "nearest: main"),
                                       ([lines.path], {"TERM": "dumb"}, "TERM(.|\n)*status 2")]:
         with Screen("view", *words, **environment) as screen:
