@@ -2,10 +2,11 @@
 
 import collections
 import random
+import re
 
 import pytest
 
-from support import tools, walks
+from support import pt, tools, walks
 
 BY_INSTRUCTION = ["stepi", "nexti", "finish", "continue", "instance"]
 FEATURES = [(), ("timing", "cycles"), ("long", "wide"), ("deferred",), ("uncompressed",)]
@@ -107,3 +108,24 @@ def test_motions_by_line(source):
                         random.Random(1), ["step", "next", "next", "continue"],
                         {f"{source}:{line}": line for line in set(visits) - {None}}, 600,
                         with_lines[0], with_lines[-1])
+
+
+def test_one_line_loops_of_a_billion_instructions():
+    """Motions by line pass over these by way of the index."""
+    program = tools.compile_program("loops.c", "program", "-O0", "-static")
+    code = tools.call("objdump", "-d", "--disassemble=main", program).out
+    tops = [int(top, 16) for top in re.findall(r"jle +([0-9a-f]+)", code)]
+    first, second = ((pt.sync(top) + b"\xfe" * 4000) * 4000 for top in tops)
+    words = [tools.write("trace.pt", pt.sync(tools.symbols(program)["main"]) + pt.tnt("T") + first +
+                         pt.tnt("NT") + second + pt.tnt("TN") + pt.ip(pt.PGD)), "--image", program]
+    head = tools.records(*words, "1", "40", kinds=("insn",))
+    line = next(row["line"] for row in head if row["addr"] == hex(tops[0]))
+    start = next(row["pos"] for row in head if row["line"] == line)
+    tail = tools.records(*words, "-40", kinds=("insn",))
+    end = next(row["pos"] for row in tail if (row["line"] or 0) > line + 1)
+    middle, *rest = tools.positions(
+        words + ["--from", start], "step", f"break loops.c:{line}", f"break loops.c:{line + 1}",
+        "next", "reverse-continue", "reverse-next", "continue", f"goto loops.c:{line}@-1")
+    before, after = tools.records(*words, middle - 1, middle, kinds=("insn",))
+    assert (before["line"], after["line"]) == (line, line + 1) and end > 10 ** 9
+    assert rest == [middle, middle, end, middle, start, middle, start]

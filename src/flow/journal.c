@@ -23,19 +23,21 @@ static size_t count_undone(const struct tw_transfer *last, size_t count,
 	return skips_one ? 2 : 0;
 }
 
+// A jump is of interest only if its block may have switched stacks before it was cut.
+static bool is_local_jump(const struct tw_transfer *last, const struct tw_transfer *transfer)
+{
+	return transfer->kind == TW_TRANSFER_JUMP && last->kind != TW_TRANSFER_SOURCE &&
+	       last->kind != TW_TRANSFER_ARRIVAL;
+}
+
 bool tw_journal_add(tw_transfers *journal, size_t first, struct tw_transfer transfer)
 {
-	size_t count = journal->count - first;
-	const struct tw_transfer *last = count ? &journal->items[journal->count - 1] : NULL;
-	size_t undone = last ? count_undone(last, count, &transfer) : 0;
-	// A jump is of interest only if its block may have switched stacks before it was cut.
-	bool is_local = transfer.kind == TW_TRANSFER_JUMP && count > 1 &&
-			last->kind != TW_TRANSFER_SOURCE && last->kind != TW_TRANSFER_ARRIVAL;
-	journal->count -= undone;
-	if (undone || is_local)
-		return true;
-	if (!TW_RESERVE(journal, 1))
-		return false;
-	journal->items[journal->count++] = transfer;
-	return true;
+	if (journal->count > first) {
+		const struct tw_transfer *last = &journal->items[journal->count - 1];
+		size_t undone = count_undone(last, journal->count - first, &transfer);
+		journal->count -= undone;
+		if (undone || is_local_jump(last, &transfer))
+			return true;
+	}
+	return tw_succeeded(TW_PUSH(journal, transfer));
 }

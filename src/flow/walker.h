@@ -105,6 +105,7 @@ struct tw_walker {
 	bool resumes_before_jump;
 	// The expected target is that of an aborted transaction.
 	bool aborts;
+	bool finished, failed;
 	// The address in the PSB+ being read, or TW_UNKNOWN.
 	uint64_t sync_address;
 	// Events that wait for a FUP.
@@ -124,10 +125,9 @@ struct tw_walker {
 	uint64_t instructions, last_gap_at;
 	TW_VEC(struct tw_turn) turns;
 	tw_transfers journal;
-	bool finished, failed;
-	uint32_t stack[TW_STACK_SLOTS];
 	uint64_t old_calls[TW_OLD_CALLS];
 	unsigned old_count, newest_old;
+	uint32_t stack[TW_STACK_SLOTS];
 };
 
 static inline bool tw_walker_is_surely_running(const struct tw_walker *walker)

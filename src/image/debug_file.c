@@ -50,6 +50,7 @@ static bool find_by_link(const struct tw_debug_file *file, const char *link, GEl
 		{ "", "", found, ".debug/" },
 		{ file->sysroot, "", image->name, "" },
 		{ file->sysroot, DEBUG_FOLDER, image->name, "" },
+		{ "", DEBUG_FOLDER, found, "" },
 	};
 	for (size_t i = 0; i < TW_COUNT(places); i++) {
 		const char *beside = places[i].beside;
@@ -71,12 +72,18 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 	Dwarf_Addr bias;
 	// Once it has the DWARF, libdw comes back for the file that dwz shares among images.
 	dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-	if (bias == (Dwarf_Addr)-1 &&
-	    (find_by_id(file, path) || (link && find_by_link(file, link, checksum, path)))) {
+	bool is_for_image = bias == (Dwarf_Addr)-1;
+	char usual_link[NAME_MAX + 1];
+	snprintf(usual_link, sizeof usual_link, "%s.debug", tw_base_name(file->image->name));
+	if (is_for_image && (find_by_id(file, path) ||
+			     find_by_link(file, link ? link : usual_link, checksum, path))) {
 		*found = strdup(path);
 		return open(path, O_RDONLY | O_CLOEXEC);
 	}
-	// This asks the servers in DEBUGINFOD_URLS too.
+	// libdw takes milliseconds to load its client for debuginfod, even if there is no server.
+	const char *servers = getenv("DEBUGINFOD_URLS");
+	if (is_for_image && !(servers && *servers))
+		return -1;
 	return dwfl_standard_find_debuginfo(module, context, name, base, file_name, link, checksum,
 					    found);
 }

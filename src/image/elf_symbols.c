@@ -44,7 +44,7 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, Dwfl_Module *modu
 struct plt {
 	struct tw_symbols *symbols;
 	Elf *elf;
-	bool is_32_bit;
+	bool is_32_bit, is_sorted;
 	// What 32-bit position-independent stubs add to their operand.
 	uint64_t table_address;
 	// The address of a slot in the global offset table to one more than an index in `names`.
@@ -85,6 +85,10 @@ static struct tw_error *note_slots(struct plt *plt, Elf_Scn *section, const GElf
 			    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 				name = elf_strptr(plt->elf, table_header.sh_link, symbol.st_name);
 		} else if (type == R_X86_64_IRELATIVE) {
+			// The stub of an indirect function is named after its resolver.
+			if (!plt->is_sorted)
+				tw_symbols_sort(plt->symbols);
+			plt->is_sorted = true;
 			const struct tw_symbol_entry *resolver =
 				tw_symbols_find(plt->symbols, (uint64_t)relocation.r_addend, false);
 			name = resolver ? resolver->name : NULL;
@@ -163,8 +167,6 @@ struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, const struct tw_
 {
 	for (int i = 1, count = dwfl_module_getsymtab(file->module); i < count; i++)
 		TW_TRY(add_symbol(symbols, file->module, i));
-	// The stub of an indirect function is named after its resolver, which is looked up.
-	tw_symbols_sort(symbols);
 	Dwarf_Addr bias;
 	Elf *elf = dwfl_module_getelf(file->module, &bias);
 	return elf ? add_plt(symbols, elf, file->image->elf.is_32_bit) : NULL;

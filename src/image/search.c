@@ -166,7 +166,8 @@ static bool is_wanted_file(void *context, const char *path)
 		struct tw_bytes part = previous_part(path, &end);
 		if (!wanted.size)
 			return true;
-		if (part.size != wanted.size || memcmp(part.data, wanted.data, part.size) != 0)
+		if (!part.data || part.size != wanted.size ||
+		    memcmp(part.data, wanted.data, part.size) != 0)
 			return false;
 	}
 }

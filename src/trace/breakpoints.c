@@ -30,17 +30,20 @@ struct tw_error *tw_breakpoint_add(struct tw_cursor *cursor, const char *locatio
 	return NULL;
 }
 
-static struct tw_error *find(struct tw_breakpoints *all, uint32_t number,
-			     struct tw_breakpoint **out)
+static struct tw_breakpoint *find(const struct tw_breakpoints *all, uint32_t number)
+{
+	TW_EACH (breakpoint, &all->list)
+		if (breakpoint->number == number)
+			return breakpoint;
+	return NULL;
+}
+
+static struct tw_error *refuse(const struct tw_breakpoints *all, uint32_t number)
 {
 	TW_AUTO_BUFFER struct tw_buffer numbers = { 0 };
-	TW_EACH (breakpoint, &all->list) {
-		*out = breakpoint;
-		if (breakpoint->number == number)
-			return NULL;
+	TW_EACH (breakpoint, &all->list)
 		tw_buffer_format(&numbers, "%s%" PRIu32,
 				 numbers.size ? ", " : "there are: ", breakpoint->number);
-	}
 	tw_buffer_string(&numbers, numbers.size ? "" : "none is set");
 	TW_TRY(tw_buffer_check(&numbers));
 	return tw_error_new(TW_ERR_NOT_FOUND, "there is no breakpoint %" PRIu32 "; %s", number,
@@ -50,8 +53,9 @@ static struct tw_error *find(struct tw_breakpoints *all, uint32_t number,
 struct tw_error *tw_breakpoint_delete(struct tw_cursor *cursor, uint32_t number)
 {
 	struct tw_breakpoints *all = &cursor->breakpoints;
-	struct tw_breakpoint *breakpoint;
-	TW_TRY(find(all, number, &breakpoint));
+	struct tw_breakpoint *breakpoint = find(all, number);
+	if (!breakpoint)
+		return refuse(all, number);
 	release(breakpoint);
 	memmove(breakpoint, breakpoint + 1,
 		(size_t)(all->list.items + --all->list.count - breakpoint) * sizeof *breakpoint);
@@ -61,8 +65,9 @@ struct tw_error *tw_breakpoint_delete(struct tw_cursor *cursor, uint32_t number)
 
 struct tw_error *tw_breakpoint_enable(struct tw_cursor *cursor, uint32_t number, bool enabled)
 {
-	struct tw_breakpoint *breakpoint;
-	TW_TRY(find(&cursor->breakpoints, number, &breakpoint));
+	struct tw_breakpoint *breakpoint = find(&cursor->breakpoints, number);
+	if (!breakpoint)
+		return refuse(&cursor->breakpoints, number);
 	breakpoint->enabled = enabled;
 	cursor->breakpoints.has_changed = true;
 	return NULL;
@@ -70,8 +75,9 @@ struct tw_error *tw_breakpoint_enable(struct tw_cursor *cursor, uint32_t number,
 
 struct tw_error *tw_breakpoint_ignore(struct tw_cursor *cursor, uint32_t number, uint64_t count)
 {
-	struct tw_breakpoint *breakpoint;
-	TW_TRY(find(&cursor->breakpoints, number, &breakpoint));
+	struct tw_breakpoint *breakpoint = find(&cursor->breakpoints, number);
+	if (!breakpoint)
+		return refuse(&cursor->breakpoints, number);
 	breakpoint->ignore_count = count;
 	return NULL;
 }

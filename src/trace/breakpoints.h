@@ -17,11 +17,11 @@ struct tw_breakpoints {
 void tw_breakpoints_deinit(struct tw_breakpoints *breakpoints);
 
 // The net of those that are enabled, or NULL if none is.
-struct tw_error *tw_breakpoints_net(struct tw_breakpoints *breakpoints,
-				    const struct tw_trace *trace, const struct tw_net **out);
+struct tw_error *tw_breakpoints_net(struct tw_breakpoints *all, const struct tw_trace *trace,
+				    const struct tw_net **out);
 
 // Counts a move's coming to `position`, and gives the first that stops it there, or NULL.
-struct tw_error *tw_breakpoints_meet(struct tw_breakpoints *breakpoints, struct tw_tape *tape,
+struct tw_error *tw_breakpoints_meet(struct tw_breakpoints *all, struct tw_tape *tape,
 				     uint64_t position, const struct tw_breakpoint **out);
 
 #endif

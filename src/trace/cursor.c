@@ -105,8 +105,10 @@ struct tw_error *tw_cursor_switch(struct tw_cursor *cursor, tw_thread_id thread)
 		return NULL;
 	TW_TRY(tw_cursor_begin(cursor, thread));
 	uint64_t position = cursor->last_positions[thread - 1];
+	const struct tw_history *history = cursor->tape.history;
 	struct tw_error *error =
-		cursor->point.tsc == TW_UNKNOWN
+		cursor->point.tsc == TW_UNKNOWN ||
+				!history->stretches.items[history->stretches.count - 1].tsc
 			? NULL
 			: tw_tape_count_until(&cursor->tape, cursor->point.tsc, &position);
 	return tw_cursor_end(cursor, error,

@@ -36,7 +36,7 @@ struct tw_history {
 };
 
 // It lives as long as the trace. Fails with TW_ERR_NOT_FOUND for a thread without instructions.
-struct tw_error *tw_history_get(struct tw_trace *trace, tw_thread_id thread,
+struct tw_error *tw_history_get(struct tw_trace *trace, tw_thread_id id,
 				const struct tw_history **out);
 void tw_history_forget_all(struct tw_trace *trace);
 

@@ -3,9 +3,6 @@
 #include "trace/quiet.h"
 #include "trace/visits.h"
 
-// After this many instructions without a visit, the index is asked how far that goes on.
-#define PATIENCE 4096
-
 struct stepping {
 	struct tw_journey *journey;
 	struct tw_tape *tape;
@@ -116,11 +113,12 @@ struct tw_error *tw_line_step(struct tw_journey *journey)
 			break;
 		TW_TRY(look(&stepping));
 		follow_depth(&stepping);
-		if (steps > PATIENCE / 2)
+		if (steps > TW_QUIET_PATIENCE / 2)
 			TW_TRY(tw_quiet_note(&stepping.quiet, stepping.tape, &stepping.spot,
 					     stepping.here));
 		TW_TRY(try_landing(&stepping, 0, &has_landed));
-		if (has_landed || steps < PATIENCE || !tw_quiet_may_start_at(stepping.here))
+		if (has_landed || steps < TW_QUIET_PATIENCE ||
+		    !tw_quiet_may_start_at(stepping.here))
 			continue;
 		TW_TRY(tw_quiet_skip(&stepping.quiet, journey, count_open_levels(&stepping),
 				     stepping.below));

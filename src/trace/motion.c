@@ -1,10 +1,11 @@
 #include "trace/motion.h"
 
 #include "trace/line_step.h"
-#include "trace/visits.h"
+#include "trace/quiet.h"
 
 #define KNOWN_FLAGS (TW_MOVE_BY_LINE | TW_MOVE_FROM_HERE | TW_MOVE_NO_BREAKPOINTS)
 #define ADVANCES_PER_LOOK 256
+#define EAGER_TRIES 16
 
 // A visit to a line that calls an inlined function is shown on that line, and not inside the call.
 static struct tw_error *show_line_of(struct tw_journey *journey, const struct tw_sites *sites)
@@ -35,6 +36,15 @@ static struct tw_error *meet_breakpoints(struct tw_journey *journey)
 	return show_line_of(journey, met->sites);
 }
 
+// It seldom helps where it has not at once, so it is tried ever more rarely.
+static struct tw_error *pass_if_stuck(struct tw_journey *journey, uint64_t misses)
+{
+	uint64_t tries = misses / TW_QUIET_PATIENCE;
+	bool is_due =
+		!(misses % TW_QUIET_PATIENCE) && (tries < EAGER_TRIES || !(tries % EAGER_TRIES));
+	return is_due ? tw_quiet_pass(journey) : NULL;
+}
+
 struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below,
 				    const struct tw_net *net)
 {
@@ -42,7 +52,8 @@ struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below,
 	struct tw_scan scan = {
 		journey->move.direction, below, { net, journey->breakpoints }, &cursor->lookout
 	};
-	for (struct tw_spot spot;;) {
+	for (uint64_t misses = 1;; misses++) {
+		struct tw_spot spot;
 		if (!(++journey->advances % ADVANCES_PER_LOOK) &&
 		    tw_lookout_stops(&cursor->lookout, &cursor->tape, journey->place.position)) {
 			journey->stop.reason = TW_STOP_REQUESTED;
@@ -57,6 +68,9 @@ struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below,
 		TW_TRY(tw_tape_read(&cursor->tape, journey->place.position, &spot));
 		if (journey->stop.reason || spot.depth < below ||
 		    (net && tw_code_pieces_overlap(&net->ranges, spot.address, spot.address + 1)))
+			return NULL;
+		TW_TRY(pass_if_stuck(journey, misses));
+		if (journey->stop.reason)
 			return NULL;
 	}
 }
@@ -95,16 +109,20 @@ static struct tw_error *run(struct tw_journey *journey)
 static struct tw_error *find_visit(struct tw_journey *journey)
 {
 	const struct tw_sites *sites = journey->move.sites;
-	bool is_visited = false;
-	for (bool stays = starts_here(journey); !is_visited; stays = false) {
-		if (!stays)
+	for (uint64_t misses = 1;; misses++) {
+		bool is_visited;
+		if (misses > 1 || !starts_here(journey))
 			TW_TRY(tw_journey_advance(journey, 0, &sites->net));
 		if (journey->stop.reason)
 			return NULL;
 		TW_TRY(tw_sites_are_visited(sites, &journey->cursor->tape, journey->place.position,
 					    &is_visited));
+		if (is_visited)
+			return show_line_of(journey, sites);
+		TW_TRY(pass_if_stuck(journey, misses));
+		if (journey->stop.reason)
+			return NULL;
 	}
-	return show_line_of(journey, sites);
 }
 
 static struct tw_error *move_once(struct tw_journey *journey)

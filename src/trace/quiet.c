@@ -5,6 +5,7 @@
 // Going backwards, the visit begins after what is found, and code from outside the function may
 // lie between the two.
 #define MARGIN 1024
+#define SAMPLE_INSTRUCTIONS 2048
 
 struct tw_seen_instruction {
 	uint64_t address;
@@ -93,61 +94,107 @@ static bool is_quiet(const struct loop *loop, const struct tw_seen_instruction *
 						  : is_on_line || !origin->is_statement;
 }
 
-// All of `watched` but the quiet instructions.
-static struct tw_error *weave(const struct tw_quiet *quiet, const struct loop *loop,
-			      struct tw_tape *tape, const tw_code_pieces *watched,
-			      struct tw_net *net)
+// What is watched while a loop is passed over.
+struct watch {
+	struct loop loop;
+	// The quiet instructions.
+	struct tw_net holes;
+	// Code that ends the loop, and code where a visit that is sought may begin.
+	struct tw_net exits, targets;
+};
+
+static void deinit_watch(struct watch *watch)
 {
-	TW_CLEANUP(tw_net_deinit) struct tw_net holes = { 0 };
-	TW_EACH (seen, &quiet->seen)
-		if (is_quiet(loop, seen))
-			TW_TRY(tw_net_add(&holes, seen->address,
-					  tw_graph_step_over(tape->expander.trace->graph,
-							     seen->block, seen->address)));
-	tw_net_sort(&holes);
-	TW_EACH (range, watched) {
+	tw_net_deinit(&watch->holes);
+	tw_net_deinit(&watch->exits);
+	tw_net_deinit(&watch->targets);
+}
+
+static struct tw_error *add_but_holes(struct tw_net *net, const tw_code_pieces *ranges,
+				      const tw_code_pieces *holes)
+{
+	TW_EACH (range, ranges) {
 		uint64_t start = range->start;
-		TW_EACH (hole, &holes.ranges) {
+		TW_EACH (hole, holes) {
 			TW_TRY(tw_net_add(net, start, TW_MIN(hole->start, range->end)));
 			start = TW_MAX(start, hole->end);
 		}
 		TW_TRY(tw_net_add(net, start, range->end));
 	}
-	return tw_net_cast(net, &tape->expander.trace->index.filter);
+	return NULL;
 }
 
-// Stepping over calls, only the function itself need be watched.
-static struct tw_error *cast_net(const struct tw_quiet *quiet, const struct tw_journey *journey,
-				 const struct tw_spot *spot, uint32_t levels, struct tw_net *net)
+// No visit to the loop's own line begins at a quiet instruction.
+static struct tw_error *add_target(struct watch *watch, const struct tw_sites *sites)
+{
+	bool is_own_line = false;
+	for (uint32_t i = 0; i < watch->loop.levels; i++) {
+		const struct tw_location *line = &watch->loop.origin->levels[i].location;
+		is_own_line |= tw_sites_have_line(sites, line->file, line->line);
+	}
+	return add_but_holes(&watch->targets, &sites->net.ranges,
+			     is_own_line ? &watch->holes.ranges : &(tw_code_pieces){ 0 });
+}
+
+static struct tw_error *cast_targets(struct watch *watch, const struct tw_journey *journey)
+{
+	if (journey->move.motion > TW_MOTION_RUN)
+		TW_TRY(add_target(watch, journey->move.sites));
+	TW_EACH (breakpoint, &journey->cursor->breakpoints.list)
+		if (journey->breakpoints && breakpoint->enabled)
+			TW_TRY(add_target(watch, breakpoint->sites));
+	return tw_net_cast(&watch->targets, &journey->cursor->trace->index.filter);
+}
+
+// Unless calls are entered, only the function itself need be watched.
+static struct tw_error *cast_exits(struct watch *watch, struct tw_cursor *cursor)
+{
+	const tw_code_pieces function = { &watch->loop.function, 1, 1 };
+	bool is_bounded = watch->loop.function.start != TW_UNKNOWN;
+	if (!is_bounded)
+		TW_TRY(tw_quiet_require_lines(cursor));
+	TW_TRY(add_but_holes(&watch->exits,
+			     is_bounded ? &function : &cursor->code_with_lines.ranges,
+			     &watch->holes.ranges));
+	return tw_net_cast(&watch->exits, &cursor->trace->index.filter);
+}
+
+static struct tw_error *set_watch(struct watch *watch, const struct tw_quiet *quiet,
+				  const struct tw_journey *journey, const struct tw_spot *spot,
+				  uint32_t levels)
 {
 	struct tw_cursor *cursor = journey->cursor;
 	struct tw_function_facts function = { .start = TW_UNKNOWN };
-	struct loop loop = { .enters_calls = journey->move.motion == TW_MOTION_STEP };
-	TW_TRY(tw_tape_origin(&cursor->tape, spot->view, spot->address, &loop.origin));
-	loop.levels = TW_MIN(levels, loop.origin->level_count);
-	if (loop.levels && !loop.enters_calls)
+	struct loop *loop = &watch->loop;
+	TW_TRY(tw_tape_origin(&cursor->tape, spot->view, spot->address, &loop->origin));
+	loop->enters_calls = journey->move.motion == TW_MOTION_STEP;
+	loop->levels = TW_MIN(levels, loop->origin->level_count);
+	if (loop->levels && !loop->enters_calls)
 		TW_TRY(tw_trace_function_facts(cursor->trace, spot->view, spot->address,
 					       &function));
-	loop.function = (struct tw_code_piece){ function.start, function.end };
-	if (function.start != TW_UNKNOWN)
-		return weave(quiet, &loop, &cursor->tape, &(tw_code_pieces){ &loop.function, 1, 1 },
-			     net);
-	TW_TRY(tw_quiet_require_lines(cursor));
-	return weave(quiet, &loop, &cursor->tape, &cursor->code_with_lines.ranges, net);
+	loop->function = (struct tw_code_piece){ function.start, function.end };
+	TW_EACH (seen, &quiet->seen)
+		if (is_quiet(loop, seen))
+			TW_TRY(tw_net_add(&watch->holes, seen->address,
+					  tw_graph_step_over(cursor->trace->graph, seen->block,
+							     seen->address)));
+	tw_net_sort(&watch->holes);
+	TW_TRY(cast_exits(watch, cursor));
+	return cast_targets(watch, journey);
 }
 
 struct tw_error *tw_quiet_skip(const struct tw_quiet *quiet, struct tw_journey *journey,
 			       uint32_t levels, uint32_t below)
 {
 	struct tw_tape *tape = &journey->cursor->tape;
-	TW_CLEANUP(tw_net_deinit) struct tw_net net = { 0 };
+	TW_CLEANUP(deinit_watch) struct watch watch = { 0 };
 	uint64_t from = journey->place.position, *position = &journey->place.position;
 	struct tw_spot spot;
 	TW_TRY(tw_tape_read(tape, from, &spot));
-	TW_TRY(cast_net(quiet, journey, &spot, levels, &net));
+	TW_TRY(set_watch(&watch, quiet, journey, &spot, levels));
 	struct tw_scan scan = { journey->move.direction,
 				spot.depth,
-				{ &net, journey->breakpoints },
+				{ &watch.exits, &watch.targets },
 				&journey->cursor->lookout };
 	for (uint64_t finds = 1;; finds++) {
 		TW_TRY(tw_scan(tape, &scan, position, &journey->stop.reason));
@@ -157,13 +204,33 @@ struct tw_error *tw_quiet_skip(const struct tw_quiet *quiet, struct tw_journey *
 		if (journey->stop.reason == TW_STOP_REQUESTED)
 			return NULL;
 		if (journey->stop.reason || spot.depth < below ||
-		    (journey->breakpoints &&
-		     tw_code_pieces_overlap(&journey->breakpoints->ranges, spot.address,
-					    spot.address + 1)))
+		    tw_code_pieces_overlap(&watch.targets.ranges, spot.address, spot.address + 1))
 			break;
 	}
 	journey->stop.reason = TW_STOP_DONE;
 	*position = scan.direction == TW_FORWARD ? TW_MAX(*position - 1, from)
 						 : TW_MIN(*position + MARGIN, from);
 	return NULL;
+}
+
+struct tw_error *tw_quiet_pass(struct tw_journey *journey)
+{
+	struct tw_tape *tape = &journey->cursor->tape;
+	TW_CLEANUP(tw_quiet_deinit) struct tw_quiet quiet = { 0 };
+	struct tw_scan behind = { .direction = journey->move.direction == TW_FORWARD ? TW_BACKWARD
+										     : TW_FORWARD };
+	uint64_t position = journey->place.position;
+	enum tw_stop_reason reason = TW_STOP_DONE;
+	for (size_t i = 0; i < SAMPLE_INSTRUCTIONS && !reason; i++) {
+		struct tw_spot spot;
+		const struct tw_origin *origin;
+		TW_TRY(tw_tape_read(tape, position, &spot));
+		TW_TRY(tw_tape_origin(tape, spot.view, spot.address, &origin));
+		if (!i && !(origin->level_count && tw_quiet_may_start_at(origin)))
+			return NULL;
+		TW_TRY(tw_quiet_note(&quiet, tape, &spot, origin));
+		behind.below = i ? behind.below : spot.depth + 1;
+		TW_TRY(tw_scan(tape, &behind, &position, &reason));
+	}
+	return tw_quiet_skip(&quiet, journey, TW_ALL_LEVELS, TW_ANY_DEPTH);
 }

@@ -42,12 +42,13 @@ struct tw_tape {
 void tw_tape_init(struct tw_tape *tape, struct tw_trace *trace);
 void tw_tape_deinit(struct tw_tape *tape);
 
-struct tw_error *tw_tape_expand(struct tw_tape *tape, size_t stretch,
+// By the number of a stretch.
+struct tw_error *tw_tape_expand(struct tw_tape *tape, size_t number,
 				const struct tw_expansion **out);
 // `position` is one of the thread's.
 struct tw_error *tw_tape_read(struct tw_tape *tape, uint64_t position, struct tw_spot *out);
 // The offsets of a block's instructions. They live until the next call of this or the one above.
-struct tw_error *tw_tape_starts(struct tw_tape *tape, uint32_t block, const uint16_t **out);
+struct tw_error *tw_tape_starts(struct tw_tape *tape, uint32_t number, const uint16_t **out);
 struct tw_error *tw_tape_origin(struct tw_tape *tape, uint32_t view, uint64_t address,
 				const struct tw_origin **out);
 

@@ -1,6 +1,6 @@
 // Exceptions through recursion, destructors and handlers. probe() marks where a stack is of
 // interest.
-#define KEPT __attribute__((noinline, noclone))
+#define KEPT __attribute__((noinline, used))
 
 static volatile int sink;
 

@@ -1,7 +1,7 @@
 // Ordinary code to step through: loops, branches, calls, recursion, a switch and inlined calls.
 #include <string.h>
 
-#define KEPT __attribute__((noinline, noclone))
+#define KEPT __attribute__((noinline, used))
 
 static volatile int sink;
 static const char *volatile word = "stepping";

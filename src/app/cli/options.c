@@ -33,7 +33,7 @@ static void init_getopt(struct parser *parser)
 	}
 	// This starts getopt afresh, at the first word.
 	opterr = optind = 0;
-	getopt(1, parser->argv, "+");
+	(void)getopt(1, parser->argv, "+");
 }
 
 static struct tw_error *apply(const struct parser *parser, struct option_use use)

@@ -77,7 +77,7 @@ struct tw_error *do_break(struct session *session, const struct verb_use *use)
 
 struct tw_error *do_temporary_break(struct session *session, const struct verb_use *use)
 {
-	uint32_t number;
+	uint32_t number = 0;
 	TW_TRY(add_breakpoint(session, use, &number));
 	return TW_PUSH(&session->temporaries, number);
 }
