@@ -81,12 +81,14 @@ def test_through_code_that_is_missing_or_filtered_out():
         assert found["after"] == ["back"] and found["back"] == []
 
 
-def test_a_traced_kernel_and_an_aborted_transaction():
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_traced_kernel_and_an_aborted_transaction(is_cut):
     at = build(main="call f; back: syscall",
                f="syscall; resumed: nop; struck: call g; fallback: ret",
                g="nop; doomed: ret", entry="call work; leave_kernel: sysretq", work="ret",
                vector="iretq")
     found = stacks(pt.sync(at["main"]), pt.ip(pt.TIP, at["entry"]), pt.tnt("T"),
+                   cut(at["leave_kernel"], True) * is_cut,
                    pt.ip(pt.TIP, at["resumed"]), pt.ip(pt.FUP, at["struck"]),
                    pt.ip(pt.TIP, at["vector"]),
                    pt.ip(pt.TIP, at["struck"]), pt.tsx("abort"), pt.ip(pt.FUP, at["doomed"]),

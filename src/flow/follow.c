@@ -390,7 +390,8 @@ void tw_follow_indirect(struct tw_walker *walker, uint64_t target)
 	else if (block->stack_use == TW_STACK_ENDS_TRAP)
 		tw_returns_note(walker, TW_TRANSFER_TRAP_RETURN, target, TW_STACK_USUAL);
 	else if (block->kind == TW_INSN_FAR)
-		tw_returns_note(walker, TW_TRANSFER_TRAP, tw_block_end(block), TW_STACK_USUAL);
+		tw_returns_note(walker, TW_TRANSFER_TRAP, tw_block_end(block),
+				target == tw_block_end(block) ? TW_STACK_USUAL : TW_STACK_PUSHES);
 }
 
 void tw_follow_to(struct tw_walker *walker, uint64_t address)

@@ -14,6 +14,9 @@ static size_t count_undone(const struct tw_transfer *last, size_t count,
 	if (transfer->kind == TW_TRANSFER_ARRIVAL)
 		return last->kind == TW_TRANSFER_HIDDEN_TRAP &&
 		       last->address == transfer->address && last->view == transfer->view;
+	if (transfer->kind == TW_TRANSFER_TRAP_RETURN)
+		return last->kind == TW_TRANSFER_TRAP && last->use == TW_STACK_PUSHES &&
+		       last->address == transfer->address;
 	if (transfer->kind != TW_TRANSFER_RETURN || last->kind != TW_TRANSFER_CALL)
 		return 0;
 	if (last->address == transfer->address || transfer->use == TW_STACK_REDIRECTS)

@@ -102,19 +102,24 @@ static struct tw_error *follow_calls(const struct tw_graph *graph, const struct 
 		pass->depth = depth;
 		const struct tw_block *block = tw_graph_block(graph, pass->block);
 		bool calls = tw_block_calls(block);
-		if (!(calls || block->kind == TW_INSN_RETURN) ||
+		if (!(calls || block->kind == TW_INSN_RETURN || block->kind == TW_INSN_FAR) ||
 		    pass[1].offset - pass->offset != block->count)
 			continue;
-		if (calls) {
+		uint64_t target = tw_graph_block(graph, pass[1].block)->address;
+		bool traps = block->kind == TW_INSN_FAR && block->stack_use != TW_STACK_ENDS_TRAP;
+		// A system call whose handler is not traced goes straight on.
+		if (traps && target == tw_block_end(block))
+			continue;
+		if (calls || traps) {
 			while (now < last && now[1].offset <= pass->offset)
 				now++;
 			TW_TRY(TW_PUSH(&out->calls,
 				       (struct tw_call){ tw_block_end(block), now->scope >> 2,
-							 stack, ++depth, TW_CALL_PLAIN }));
+							 stack, ++depth,
+							 traps ? TW_CALL_TRAP : TW_CALL_PLAIN }));
 			stack = (uint32_t)(history->calls.count + out->calls.count - 1);
 		} else {
-			stack = return_from(out, history, stack, block,
-					    tw_graph_block(graph, pass[1].block)->address);
+			stack = return_from(out, history, stack, block, target);
 			depth = tw_expansion_call(out, history, stack)->depth;
 		}
 	}
