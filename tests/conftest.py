@@ -9,7 +9,8 @@ def private_folders(tmp_path, monkeypatch):
     """Each test has its own working folder, home and cache, and no debuginfod server."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in ("XDG_CACHE_HOME", "DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "NO_COLOR", "PAGER"):
+    for name in ("XDG_CACHE_HOME", "DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "NO_COLOR", "PAGER",
+                 "XDG_STATE_HOME"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -9,6 +9,10 @@ from support import gdb, tools
 RETPOLINES = ["-mindirect-branch=thunk", "-mfunction-return=thunk", "-fcf-protection=none"]
 
 
+def record(source, *flags):
+    return tools.record_program(source, *flags, as_under_gdb=True)
+
+
 def our_stops(start, command, count, *setup):
     """As gdb.stops(), with the position of each."""
     found = []
@@ -38,7 +42,7 @@ def test_backtraces(source, flags):
     if "-s" in flags:
         names = tools.symbols(tools.compile_program(source, "named", *flags[:-1]))
         start, probe = hex(names["main"]), hex(names["probe"])
-    expected = gdb.stops(tools.record_program(source, *flags), start, "continue", probe)
+    expected = gdb.stops(record(source, *flags), start, "continue", probe)
     found = our_stops(start, "continue", len(expected) + 1, f"break {probe}")
     assert len(expected) >= 9 and found.pop()["reason"] == "end"
     # Beneath a context's stack, gdb takes a pointer and a zero for two more frames.
@@ -49,7 +53,7 @@ def test_backtraces(source, flags):
 @pytest.mark.parametrize("flags", [["-Wl,-z,lazy"], ["-fno-plt", *RETPOLINES]], ids="".join)
 def test_callers_at_every_instruction(flags):
     """This passes through stubs, the dynamic linker's lazy binding, and thunks."""
-    program = tools.record_program("lines.c", "-O2", *flags)
+    program = record("lines.c", "-O2", *flags)
     expected = gdb.stops(program, "main", "stepi", until=("exit", "__GI_exit"))
     found = our_stops("main", "stepi", len(expected))
     assert len(expected) > 150
@@ -57,7 +61,7 @@ def test_callers_at_every_instruction(flags):
         ours, theirs = ([frame["addr"] for frame in each if frame["kind"] == "function"]
                         for each in (stop["frames"], frames))
         # The unwind table of a thunk is wrong once that has changed the return address.
-        if "_thunk" in stop["sym"] and len(theirs) == len(ours) + 1:
+        if "_thunk" in (stop["sym"] or "") and len(theirs) == len(ours) + 1:
             del theirs[1]
         assert ours == theirs, stop
 
@@ -78,7 +82,7 @@ def drop_returns_to_the_same_line(stops):
     ("exceptions.cc", ["main"], ["step"]),
 ], ids=["lines", "stacks", "exceptions"])
 def test_line_steps(source, starts, commands, level):
-    program = tools.record_program(source, level, "-static-pie")
+    program = record(source, level, "-static-pie")
     for start, command in itertools.product(starts, commands):
         expected = drop_returns_to_the_same_line(
             gdb.stops(program, start, command, until=("__libc_start_call_main",)))

@@ -9,6 +9,7 @@ import pytest
 from support import pt, tools, walks
 
 BY_INSTRUCTION = ["stepi", "nexti", "finish", "continue", "instance"]
+BY_LINE = ["step", "next", "line-finish", "continue", "line-instance"]
 FEATURES = [(), ("timing", "cycles"), ("long", "wide"), ("deferred",), ("uncompressed",)]
 
 
@@ -103,10 +104,10 @@ def test_motions_by_line(source):
     # A step passes over the line that opens a function.
     landings = [visit and row["off"] > 0 for visit, row in zip(visits, rows)]
     with_lines = [row["pos"] for row in rows if row["line"]]
-    walks.check_motions(["run.tw"],
-                        walks.Walker([row["addr"] for row in rows], depths, landings, visits),
-                        random.Random(1), ["step", "next", "next", "continue"],
-                        {f"{source}:{line}": line for line in set(visits) - {None}}, 600,
+    walker = walks.Walker([row["addr"] for row in rows], depths, landings, visits,
+                          [row["line"] for row in rows])
+    places = {f"{source}:{line}": line for line in set(visits) - {None}}
+    walks.check_motions(["run.tw"], walker, random.Random(1), BY_LINE, places, 600,
                         with_lines[0], with_lines[-1])
 
 

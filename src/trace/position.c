@@ -121,7 +121,9 @@ static struct tw_error *find_visit(struct request *request)
 	}
 	TW_AUTO(tw_sites) struct tw_sites *sites = NULL;
 	struct tw_stop stop;
-	TW_TRY(tw_sites_open(request->cursor->trace, request->text, &sites));
+	struct tw_error *error = tw_sites_open(request->cursor->trace, request->text, &sites);
+	// A bare word may have been meant as something other than a function.
+	TW_TRY(at || strchr(request->text, ':') ? error : tw_error_about("no position", error));
 	move.sites = sites;
 	request->place.position = move.direction == TW_FORWARD ? 1 : request->thread->instructions;
 	TW_TRY(tw_journey_make(request->cursor, &move, &request->place, &stop));

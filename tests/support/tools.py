@@ -93,12 +93,15 @@ def compile_program(source, name, *flags):
     return pathlib.Path(name).resolve()
 
 
-def record_program(source, *flags):
-    """Leaves the recording in run.tw. Addresses are not randomised, as under gdb."""
+def record_program(source, *flags, as_under_gdb=False):
+    """Leaves the recording in run.tw."""
     if platform.machine() != "x86_64":
         pytest.skip("recording needs x86-64")
+    fixed = ["setarch", "-R"] * as_under_gdb
+    if fixed and subprocess.run([*fixed, "true"], capture_output=True).returncode:
+        pytest.skip("address randomisation cannot be turned off")
     program = compile_program(source, "program", *flags)
-    call("setarch", "-R", TRACEWALK, "record", "-q", "-o", "run.tw", "--", program)
+    call(*fixed, TRACEWALK, "record", "-q", "-o", "run.tw", "--", program)
     return program
 
 

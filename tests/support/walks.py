@@ -5,6 +5,7 @@ import random
 from . import machine, pt, tools
 
 BASE = 0x7F12FFFFFA00
+STOPPED_BY_BREAKPOINTS = ("nexti", "next", "finish", "line-finish", "continue")
 
 
 class OrderlyThread(machine.Thread):
@@ -81,10 +82,12 @@ def record(seed, count, features=(), padding=0, signals=True, orderly=True, **op
 class Walker:
     """The motions as the manual defines them. Positions are from 1.
 
-    `visits` says where a visit to a line begins, and `places` is what breakpoints match.
+    `visits` says where a line step may land, `places` is what breakpoints match, and `lines` has
+    the line of each instruction.
     """
 
-    def __init__(self, addresses, depths, visits=None, places=None):
+    def __init__(self, addresses, depths, visits=None, places=None, lines=None):
+        self.lines = [None] + (lines or [])
         self.addresses, self.depths = [None] + addresses, [None] + depths
         self.visits, self.places = [None] + (visits or []), [None] + (places or addresses)
         self.position = 1
@@ -100,18 +103,20 @@ class Walker:
         return hit
 
     def _move_once(self, name, step):
-        depth, address = self.depths[self.position], self.addresses[self.position]
+        start = self.position
+        depth = self.depths[start] - name.endswith("finish")
         while 1 <= self.position + step < len(self.addresses):
             self.position += step
-            here = self.depths[self.position]
-            if name not in ("stepi", "step", "instance") and self._is_hit(self.position):
+            at = self.position
+            if name in STOPPED_BY_BREAKPOINTS and self._is_hit(at):
                 return name == "continue"
-            depth = min(depth, here) if name == "next" else depth
-            if (name == "stepi" or (name == "nexti" and here <= depth) or
-                    (name == "finish" and here < depth) or
-                    (name == "instance" and self.addresses[self.position] == address) or
-                    (name == "step" and self.visits[self.position]) or
-                    (name == "next" and self.visits[self.position] and here <= depth)):
+            depth = min(depth, self.depths[at])
+            is_shallow = self.depths[at] == depth
+            if (name == "stepi" or (name in ("nexti", "finish") and is_shallow) or
+                    (name == "instance" and self.addresses[at] == self.addresses[start]) or
+                    (name == "line-instance" and self.places[at] == self.lines[start]) or
+                    (name == "step" and self.visits[at]) or
+                    (name in ("next", "line-finish") and self.visits[at] and is_shallow)):
                 return True
         return False
 
@@ -137,6 +142,7 @@ class Walker:
 def check_motions(words, walker, chance, motions, places, rounds, first=1, last=None):
     """`places` maps the text of locations to what the walker's breakpoints match."""
     commands, expected, number = [], [], 0
+    places_are_lines = len(walker.lines) > 1
     for _ in range(rounds):
         roll, numbers = chance.random(), list(walker.breakpoints)
         if roll < 0.06 and len(numbers) < 3:
@@ -149,7 +155,7 @@ def check_motions(words, walker, chance, motions, places, rounds, first=1, last=
             name = chance.choice(["delete", "delete", "enable", "disable", "ignore"])
             command = f"{name} {chance.choice(numbers)}" + f" {chance.randrange(9)}" * (
                 name == "ignore")
-        elif roll < 0.5:
+        elif roll < 0.5 or (places_are_lines and not walker.lines[walker.position]):
             command = f"goto {chance.randint(first, last or len(walker.addresses) - 1)}"
         else:
             command = chance.choice(["", "reverse-"]) + chance.choice(motions) + chance.choice(

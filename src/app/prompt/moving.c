@@ -108,7 +108,7 @@ struct tw_error *do_motion(struct session *session, const struct verb_use *use)
 				.direction = use->direction,
 				.flags = use->verb->by_line ? TW_MOVE_BY_LINE : 0 };
 	TW_TRY(verb_count(use, 1, &move.count));
-	if (move.motion == TW_MOTION_OUT && session->frame) {
+	if (move.motion == TW_MOTION_OUT && !use->verb->by_line && session->frame) {
 		struct tw_frame frame;
 		TW_TRY(frame_read(session->cursor, session->frame, &frame));
 		move.count = tw_add_clamped(move.count, session->point->depth - frame.depth);
