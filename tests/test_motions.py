@@ -1,28 +1,14 @@
 """Every motion against a brute-force walk, and stacks against those that the runs really had."""
 
-import collections
 import random
 import re
 
 import pytest
 
-from support import pt, tools, walks
+from support import machine, pt, tools, walks
 
-BY_INSTRUCTION = ["stepi", "nexti", "finish", "continue", "instance"]
 BY_LINE = ["step", "next", "line-finish", "continue", "line-instance"]
 FEATURES = [(), ("timing", "cycles"), ("long", "wide"), ("deferred",), ("uncompressed",)]
-
-
-def choose_places(addresses, chance):
-    """Code that ran once, seldom, often and never."""
-    ranked = [address for address, _ in collections.Counter(addresses).most_common()]
-    chosen = ranked[-12:] + chance.sample(ranked, 8) + [walks.BASE - 1, ranked[0] + 1]
-    return {f"*{address:#x}": address for address in chosen}
-
-
-def our_depths(words, count):
-    stops = tools.replay_records(words, "goto 1", *["stepi"] * (count - 1))
-    return [stop["depth"] for stop in stops if stop["type"] == "stop"]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -34,7 +20,8 @@ def test_motions_by_instruction(seed):
     chance = random.Random(seed)
     walks.check_motions(words + ["--jobs", 1 + seed % 3],
                         walks.Walker(thread.history, thread.depths),
-                        chance, BY_INSTRUCTION, choose_places(thread.history, chance), 500)
+                        chance, walks.BY_INSTRUCTION, walks.choose_places(thread.history, chance),
+                        500)
 
 
 @pytest.mark.parametrize("seed", range(20, 26))
@@ -42,7 +29,8 @@ def test_depths_and_stacks(seed):
     thread, words = walks.record(seed, 20000, FEATURES[seed % 5], 5000, period=[4096, 40][seed % 2])
     lowest = min(thread.depths)
     assert max(thread.depths) - lowest > 5
-    assert our_depths(words, len(thread.depths)) == [depth - lowest for depth in thread.depths]
+    assert walks.our_depths(words,
+                            len(thread.depths)) == [depth - lowest for depth in thread.depths]
     positions = random.Random(seed).sample(range(len(thread.history)), 200)
     stacks = []
     for each in tools.replay_records(words, *(f"goto {at + 1}\nbt" for at in positions)):
@@ -62,8 +50,8 @@ def test_depths_and_stacks(seed):
 @pytest.mark.parametrize("seed", range(30, 34))
 def test_a_wild_run_has_the_same_depths_wherever_it_is_cut(seed):
     """Its returns sometimes go anywhere, so only the trace's own rules can say what is right."""
-    found = [our_depths(walks.record(seed, 15000, features, padding, orderly=False,
-                                     period=period)[1], 15000)
+    found = [walks.our_depths(walks.record(seed, 15000, features, padding, orderly=False,
+                                           period=period)[1], 15000)
              for features, padding, period in [((), 0, 1 << 20), ((), 9000, 30),
                                                (("uncompressed",), 3000, 500)]]
     assert found[0] == found[1] == found[2]
@@ -74,10 +62,8 @@ def test_motions_keep_to_their_depths_across_gaps(seed):
     thread, words = walks.record(seed, 15000, ("overflows", "interrupts"), 6000, orderly=False,
                                  period=200)
     addresses = [each for each in thread.history if each != "overflow"]
-    chance = random.Random(seed)
     assert len(addresses) < len(thread.history)
-    walks.check_motions(words, walks.Walker(addresses, our_depths(words, len(addresses))), chance,
-                        BY_INSTRUCTION, choose_places(addresses, chance), 400)
+    walks.check_consistency(words, addresses, seed)
     gaps = thread.history.count("overflow")
     assert f"Passed {gaps} gaps" in tools.replay(words, "continue").out
 
@@ -130,3 +116,15 @@ def test_one_line_loops_of_a_billion_instructions():
     before, after = tools.records(*words, middle - 1, middle, kinds=("insn",))
     assert (before["line"], after["line"]) == (line, line + 1) and end > 10 ** 9
     assert rest == [middle, middle, end, middle, start, middle, start]
+
+
+@pytest.mark.parametrize("seed", range(50, 62))
+def test_motions_in_a_damaged_trace(seed):
+    _, words = walks.record(seed, 6000, machine.Processor.FEATURES[seed % 3::3], 3000,
+                            orderly=False,
+                            period=150)
+    chance, trace = random.Random(seed), bytearray(words[0].read_bytes())
+    for at in chance.sample([at for at, byte in enumerate(trace) if byte], 25):
+        trace[at] = chance.randrange(256)
+    words[0].write_bytes(trace)
+    walks.check_consistency(words, tools.addresses(*words), seed)

@@ -4,7 +4,7 @@ import random
 import struct
 
 import pytest
-from support import machine, perfdata, pt, tools
+from support import machine, perfdata, pt, tools, walks
 from support.perfdata import PerfData
 
 BASE = 0x555500001000
@@ -97,6 +97,7 @@ def test_threads_move_between_processors_fork_exec_and_remap(seed):
     assert by_tid(path) == expected
     assert [(each["tid"], each["name"]) for each in tools.info(path)["threads"]] == [
         (20, "second"), (11, "first"), (30, "first"), (10, "first")]
+    walks.check_consistency([path, "--thread", 3], expected[30], seed)
     assert tools.perf(path) == expected
 
 

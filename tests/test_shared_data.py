@@ -82,3 +82,14 @@ def test_files_from_other_versions_of_perf(name, count):
     path = tools.shared(f"public/perf/{name}")
     assert sum(tools.info(path)["samples"].values()) == count
     assert "no instruction trace" in tools.run("list", path, status=3).err
+
+
+def test_the_index_misses_no_code_of_a_real_program(folder):
+    words = unpack(folder, "python-start")
+    stops = tools.replay_records(words, *(f"goto {share / 4}%" for share in range(400)))
+    seen = {each["pos"]: each["addr"] for each in stops if each["type"] == "stop"}
+    # Coming from far away, the search must not pass over the instruction at each of them.
+    commands = [command for position, address in seen.items() for command in (
+        f"goto {max(position - 2000000, 1)}", f"advance {address}")]
+    landings = tools.positions(words, *commands)[1::2]
+    assert all(landing <= position for landing, position in list(zip(landings, seen))[1:])

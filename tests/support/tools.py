@@ -131,6 +131,6 @@ def replay_records(words, *commands, **options):
 
 
 def positions(words, *commands):
-    """Where each command leaves the cursor, in a trace of one thread."""
+    """Where each command leaves the cursor, within its thread."""
     done = replay(words, *(f"{command}\nposition" for command in commands))
-    return [int(line[3:]) for line in done.out.splitlines() if re.fullmatch(r"t1:\d+", line)]
+    return [int(found) for found in re.findall(r"^t\d+:(\d+)$", done.out, re.MULTILINE)]

@@ -1,10 +1,12 @@
 """Random runs whose call stacks are known, and the motions done by brute force."""
 
+import collections
 import random
 
 from . import machine, pt, tools
 
 BASE = 0x7F12FFFFFA00
+BY_INSTRUCTION = ["stepi", "nexti", "finish", "continue", "instance"]
 STOPPED_BY_BREAKPOINTS = ("nexti", "next", "finish", "line-finish", "continue")
 
 
@@ -165,3 +167,22 @@ def check_motions(words, walker, chance, motions, places, rounds, first=1, last=
     found = tools.positions(words, *commands)
     for index, (ours, right) in enumerate(zip(found, expected, strict=True)):
         assert ours == right, list(zip(commands, expected))[max(index - 5, 0):index + 1]
+
+
+def choose_places(addresses, chance):
+    """Code that ran once, seldom, often and never."""
+    ranked = [address for address, _ in collections.Counter(addresses).most_common()]
+    chosen = ranked[-12:] + chance.choices(ranked, k=8) + [BASE - 1, ranked[0] + 1]
+    return {f"*{address:#x}": address for address in chosen}
+
+
+def our_depths(words, count):
+    stops = tools.replay_records(words, "goto 1", *["stepi"] * (count - 1))
+    return [stop["depth"] for stop in stops if stop["type"] == "stop"]
+
+
+def check_consistency(words, addresses, seed, rounds=300):
+    """For a trace whose true depths are unknown: the motions must keep to those that it shows."""
+    chance = random.Random(seed)
+    check_motions(words, Walker(addresses, our_depths(words, len(addresses))), chance,
+                  BY_INSTRUCTION, choose_places(addresses, chance), rounds)

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <stdio.h>
+#include <wchar.h>
 
 #define HISTORY_LINES 1000
 
@@ -24,7 +25,7 @@ static char *prompt_text(EditLine *line)
 	return "(tw) ";
 }
 
-static unsigned char complete(EditLine *line, int key)
+static unsigned char complete(EditLine *line, wint_t key)
 {
 	struct editor *editor;
 	const LineInfo *info = el_line(line);
@@ -82,7 +83,8 @@ struct tw_error *editor_open(struct session *session, struct editor **out)
 	// libedit's own handlers would pass a signal on to the whole process group.
 	terminal_guard_stops();
 	el_set(editor->line, EL_HIST, history, editor->history);
-	el_set(editor->line, EL_ADDFN, "tw-complete", "Complete a command or a name", complete);
+	// The narrow form of this call makes copies that it never frees.
+	el_wset(editor->line, EL_ADDFN, L"tw-complete", L"Complete a command or a name", complete);
 	el_set(editor->line, EL_BIND, "^I", "tw-complete", NULL);
 	el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
