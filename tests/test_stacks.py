@@ -41,6 +41,14 @@ def test_a_longjmp_or_retpoline_that_a_sync_point_cuts(apart):
     assert found["target"] == ["on", "back"] and found["back"] == []
 
 
+def test_a_return_to_the_entry_of_a_function_is_a_tail_call():
+    at = build(main="call f; back: syscall", f="call stub; on: ret", target="ret",
+               stub="mov [rsp], rax; mov eax, [rsp + 4]; ret 12")
+    found = stacks(pt.sync(at["main"]), *(pt.ip(pt.TIP, at[to]) for to in ("target", "on", "back")),
+                   pt.ip(pt.PGD))
+    assert found["target"] == ["on", "back"] and found["on"] == ["back"]
+
+
 def test_a_trace_that_starts_deep_inside_calls():
     at = build(main="call f; back: syscall", f="call g; landing: ret",
                g="call h; in_g: call leap; nop",

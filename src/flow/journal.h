@@ -18,8 +18,7 @@ enum tw_transfer_kind {
 	// interrupt, only this entry has its `use`.
 	TW_TRANSFER_SOURCE,
 	// An interrupt or system call, and where the code will go on after it. Its handler is
-	// traced.
-	// If the blocks alone show that it was taken, its `use` is TW_STACK_PUSHES.
+	// traced. If the blocks alone show that it was taken, its `use` is TW_STACK_PUSHES.
 	TW_TRANSFER_TRAP,
 	// The same, but tracing is off until the next arrival.
 	TW_TRANSFER_HIDDEN_TRAP,

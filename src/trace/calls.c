@@ -182,7 +182,9 @@ static struct tw_error *return_elsewhere(struct tw_call_tracker *tracker,
 		TW_TRY(find_caller(tracker, &target, switches ? SIZE_MAX : SHORT_SEARCH, &found));
 	if (!found && switches)
 		return start_context(tracker);
-	tracker->stack = found ? call_at(tracker, found)->parent : top.parent;
+	// The dynamic linker of i386 goes on to the function that it has bound by a return.
+	if (found || !is_entry(&target))
+		tracker->stack = found ? call_at(tracker, found)->parent : top.parent;
 	return NULL;
 }
 
