@@ -14,9 +14,9 @@ def view(lines, start="main", **options):
     return Screen("view", lines.path, "--from", start, **options)
 
 
-def current_row(text, position):
-    return next(row for row, line in enumerate(text.splitlines())
-                if re.match(rf".[▶>] ?{position} ", line))
+def current_row(screen, position):
+    """The screen may be read while it is half drawn, so this waits for the row itself."""
+    return screen.find(f"▶{position} ")[1]
 
 
 def test_every_panel_follows_the_cursor(lines):
@@ -55,11 +55,12 @@ def test_keys_and_buttons_do_what_the_commands_do(lines):
 def test_an_instance_jump_keeps_its_row(lines):
     entries = lines.entries("classify")
     with view(lines, "classify") as screen:
-        screen.at(entries[0])
-        row = current_row(screen.type("jjjjjjj").wait(rf"^  {entries[0] + 7} "), entries[0])
-        assert row != 10
+        before = current_row(screen, entries[0])
+        screen.type("jjjjjjjma").wait("Mark a")
+        row = current_row(screen, entries[0])
+        assert row < before
         for key, position in (("*", entries[1]), ("2*", entries[3]), ("#", entries[2])):
-            assert current_row(screen.type(key).at(position), position) == row
+            assert current_row(screen.type(key), position) == row
 
 
 @pytest.mark.parametrize("terminal", ["tmux-256color", "xterm-256color"])
