@@ -37,6 +37,12 @@ def sample():
 
 
 @pytest.fixture(scope="session")
+def behaviours(tmp_path_factory):
+    path = tmp_path_factory.mktemp("programs") / "behaviours"
+    return tools.compile_program("behaviours.c", path, "-O1", "-static", "-pthread")
+
+
+@pytest.fixture(scope="session")
 def recorded_lines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lines")
     with pytest.MonkeyPatch.context() as patch:

@@ -16,12 +16,6 @@ from support import tools
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="recording needs x86-64")
 
 
-@pytest.fixture(scope="module")
-def behaviours(tmp_path_factory):
-    path = tmp_path_factory.mktemp("programs") / "behaviours"
-    return tools.compile_program("behaviours.c", path, "-O1", "-static", "-pthread")
-
-
 def record(*words, status=0):
     """Returns each thread's addresses, which perf must find in the export too."""
     done = tools.run("record", "--engine", "step", "-o", "run.tw", "--", *words, status=status)

@@ -106,12 +106,6 @@ def test_a_traced_kernel_and_an_aborted_transaction(is_cut):
     assert found["resumed"] == found["struck"] == found["fallback"] == ["back"]
 
 
-@pytest.fixture(scope="module")
-def behaviours(tmp_path_factory):
-    path = tmp_path_factory.mktemp("programs") / "behaviours"
-    return tools.compile_program("behaviours.c", path, "-O1", "-static", "-pthread")
-
-
 def test_switching_threads_lands_at_the_same_time(behaviours):
     tools.run("record", "-o", "run.tw", "--", behaviours, "threads", status=set(range(100)))
     rows = tools.records("run.tw", "--timestamps", kinds=("insn",))

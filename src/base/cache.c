@@ -18,18 +18,9 @@ struct entry {
 	uint64_t size_bytes, used_ns;
 };
 
-static bool find_folder(char folder[PATH_MAX])
-{
-	// The XDG specification says to ignore a relative path.
-	const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-	if (base && *base == '/')
-		return snprintf(folder, PATH_MAX, "%s/tracewalk", base) < PATH_MAX;
-	return home && *home && snprintf(folder, PATH_MAX, "%s/.cache/tracewalk", home) < PATH_MAX;
-}
-
 static bool find_entry(uint64_t key, char folder[PATH_MAX], char path[PATH_MAX])
 {
-	return find_folder(folder) &&
+	return tw_user_folder("XDG_CACHE_HOME", ".cache", folder, PATH_MAX) &&
 	       snprintf(path, PATH_MAX, "%s/%0*" PRIx64 SUFFIX, folder, KEY_DIGITS, key) < PATH_MAX;
 }
 

@@ -191,6 +191,16 @@ bool tw_is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+bool tw_user_folder(const char *variable, const char *usual, char *folder, size_t size)
+{
+	// The XDG specification says to ignore a relative path.
+	const char *base = getenv(variable), *home = getenv("HOME");
+	if (base && *base == '/')
+		return (size_t)snprintf(folder, size, "%s/tracewalk", base) < size;
+	return home && *home &&
+	       (size_t)snprintf(folder, size, "%s/%s/tracewalk", home, usual) < size;
+}
+
 struct tw_error *tw_make_folders(const char *path)
 {
 	TW_AUTO_FREE char *copy = strdup(path);

@@ -27,6 +27,9 @@ struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text);
 
 bool tw_is_file(const char *path);
 bool tw_is_folder(const char *path);
+// Our folder under an XDG base: the one that `variable` names, or else `usual` in the home folder.
+// False if there is neither, or the path does not fit.
+bool tw_user_folder(const char *variable, const char *usual, char *folder, size_t size);
 // Creates `path` and its parents, for the owner alone.
 struct tw_error *tw_make_folders(const char *path);
 

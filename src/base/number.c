@@ -60,3 +60,12 @@ bool tw_count_parse(const char *text, size_t size, uint64_t *out)
 	}
 	return size;
 }
+
+size_t tw_thread_prefix_parse(const char *position, uint64_t *thread)
+{
+	const char *colon = strchr(position, ':');
+	if (!colon || colon[1] == ':' || tolower((unsigned char)*position) != 't')
+		return 0;
+	size_t size = (size_t)(colon - position);
+	return tw_count_parse(position + 1, size - 1, thread) ? size + 1 : 0;
+}

@@ -11,4 +11,7 @@ bool tw_number_parse(const char *text, size_t size, unsigned base, uint64_t *out
 // largest.
 bool tw_count_parse(const char *text, size_t size, uint64_t *out);
 
+// Reads the "t2:" that a position may start with. Gives its length, or 0 if there is none.
+size_t tw_thread_prefix_parse(const char *position, uint64_t *thread);
+
 #endif

@@ -165,13 +165,11 @@ static struct tw_error *resolve(struct request *request)
 // Takes the "t2:" off a position.
 static char *take_thread(char *text, tw_thread_id *thread)
 {
-	char *colon = strchr(text, ':');
-	uint64_t id;
-	if (!colon || colon[1] == ':' || tolower((unsigned char)*text) != 't' ||
-	    !tw_count_parse(text + 1, (size_t)(colon - text - 1), &id))
-		return text;
-	*thread = (tw_thread_id)TW_MIN(id, UINT32_MAX);
-	return colon + 1;
+	uint64_t id = 0;
+	size_t size = tw_thread_prefix_parse(text, &id);
+	if (size)
+		*thread = (tw_thread_id)TW_MIN(id, UINT32_MAX);
+	return text + size;
 }
 
 struct tw_error *tw_cursor_goto(struct tw_cursor *cursor, const char *position, uint32_t flags)

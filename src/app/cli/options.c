@@ -143,6 +143,16 @@ void options_deinit(struct options *options)
 	tw_arena_deinit(&options->arena);
 }
 
+void end_help_row(struct tw_buffer *out, size_t start, size_t column, const char *help)
+{
+	if (out->size - start >= column) {
+		tw_buffer_text(out, "\n");
+		start = out->size;
+	}
+	tw_buffer_fill(out, ' ', column - (out->size - start));
+	tw_buffer_format(out, "%s\n", help);
+}
+
 static void describe_row(const struct option_row *row, struct tw_buffer *out)
 {
 	size_t start = out->size;
@@ -153,12 +163,7 @@ static void describe_row(const struct option_row *row, struct tw_buffer *out)
 			 row->value ? row->value : "");
 	if (row->slash)
 		tw_buffer_format(out, ", %s", row->slash);
-	if (out->size - start >= HELP_COLUMN) {
-		tw_buffer_text(out, "\n");
-		start = out->size;
-	}
-	tw_buffer_fill(out, ' ', HELP_COLUMN - (out->size - start));
-	tw_buffer_format(out, "%s\n", row->help);
+	end_help_row(out, start, HELP_COLUMN, row->help);
 }
 
 void options_describe(unsigned groups, struct tw_buffer *out)

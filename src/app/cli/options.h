@@ -74,5 +74,7 @@ struct options options_inherit(const struct options *given);
 void options_deinit(struct options *options);
 
 void options_describe(unsigned groups, struct tw_buffer *out);
+// Ends the row that began at `start` with its help at `column`, on the next line if need be.
+void end_help_row(struct tw_buffer *out, size_t start, size_t column, const char *help);
 
 #endif

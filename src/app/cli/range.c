@@ -111,12 +111,8 @@ static struct tw_error *go_to(struct tw_cursor *cursor, const char *position, ui
 // The thread that a position names with "t2:", or 0.
 static uint64_t thread_in(const char *position)
 {
-	const char *colon = position ? strchr(position, ':') : NULL;
-	uint64_t id;
-	return colon && colon[1] != ':' && strchr("tT", *position) &&
-			       tw_count_parse(position + 1, (size_t)(colon - position - 1), &id)
-		       ? id
-		       : 0;
+	uint64_t id = 0;
+	return position && tw_thread_prefix_parse(position, &id) ? id : 0;
 }
 
 uint64_t range_named_thread(const struct options *options)

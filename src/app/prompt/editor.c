@@ -46,20 +46,12 @@ static unsigned char complete(EditLine *line, wint_t key)
 	return CC_REDISPLAY;
 }
 
-// The XDG specification says to ignore a relative path.
 static void find_history(char path[PATH_MAX])
 {
-	const char *base = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-	bool has_base = base && *base == '/';
-	int size = has_base || (home && *home)
-			   ? snprintf(path, PATH_MAX, "%s%s/tracewalk/history",
-				      has_base ? base : home, has_base ? "" : "/.local/state")
-			   : PATH_MAX;
-	char *slash = size < PATH_MAX ? strrchr(path, '/') : path;
-	*slash = '\0';
-	if (*path && tw_succeeded(tw_make_folders(path)))
-		*slash = '/';
-	else
+	char folder[PATH_MAX];
+	if (!tw_user_folder("XDG_STATE_HOME", ".local/state", folder, sizeof folder) ||
+	    snprintf(path, PATH_MAX, "%s/history", folder) >= PATH_MAX ||
+	    !tw_succeeded(tw_make_folders(folder)))
 		*path = '\0';
 }
 

@@ -79,16 +79,6 @@ static void add_names(struct tw_buffer *out, const char *list, bool with_others)
 		tw_buffer_format(out, " (%s)", list + size + 1);
 }
 
-static void end_row(struct tw_buffer *out, size_t start, size_t column, const char *help)
-{
-	if (out->size - start >= column) {
-		tw_buffer_text(out, "\n");
-		start = out->size;
-	}
-	tw_buffer_fill(out, ' ', column - (out->size - start));
-	tw_buffer_format(out, "%s\n", help);
-}
-
 static void add_command(struct tw_buffer *out, const struct verb *verb, bool in_full)
 {
 	size_t start = out->size;
@@ -100,7 +90,7 @@ static void add_command(struct tw_buffer *out, const struct verb *verb, bool in_
 	}
 	if (verb->operands)
 		tw_buffer_format(out, " %s", verb->operands);
-	end_row(out, start, HELP_COLUMN, verb->help);
+	end_help_row(out, start, HELP_COLUMN, verb->help);
 }
 
 static void add_keys(struct tw_buffer *out, const struct verb *verb)
@@ -109,7 +99,7 @@ static void add_keys(struct tw_buffer *out, const struct verb *verb)
 	tw_buffer_format(out, "  %s", verb->keys[TW_FORWARD]);
 	if (verb->keys[TW_BACKWARD])
 		tw_buffer_format(out, "  %s", verb->keys[TW_BACKWARD]);
-	end_row(out, start, KEYS_COLUMN, verb->help);
+	end_help_row(out, start, KEYS_COLUMN, verb->help);
 }
 
 static void add_table(struct output *output, bool of_keys)
