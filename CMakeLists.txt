@@ -33,14 +33,15 @@ find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 
 # The layers, lowest first. scripts/check-layers holds includes to this order.
-foreach(layer base isa image flow format source record trace export)
+foreach(layer base isa image flow format source record trace analysis export)
   file(GLOB sources CONFIGURE_DEPENDS src/${layer}/*.c)
   list(APPEND library_sources ${sources})
 endforeach()
 
 add_library(tracewalk_objects OBJECT ${library_sources})
 target_include_directories(tracewalk_objects PUBLIC include src)
-target_link_libraries(tracewalk_objects PUBLIC PkgConfig::PACKAGED ${ZYDIS} ${IBERTY} Threads::Threads)
+target_link_libraries(tracewalk_objects PUBLIC PkgConfig::PACKAGED ${ZYDIS} ${IBERTY} Threads::Threads
+  ${CMAKE_DL_LIBS})
 
 add_library(tracewalk_static STATIC)
 add_library(tracewalk_shared SHARED)

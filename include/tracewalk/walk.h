@@ -18,6 +18,10 @@ enum tw_mode {
 	TW_MODE_X86_64,
 	TW_MODE_X86_32,
 	TW_MODE_X86_16,
+	/** So far, only the images of profiles have these. */
+	TW_MODE_AARCH64,
+	TW_MODE_A32,
+	TW_MODE_THUMB,
 };
 
 enum tw_gap_reason {

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/gzip.h"
 #include "base/map.h"
 #include "base/unzstd.h"
 
@@ -101,25 +102,39 @@ static struct tw_error *map_pipe(struct tw_file *file, int fd, const char *path)
 	return NULL;
 }
 
+static struct tw_error *unzstd_to(int scratch, struct tw_bytes packed)
+{
+	TW_AUTO_BUFFER struct tw_buffer buffer = { 0 };
+	TW_CLEANUP(tw_unzstd_deinit) struct tw_unzstd unzstd = { 0 };
+	struct tw_reader in = tw_reader_of(packed);
+	for (bool more = true; more;) {
+		TW_TRY(tw_unzstd_some(&unzstd, &in, &buffer, &more));
+		TW_TRY(write_scratch(scratch, &buffer));
+	}
+	if (unzstd.inside_frame)
+		return tw_error_new(TW_ERR_FORMAT,
+				    "the zstd data is cut short; `zstd -dc` recovers its beginning");
+	return NULL;
+}
+
+static struct tw_error *take_gunzipped(void *scratch, struct tw_buffer *buffer)
+{
+	return write_scratch(*(int *)scratch, buffer);
+}
+
 static struct tw_error *decompress(struct tw_file *file, const char *path)
 {
 	TW_AUTO_FILE struct tw_file packed = *file;
 	*file = (struct tw_file){ 0 };
 	TW_AUTO_CLOSE int scratch = -1;
-	TW_AUTO_BUFFER struct tw_buffer buffer = { 0 };
-	TW_CLEANUP(tw_unzstd_deinit) struct tw_unzstd unzstd = { 0 };
+	bool is_cut_short = false;
 	TW_TRY(open_scratch(&scratch));
-	struct tw_reader in = tw_reader_of(packed.bytes);
-	for (bool more = true; more;) {
-		TW_TRY(tw_error_about(path, tw_unzstd_some(&unzstd, &in, &buffer, &more)));
-		TW_TRY(write_scratch(scratch, &buffer));
-	}
-	if (unzstd.inside_frame)
-		return tw_error_new(
-			TW_ERR_FORMAT,
-			"%s: the zstd data is cut short; `zstd -dc` recovers its beginning", path);
+	TW_TRY(tw_error_about(path, tw_is_zstd(packed.bytes)
+					    ? unzstd_to(scratch, packed.bytes)
+					    : tw_gunzip(packed.bytes, take_gunzipped, &scratch, &is_cut_short)));
 	TW_TRY(map_descriptor(file, scratch, path));
 	file->identity = packed.identity;
+	file->is_cut_short = is_cut_short;
 	return NULL;
 }
 
@@ -132,7 +147,7 @@ struct tw_error *tw_file_init_input(struct tw_file *file, const char *path)
 		return tw_error_errno("%s", path);
 	bool is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
 	TW_TRY(is_pipe ? map_pipe(file, fd, path) : map_descriptor(file, fd, path));
-	return tw_is_zstd(file->bytes) ? decompress(file, path) : NULL;
+	return tw_is_zstd(file->bytes) || tw_is_gzip(file->bytes) ? decompress(file, path) : NULL;
 }
 
 void tw_file_deinit(struct tw_file *file)
@@ -142,20 +157,39 @@ void tw_file_deinit(struct tw_file *file)
 	*file = (struct tw_file){ 0 };
 }
 
-// Converts as much as is valid.
-static struct tw_error *convert_utf16(struct tw_buffer *text, const char *path)
+void tw_file_release_until(const struct tw_file *file, uint64_t offset, uint64_t *released)
 {
-	TW_AUTO_BUFFER struct tw_buffer wide = *text;
-	*text = (struct tw_buffer){ 0 };
+	offset = TW_MIN(offset, file->bytes.size) / TW_RELEASE_BYTES * TW_RELEASE_BYTES;
+	if (offset > *released)
+		madvise((void *)(file->bytes.data + *released), offset - *released, MADV_DONTNEED);
+	*released = offset;
+}
+
+// Converts as much as is valid.
+static struct tw_error *convert_utf16(struct tw_bytes wide, struct tw_buffer *text)
+{
 	size_t in_left = wide.size, out_left = wide.size * 2;
 	char *in = (char *)wide.data, *out = (char *)tw_buffer_reserve(text, out_left);
 	TW_NEED(out);
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	if ((intptr_t)converter == -1)
-		return tw_error_errno("%s: cannot convert UTF-16", path);
+		return tw_error_errno("cannot convert UTF-16");
 	iconv(converter, &in, &in_left, &out, &out_left);
 	iconv_close(converter);
 	text->size = wide.size * 2 - out_left;
+	return NULL;
+}
+
+struct tw_error *tw_text_of(struct tw_bytes bytes, struct tw_buffer *converted, struct tw_bytes *out)
+{
+	uint64_t mark = bytes.size >= 2 ? tw_load(bytes.data, 2) : 0;
+	*out = bytes;
+	if (bytes.size >= 3 && tw_load(bytes.data, 3) == 0xbfbbef)
+		*out = (struct tw_bytes){ bytes.data + 3, bytes.size - 3 };
+	if (mark != 0xfeff && mark != 0xfffe)
+		return NULL;
+	TW_TRY(convert_utf16(bytes, converted));
+	*out = tw_buffer_bytes(converted);
 	return NULL;
 }
 
@@ -163,20 +197,18 @@ struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text)
 {
 	TW_AUTO_CLOSE int fd = -1;
 	TW_TRY(open_regular(path, &fd));
+	TW_AUTO_BUFFER struct tw_buffer raw = { 0 };
+	struct tw_bytes plain;
 	for (bool ended = false; !ended;) {
-		if (text->size > 1024 * TW_MIB)
+		if (raw.size > 1024 * TW_MIB)
 			return tw_error_new(TW_ERR_UNSUPPORTED, "%s: more than 1 GiB of text",
 					    path);
-		TW_TRY(read_more(fd, text, path, &ended));
+		TW_TRY(read_more(fd, &raw, path, &ended));
 	}
-	uint64_t mark = text->size >= 2 ? tw_load(text->data, 2) : 0;
-	if (mark == 0xfeff || mark == 0xfffe)
-		return convert_utf16(text, path);
-	if (text->size >= 3 && tw_load(text->data, 3) == 0xbfbbef) {
-		text->size -= 3;
-		memmove(text->data, text->data + 3, text->size);
-	}
-	return NULL;
+	TW_TRY(tw_error_about(path, tw_text_of(tw_buffer_bytes(&raw), text, &plain)));
+	if (plain.data != text->data)
+		tw_buffer_add(text, plain.data, plain.size);
+	return tw_buffer_check(text);
 }
 
 bool tw_is_file(const char *path)

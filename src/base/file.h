@@ -9,6 +9,8 @@ struct tw_file {
 	struct tw_bytes bytes;
 	// Changes whenever the file does. 0 for a pipe, which cannot be recognised again.
 	uint64_t identity;
+	// It is the beginning of a gzip file whose end is missing.
+	bool is_cut_short;
 };
 
 #define TW_AUTO_FILE TW_CLEANUP(tw_file_deinit)
@@ -17,10 +19,25 @@ struct tw_file {
 struct tw_error *tw_file_init(struct tw_file *file, const char *path);
 
 // Maps what the user named: also a pipe, "-" for the standard input, or any of them
-// zstd-compressed.
+// compressed by zstd or gzip.
 struct tw_error *tw_file_init_input(struct tw_file *file, const char *path);
 
 void tw_file_deinit(struct tw_file *file);
+
+#define TW_RELEASE_BYTES (2 * TW_MIB)
+
+void tw_file_release_until(const struct tw_file *file, uint64_t offset, uint64_t *released);
+
+// For a file that is read in order: gives back the memory of what lies well before `offset`, and
+// moves `released` on. Those bytes can still be read.
+static inline void tw_file_release(const struct tw_file *file, uint64_t offset, uint64_t *released)
+{
+	if (offset >= *released + TW_RELEASE_BYTES)
+		tw_file_release_until(file, offset, released);
+}
+
+// Text as UTF-8 without a byte order mark. It lies within `bytes`, or for UTF-16 in `converted`.
+struct tw_error *tw_text_of(struct tw_bytes bytes, struct tw_buffer *converted, struct tw_bytes *out);
 
 // Reads a text file as UTF-8 without a byte order mark, converting UTF-16. Works in /proc too.
 struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text);

@@ -1,12 +1,5 @@
 #include "base/reader.h"
 
-struct tw_reader tw_reader_part(struct tw_reader *in, uint64_t size)
-{
-	const uint8_t *start = in->at;
-	tw_reader_take(in, size);
-	return (struct tw_reader){ start, in->at, tw_reader_offset(in), in->overrun };
-}
-
 struct tw_reader tw_reader_at(struct tw_bytes bytes, uint64_t offset, uint64_t size)
 {
 	struct tw_reader in = tw_reader_of(bytes);

@@ -68,7 +68,12 @@ static inline uint64_t tw_reader_u64(struct tw_reader *in)
 }
 
 // A reader of the next `size` bytes. Both are overrun if there are fewer.
-struct tw_reader tw_reader_part(struct tw_reader *in, uint64_t size);
+static inline struct tw_reader tw_reader_part(struct tw_reader *in, uint64_t size)
+{
+	const uint8_t *start = in->at;
+	tw_reader_take(in, size);
+	return (struct tw_reader){ start, in->at, tw_reader_offset(in), in->overrun };
+}
 
 // A reader of `size` bytes at `offset` in `bytes`, overrun if they are not all there.
 struct tw_reader tw_reader_at(struct tw_bytes bytes, uint64_t offset, uint64_t size);

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sched.h>
 
+#define MAX_JOBS 256
+
 struct team {
 	const struct tw_work *work;
 	pthread_mutex_t lock;
@@ -21,7 +23,7 @@ struct worker {
 	size_t next, end;
 };
 
-unsigned tw_processor_count(void)
+static unsigned count_processors(void)
 {
 	cpu_set_t usable;
 	if (!sched_getaffinity(0, sizeof usable, &usable))
@@ -118,4 +120,10 @@ struct tw_error *tw_work_run(const struct tw_work *work)
 	while (--started)
 		pthread_join(workers[started].thread, NULL);
 	return team.error;
+}
+
+unsigned tw_worker_count(unsigned jobs, size_t task_count)
+{
+	jobs = jobs ? jobs : count_processors();
+	return (unsigned)TW_MIN(TW_MIN(jobs, MAX_JOBS), task_count);
 }

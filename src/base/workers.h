@@ -16,8 +16,8 @@ struct tw_work {
 	void *progress_context;
 };
 
-// The processors that this process may run on.
-unsigned tw_processor_count(void);
+// How many workers to share that many tasks among. 0 `jobs` means one for each usable processor.
+unsigned tw_worker_count(unsigned jobs, size_t task_count);
 
 // A worker takes neighbouring tasks for as long as it can, since they tend to need the same things.
 // The calling thread is worker 0. Stops at the first error, and returns it.

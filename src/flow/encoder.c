@@ -46,7 +46,7 @@ static void put_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t add
 
 static void put_mode(struct tw_encoder *encoder, enum tw_mode mode)
 {
-	static const uint8_t bits[TW_MODE_COUNT] = {
+	static const uint8_t bits[TW_X86_MODE_COUNT] = {
 		[TW_MODE_X86_64] = 1, [TW_MODE_X86_32] = 2, [TW_MODE_X86_16] = 0
 	};
 	put(encoder, TW_OP_MODE, bits[mode], 1);

@@ -202,6 +202,30 @@ static inline struct tw_block *resolve(struct tw_walker *walker, uint32_t *numbe
 	return found ? tw_graph_block(graph_of(walker), *number = found) : block;
 }
 
+static void count_run(struct tw_walker *walker, const struct tw_block *block, unsigned count)
+{
+	struct tw_counter *counter = walker->counter;
+	uint64_t first = TW_MAX(walker->instructions, walker->window.first),
+		 end = TW_MIN(walker->instructions + count, walker->window.end);
+	if (first + block->count == end)
+		tw_counter_add(counter, &counter->blocks, *walker->top,
+			       (struct tw_block_count){ .runs = 1 });
+	else if (first < end)
+		tw_counter_add_pair(
+			counter, &counter->parts,
+			(struct tw_counted_pair){ *walker->top,
+						  tw_counter_part((unsigned)(first - walker->instructions),
+								  (unsigned)(end - first)),
+						  1 });
+}
+
+// Whether the counter is to be told of the instruction that ran last.
+static inline bool counts_last(const struct tw_walker *walker)
+{
+	return walker->counter && walker->instructions > walker->window.first &&
+	       walker->instructions <= walker->window.end;
+}
+
 // `block` is the one at the top of the stack.
 static inline void run(struct tw_walker *walker, const struct tw_block *block, unsigned count)
 {
@@ -218,6 +242,8 @@ static inline void run(struct tw_walker *walker, const struct tw_block *block, u
 						   .count = count });
 	} else if (walker->footprint) {
 		tw_footprint_add(walker->footprint, *walker->top, walker->footprint_mark);
+	} else if (walker->counter) {
+		count_run(walker, block, count);
 	}
 	walker->instructions += count;
 }
@@ -367,6 +393,9 @@ void tw_walker_take_bits(struct tw_walker *walker)
 			return;
 		bool taken = walker->bits >> --walker->bit_count & 1;
 		run(walker, block, block->count);
+		if (counts_last(walker) && taken && block->kind == TW_INSN_CONDITIONAL)
+			tw_counter_add(walker->counter, &walker->counter->blocks, *walker->top,
+				       (struct tw_block_count){ .amount = 1 });
 		if (block->kind == TW_INSN_RETURN)
 			take_return(walker, block, taken);
 		else
@@ -381,6 +410,9 @@ void tw_follow_indirect(struct tw_walker *walker, uint64_t target)
 	if (!block)
 		return;
 	run(walker, block, block->count);
+	if (counts_last(walker) && tw_block_is_indirect(block) && target != TW_UNKNOWN)
+		tw_counter_add_pair(walker->counter, &walker->counter->targets,
+				    (struct tw_counted_pair){ *walker->top, tw_finder_find(walker->finder, walker->scope, target), 1 });
 	if (block->kind == TW_INSN_CONDITIONAL || target == TW_UNKNOWN)
 		tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
 	else if (block->kind == TW_INSN_INDIRECT_CALL)

@@ -9,6 +9,7 @@ struct tw_region {
 	uint64_t start;
 	struct tw_bytes code;
 	enum tw_mode mode;
+	const struct tw_mapping *mapping;
 };
 
 static struct tw_region *region_at(const struct tw_graph *graph, uint32_t region)
@@ -203,6 +204,7 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 		return fail(graph);
 	tw_image_note(extent.mapping->image, TW_IMAGE_ENTERED);
 	region.start = extent.start;
+	region.mapping = extent.mapping;
 	struct tw_found_region found = { extent.start, extent.start + region.code.size, scope,
 					 NO_REGION };
 	if (address < found.end) {
@@ -220,8 +222,12 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t address)
 {
 	uint8_t bytes[TW_INSN_MAX_BYTES];
-	struct tw_region region = { address, { bytes, sizeof bytes }, scope & 3 };
+	struct tw_region region = { address, { bytes, sizeof bytes }, scope & 3, NULL };
 	struct tw_insn insn;
+	struct tw_extent extent;
+	if (!tw_memory_find(graph->memory, scope >> 2, address, &extent))
+		return 0;
+	region.mapping = extent.mapping;
 	if (!tw_succeeded(
 		    tw_memory_read(graph->memory, scope >> 2, address, bytes, &region.code.size)))
 		return fail(graph);
@@ -230,7 +236,7 @@ static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t
 		return 0;
 	if (status == TW_INSN_DECODED)
 		region.code.size = insn.size_bytes;
-	uint32_t number = intern_region(graph, region, tw_hash(0, bytes, region.code.size), true);
+	uint32_t number = intern_region(graph, region, tw_hash(extent.mapping->order, bytes, region.code.size), true);
 	return number ? intern_block(graph, number, address) : 0;
 }
 
@@ -249,6 +255,11 @@ uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t addre
 		block = find_straddling(finder->graph, scope, address);
 	*found = (struct tw_found_block){ address, scope, block };
 	return block;
+}
+
+const struct tw_mapping *tw_graph_mapping(const struct tw_graph *graph, const struct tw_block *block)
+{
+	return region_at(graph, block->region)->mapping;
 }
 
 uint64_t tw_graph_step_over(const struct tw_graph *graph, const struct tw_block *block,

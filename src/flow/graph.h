@@ -48,6 +48,11 @@ static inline bool tw_block_calls(const struct tw_block *block)
 	return block->kind == TW_INSN_CALL || block->kind == TW_INSN_INDIRECT_CALL;
 }
 
+static inline bool tw_block_is_indirect(const struct tw_block *block)
+{
+	return block->kind == TW_INSN_INDIRECT_JUMP || block->kind == TW_INSN_INDIRECT_CALL;
+}
+
 #define TW_GRAPH_CHUNK_BITS 16
 #define TW_GRAPH_CHUNKS 512
 
@@ -115,6 +120,9 @@ static inline uint32_t tw_graph_successor(struct tw_graph *graph, struct tw_bloc
 	return tw_graph_follow(graph, block,
 			       block->kind >= TW_INSN_JUMP ? TW_EDGE_TAKEN : TW_EDGE_NEXT);
 }
+
+// The mapping that a block with instructions starts in.
+const struct tw_mapping *tw_graph_mapping(const struct tw_graph *graph, const struct tw_block *block);
 
 // The address that follows the block's instruction at `address`.
 uint64_t tw_graph_step_over(const struct tw_graph *graph, const struct tw_block *block,

@@ -73,22 +73,22 @@ static inline void tw_lane_read(const struct tw_forms *forms, struct tw_memo_tab
 
 // No store has an address that depends on what the entry holds. A processor that is told not to
 // guess such addresses, as in many virtual machines, would hold up the next lane's loads for it.
-static inline uint32_t tw_lane_apply(struct tw_lane *lane, struct tw_memo_entry *entry)
+static inline uint32_t tw_lane_apply(struct tw_lane *lane, struct tw_memo_entry *entry, bool counts)
 {
 	uint32_t *top = lane->top, block = (uint32_t)tw_first_nonzero(entry->next, top[-1]);
 	lane->instructions += entry->instructions;
 	lane->top = top + entry->move;
-	entry->marks |= lane->mark;
+	entry->marks = counts ? entry->marks + 1 : entry->marks | lane->mark;
 	memcpy(top, entry->pushes, sizeof entry->pushes);
 	return block;
 }
 
 static inline void tw_lane_step(const struct tw_forms *forms, struct tw_memo_table table,
-				struct tw_lane *lane, struct tw_memo_entry *entry)
+				struct tw_lane *lane, struct tw_memo_entry *entry, bool counts)
 {
 	const uint8_t *at = lane->at + entry->advance;
 	unsigned rest = entry->rest;
-	tw_lane_read(forms, table, lane, at, tw_lane_apply(lane, entry), rest);
+	tw_lane_read(forms, table, lane, at, tw_lane_apply(lane, entry, counts), rest);
 }
 
 #endif

@@ -13,6 +13,7 @@ static bool resize(struct tw_memo *memo, size_t capacity)
 	struct tw_memo_entry *entries = tw_pages_alloc(capacity * sizeof *entries);
 	if (!entries)
 		return false;
+	// A larger table keeps the bits that placed an entry, so none lands on another.
 	for (size_t i = 0; i < memo->capacity; i++)
 		if (memo->entries[i].token)
 			*tw_memo_place(entries, tw_memo_mask(capacity),
@@ -53,6 +54,18 @@ uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope)
 	return (uint64_t)number << TW_TOKEN_SCOPE_SHIFT;
 }
 
+static inline void count_block(struct tw_counter *counter, const struct tw_memo_entry *entry,
+			       const struct tw_block *block, uint32_t number, bool is_taken)
+{
+	bool has_branched = is_taken & (block->kind == TW_INSN_CONDITIONAL);
+	tw_counter_add(counter, &counter->blocks, number,
+		       (struct tw_block_count){ entry->marks, (uint64_t)entry->marks * has_branched });
+	// Such a block is the entry's last.
+	if (tw_block_is_indirect(block))
+		tw_counter_add_pair(counter, &counter->targets,
+				    (struct tw_counted_pair){ number, entry->next, entry->marks });
+}
+
 // Walks the entry's blocks again. All their links were made when it was filled.
 static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
 			 struct tw_memo_entry *entry)
@@ -67,11 +80,14 @@ static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
 	uint32_t number = entry->start >> TW_OUTCOME_BITS;
 	for (unsigned left = entry->instructions; left;) {
 		const struct tw_block *block = tw_graph_block(graph, number);
-		tw_footprint_add(&memo->footprint, number, entry->marks);
 		left -= block->count;
 		bool takes_bit = block->kind >= TW_INSN_CONDITIONAL;
 		bool is_taken = takes_bit ? outcomes >> 63 : block->kind >= TW_INSN_JUMP;
 		outcomes <<= takes_bit;
+		if (memo->counter)
+			count_block(memo->counter, entry, block, number, is_taken);
+		else
+			tw_footprint_add(&memo->footprint, number, entry->marks);
 		number = atomic_load_explicit(&block->links[is_taken], memory_order_relaxed);
 		if (block->kind == TW_INSN_CALL)
 			*++top = atomic_load_explicit(&block->links[TW_EDGE_NEXT],

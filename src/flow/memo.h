@@ -2,8 +2,8 @@
 #ifndef TW_FLOW_MEMO_H
 #define TW_FLOW_MEMO_H
 
+#include "flow/counter.h"
 #include "flow/footprint.h"
-#include "flow/graph.h"
 
 // An entry is for a block, some branch outcomes, and the packet after them. Outcomes are at most
 // six bits under a stop bit, as in a short TNT packet, or 0 for none. They share a word, the
@@ -48,7 +48,8 @@ struct tw_memo_entry {
 	uint32_t pushes[TW_MEMO_PUSHES];
 	// 0 stands for the block that the move has taken off the stack.
 	uint32_t next;
-	// The marks of the segments that took this step, as in footprint.h.
+	// The marks of the segments that took this step, as in footprint.h; or, in a memo with a
+	// counter, how often it was taken.
 	uint32_t marks;
 };
 
@@ -60,7 +61,9 @@ struct tw_memo {
 	// Entries in use, and those overwritten since the table last grew.
 	size_t used, evictions;
 	struct tw_map scopes;
-	// Receives the marks of entries before they are overwritten.
+	// The counter if there is one, or else the footprint, receives the marks of entries before
+	// they are overwritten.
+	struct tw_counter *counter;
 	struct tw_footprint footprint;
 };
 

@@ -7,6 +7,8 @@
 #define LANES 8
 // Steps of each lane between checks on its stack.
 #define ROUND_STEPS 120
+// An entry counts its steps in 32 bits.
+#define MAX_STEPS ((uint64_t)1 << 31)
 #define ADDRESS_MASK (((uint64_t)1 << TW_TOKEN_SCOPE_SHIFT) - 1)
 
 _Static_assert((ROUND_STEPS + 2) * (TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN,
@@ -17,6 +19,8 @@ struct tw_tally {
 	struct tw_lane lanes[LANES];
 	size_t lane_count;
 	struct tw_memo memo;
+	// At least as many as were taken since the last sweep.
+	uint64_t steps;
 	const struct tw_segment *segments;
 	size_t segment_count, next_segment;
 	tw_tally_fn *done;
@@ -26,7 +30,7 @@ struct tw_tally {
 };
 
 struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config,
-			       size_t memo_limit_bytes, struct tw_tally **out)
+			       size_t memo_limit_bytes, struct tw_counter *counter, struct tw_tally **out)
 {
 	struct tw_tally *tally = *out = tw_pages_alloc(sizeof *tally);
 	TW_NEED(tally);
@@ -35,10 +39,14 @@ struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config
 	for (size_t i = 0; i < LANES; i++) {
 		tally->walkers[i].config = config;
 		tally->walkers[i].finder = &tally->finder;
-		tally->walkers[i].footprint = &tally->memo.footprint;
-		tally->walkers[i].keeps_journal = true;
+		tally->walkers[i].footprint = counter ? NULL : &tally->memo.footprint;
+		tally->walkers[i].counter = counter;
+		tally->walkers[i].window.end = UINT64_MAX;
+		tally->walkers[i].keeps_journal = !counter;
 	}
-	return tw_memo_init(&tally->memo, memo_limit_bytes);
+	TW_TRY(tw_memo_init(&tally->memo, memo_limit_bytes));
+	tally->memo.counter = counter;
+	return NULL;
 }
 
 void tw_tally_close(struct tw_tally *tally)
@@ -57,8 +65,8 @@ static inline struct tw_memo_table table_of(const struct tw_tally *tally)
 }
 
 // Steps all lanes until the round is over, or one cannot step; that one is returned.
-static __attribute__((noinline)) struct tw_lane *
-step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left)
+static inline __attribute__((always_inline)) struct tw_lane *
+step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left, bool counts)
 {
 	const struct tw_memo_table table = table_of(tally);
 	const struct tw_lane *end = tally->lanes + tally->lane_count;
@@ -68,10 +76,17 @@ step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left)
 			if (TW_UNLIKELY(entry->token != lane->token ||
 					entry->start != lane->start || lane->at >= lane->limit))
 				return lane;
-			tw_lane_step(&tally->forms, table, lane, entry);
+			tw_lane_step(&tally->forms, table, lane, entry, counts);
 		}
 	}
 	return NULL;
+}
+
+static __attribute__((noinline)) struct tw_lane *
+step_round(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left)
+{
+	return tally->memo.counter ? step_lanes(tally, lane, steps_left, true)
+				   : step_lanes(tally, lane, steps_left, false);
 }
 
 // Takes over from the walker, if it is in the state that steps assume.
@@ -162,7 +177,8 @@ static bool step_alone(struct tw_tally *tally, struct tw_lane *lane, uint64_t to
 		tw_memo_find(&tally->memo, &tally->finder, lane->walker->scope, lane->start, token);
 	if (!entry || ((entry->token & TW_TOKEN_CHECKED) && lane->top[-1] != entry->next))
 		return false;
-	tw_lane_step(&tally->forms, table_of(tally), lane, entry);
+	tally->steps++;
+	tw_lane_step(&tally->forms, table_of(tally), lane, entry, tally->memo.counter);
 	make_room(lane);
 	return true;
 }
@@ -194,8 +210,9 @@ static uint64_t take_long_outcomes(struct tw_tally *tally, struct tw_lane *lane,
 			&tally->memo, &tally->finder, lane->walker->scope, start, TW_TOKEN_OTHER);
 		if (!entry)
 			break;
+		tally->steps++;
 		left -= count - tw_outcome_count(entry->rest);
-		lane->start = tw_lane_apply(lane, entry) << TW_OUTCOME_BITS;
+		lane->start = tw_lane_apply(lane, entry, tally->memo.counter) << TW_OUTCOME_BITS;
 		make_room(lane);
 	}
 	return left ? (uint64_t)1 << left | (packet->payload & tw_low_bits(left)) : 0;
@@ -241,6 +258,9 @@ static struct tw_error *assist(struct tw_tally *tally, struct tw_lane *lane)
 
 static void end_round(struct tw_tally *tally)
 {
+	if (tally->memo.counter && tally->steps > MAX_STEPS)
+		tw_tally_sweep(tally);
+	tally->steps += ROUND_STEPS * LANES;
 	bool has_moved = tw_memo_adapt(&tally->memo);
 	struct tw_memo_table table = table_of(tally);
 	for (struct tw_lane *lane = tally->lanes; lane < tally->lanes + tally->lane_count; lane++) {
@@ -269,15 +289,20 @@ struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *s
 	while (tally->lane_count) {
 		unsigned steps_left = ROUND_STEPS;
 		for (struct tw_lane *lane = tally->lanes;
-		     (lane = step_lanes(tally, lane, &steps_left));)
+		     (lane = step_round(tally, lane, &steps_left));)
 			TW_TRY(assist(tally, lane));
 		end_round(tally);
 	}
 	return NULL;
 }
 
-struct tw_footprint *tw_tally_footprint(struct tw_tally *tally)
+void tw_tally_sweep(struct tw_tally *tally)
 {
 	tw_memo_sweep(&tally->memo, tally->finder.graph);
+	tally->steps = 0;
+}
+
+struct tw_footprint *tw_tally_footprint(struct tw_tally *tally)
+{
 	return &tally->memo.footprint;
 }

@@ -7,6 +7,7 @@
 #define TW_FLOW_WALKER_H
 
 #include "flow/clock.h"
+#include "flow/counter.h"
 #include "flow/footprint.h"
 #include "flow/graph.h"
 #include "flow/journal.h"
@@ -67,13 +68,21 @@ struct tw_pass {
 
 typedef TW_VEC(struct tw_pass) tw_passes;
 
+// Instructions of a turn, counted from 0. `end` is not one of them.
+struct tw_turn_window {
+	uint64_t first, end;
+};
+
 struct tw_walker {
-	// The owner sets this group. Without any of the last five, the walker only counts.
+	// The owner sets this group. It has at most one of the four kinds of output.
 	const struct tw_pt_config *config;
 	struct tw_finder *finder;
 	tw_items *items;
 	tw_passes *passes;
 	struct tw_footprint *footprint;
+	struct tw_counter *counter;
+	// What the counter is told of.
+	struct tw_turn_window window;
 	uint32_t footprint_mark;
 	bool keeps_journal;
 

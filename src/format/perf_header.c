@@ -2,6 +2,7 @@
 
 #define SECTION_BYTES 16
 #define OLDEST_ATTR_BYTES 64
+#define BYTES_BEFORE_BRANCH_TYPE 24
 #define BUILD_ID_BYTES 20
 #define UPDATE_NAME 2
 // No file was ever this long, so such a size is damage and not a sign that the end is missing.
@@ -13,11 +14,15 @@ static struct tw_error *add_event(struct tw_perf_reader *reader, struct tw_reade
 	struct tw_perf_event event = { .type = tw_reader_u32(&attr) };
 	tw_reader_u32(&attr);
 	event.config = tw_reader_u64(&attr);
-	tw_reader_u64(&attr);
+	event.period = tw_reader_u64(&attr);
 	event.sample_type = tw_reader_u64(&attr);
-	tw_reader_u64(&attr);
+	event.read_format = tw_reader_u64(&attr);
 	event.flags = tw_reader_u64(&attr);
 	TW_TRY(tw_reader_check(&attr, "an event's description"));
+	// Older files end before these, which then read as 0.
+	tw_reader_take(&attr, BYTES_BEFORE_BRANCH_TYPE);
+	event.branch_type = tw_reader_u64(&attr);
+	event.user_registers = tw_reader_u64(&attr);
 	TW_TRY(tw_reader_check(&ids, "an event's list of ids"));
 	TW_TRY(TW_PUSH(&reader->events, event));
 	while (tw_reader_left(&ids) >= 8)
@@ -133,7 +138,7 @@ struct tw_error *tw_perf_header_read(struct tw_perf_reader *reader)
 	struct tw_reader in = tw_reader_of(reader->file);
 	if (tw_reader_u64(&in) != tw_load(TW_PERF_MAGIC, 8))
 		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "a perf.data from a big-endian machine, which has no Intel PT");
+				    "a perf.data from a big-endian machine, which this version cannot read");
 	uint64_t header_bytes = tw_reader_u64(&in);
 	reader->promised_end = TW_UNKNOWN;
 	reader->in = in;

@@ -16,6 +16,7 @@ enum tw_perf_type {
 	TW_PERF_MMAP2 = 10,
 	TW_PERF_AUX = 11,
 	TW_PERF_ITRACE_START = 12,
+	TW_PERF_LOST_SAMPLES = 13,
 	TW_PERF_SWITCH = 14,
 	TW_PERF_SWITCH_CPU_WIDE = 15,
 	TW_PERF_TEXT_POKE = 20,
@@ -51,14 +52,44 @@ enum tw_perf_sample_field {
 	TW_PERF_SAMPLE_TID = 1 << 1,
 	TW_PERF_SAMPLE_TIME = 1 << 2,
 	TW_PERF_SAMPLE_ADDR = 1 << 3,
+	TW_PERF_SAMPLE_READ = 1 << 4,
+	TW_PERF_SAMPLE_CALLCHAIN = 1 << 5,
 	TW_PERF_SAMPLE_ID = 1 << 6,
 	TW_PERF_SAMPLE_CPU = 1 << 7,
+	TW_PERF_SAMPLE_PERIOD = 1 << 8,
 	TW_PERF_SAMPLE_STREAM_ID = 1 << 9,
+	TW_PERF_SAMPLE_RAW = 1 << 10,
+	TW_PERF_SAMPLE_BRANCH_STACK = 1 << 11,
+	TW_PERF_SAMPLE_REGS_USER = 1 << 12,
+	TW_PERF_SAMPLE_STACK_USER = 1 << 13,
 	TW_PERF_SAMPLE_IDENTIFIER = 1 << 16,
 };
 
+enum tw_perf_read_field {
+	TW_PERF_READ_TIME_ENABLED = 1 << 0,
+	TW_PERF_READ_TIME_RUNNING = 1 << 1,
+	TW_PERF_READ_ID = 1 << 2,
+	TW_PERF_READ_GROUP = 1 << 3,
+	TW_PERF_READ_LOST = 1 << 4,
+};
+
+enum tw_perf_branch_type {
+	TW_PERF_BRANCH_ANY = 1 << 3,
+	// The entries are the calls that are still open.
+	TW_PERF_BRANCH_CALL_STACK = 1 << 11,
+	TW_PERF_BRANCH_HW_INDEX = 1 << 17,
+	TW_PERF_BRANCH_COUNTERS = 1 << 19,
+};
+
+// In a call chain, a word from the last of these up says whose addresses follow.
+#define TW_PERF_CONTEXT_KERNEL ((uint64_t)-128)
+#define TW_PERF_CONTEXT_USER ((uint64_t)-512)
+#define TW_PERF_CONTEXT_LOWEST ((uint64_t)-4095)
+
 enum tw_perf_attr_flag {
+	TW_PERF_ATTR_INHERIT = 1 << 1,
 	TW_PERF_ATTR_EXCLUDE_KERNEL = 1 << 5,
+	TW_PERF_ATTR_FREQUENCY = 1 << 10,
 	TW_PERF_ATTR_SAMPLE_ID_ALL = 1 << 18,
 };
 

@@ -32,9 +32,21 @@ void tw_perf_reader_deinit(struct tw_perf_reader *reader)
 	tw_buffer_deinit(&reader->unpacked);
 }
 
-static size_t field_bytes(uint64_t fields)
+const char *tw_perf_event_name(const struct tw_perf_event *event, struct tw_arena *arena)
 {
-	return 8 * (size_t)__builtin_popcountll(fields);
+	static const char *const generic[][10] = {
+		{ "cycles", "instructions", "cache-references", "cache-misses", "branches",
+		  "branch-misses", "bus-cycles", "stalled-cycles-frontend",
+		  "stalled-cycles-backend", "ref-cycles" },
+		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations",
+		  "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy" },
+	};
+	if (event->name)
+		return tw_arena_string(arena, event->name);
+	if (event->type < TW_COUNT(generic) && event->config < TW_COUNT(generic[0]))
+		return generic[event->type][event->config];
+	return tw_arena_format(arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type,
+			       event->config);
 }
 
 // All events keep their id in the same place. Records that perf made up have none, and are the
@@ -42,17 +54,19 @@ static size_t field_bytes(uint64_t fields)
 static const struct tw_perf_event *find_event(const struct tw_perf_reader *reader,
 					      const struct tw_perf_record *record)
 {
+	if (reader->events.count == 1)
+		return reader->events.items;
 	uint64_t fields = reader->events.items[0].sample_type;
 	struct tw_reader in = record->body;
 	bool has_identifier = fields & TW_PERF_SAMPLE_IDENTIFIER;
 	if (record->type == TW_PERF_SAMPLE)
-		tw_reader_take(&in, has_identifier ? 0 : field_bytes(fields & FIELDS_BEFORE_ID));
+		tw_reader_take(&in, has_identifier ? 0 : tw_perf_field_bytes(fields & FIELDS_BEFORE_ID));
 	else
 		tw_reader_take(&in,
 			       tw_reader_left(&in) - 8 -
 				       (has_identifier
 						? 0
-						: field_bytes(fields & (TW_PERF_SAMPLE_STREAM_ID |
+						: tw_perf_field_bytes(fields & (TW_PERF_SAMPLE_STREAM_ID |
 									TW_PERF_SAMPLE_CPU))));
 	uint32_t found = has_identifier || (fields & TW_PERF_SAMPLE_ID)
 				 ? tw_map_get(&reader->events_by_id, tw_reader_u64(&in), 0)
@@ -65,7 +79,7 @@ static void read_sample_id(struct tw_perf_record *record)
 	uint64_t fields = record->event->sample_type & ID_FIELDS;
 	struct tw_reader in = record->body;
 	if (!(record->event->flags & TW_PERF_ATTR_SAMPLE_ID_ALL) ||
-	    !tw_reader_take(&in, tw_reader_left(&in) - field_bytes(fields)))
+	    !tw_reader_take(&in, tw_reader_left(&in) - tw_perf_field_bytes(fields)))
 		return;
 	if (fields & TW_PERF_SAMPLE_TID) {
 		record->pid = tw_perf_read_id(&in);
@@ -73,13 +87,13 @@ static void read_sample_id(struct tw_perf_record *record)
 	}
 	if (fields & TW_PERF_SAMPLE_TIME)
 		record->time_ns = tw_reader_u64(&in);
-	tw_reader_take(&in, field_bytes(fields & (TW_PERF_SAMPLE_ID | TW_PERF_SAMPLE_STREAM_ID)));
+	tw_reader_take(&in, tw_perf_field_bytes(fields & (TW_PERF_SAMPLE_ID | TW_PERF_SAMPLE_STREAM_ID)));
 	if (fields & TW_PERF_SAMPLE_CPU)
 		record->cpu = tw_perf_read_id(&in);
 }
 
 // False, with `in` overrun, if no whole record is there.
-static bool take_record(struct tw_reader *in, struct tw_perf_record *out)
+static inline bool take_record(struct tw_reader *in, struct tw_perf_record *out)
 {
 	*out = (struct tw_perf_record){
 		.pid = TW_UNKNOWN, .tid = TW_UNKNOWN, .cpu = TW_UNKNOWN, .time_ns = TW_UNKNOWN
@@ -177,7 +191,10 @@ static struct tw_error *next_stored(struct tw_perf_reader *reader, struct tw_per
 
 struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_perf_record *out)
 {
-	TW_TRY(next_unpacked(reader, out));
+	reader->record_count++;
+	out->type = 0;
+	if (reader->has_packed || reader->unpacked_read < reader->unpacked.size)
+		TW_TRY(next_unpacked(reader, out));
 	if (!out->type)
 		TW_TRY(next_stored(reader, out));
 	if (out->type >= TW_PERF_ATTR)

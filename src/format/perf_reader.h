@@ -10,7 +10,7 @@
 
 struct tw_perf_event {
 	uint32_t type;
-	uint64_t config, sample_type, flags;
+	uint64_t config, period, sample_type, read_format, flags, branch_type, user_registers;
 	// NULL if the file does not say.
 	const char *name;
 };
@@ -44,6 +44,8 @@ struct tw_perf_reader {
 	const char *cut_short;
 	// The part of the file that lists build ids is missing.
 	bool lost_build_ids;
+	// Those read so far.
+	uint64_t record_count;
 
 	struct tw_bytes file;
 	struct tw_reader in;
@@ -64,6 +66,15 @@ bool tw_is_perf(struct tw_bytes file);
 struct tw_error *tw_perf_reader_init(struct tw_perf_reader *reader, struct tw_bytes file);
 struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_perf_record *out);
 void tw_perf_reader_deinit(struct tw_perf_reader *reader);
+
+// The name that the file gives it, or else one made of its numbers. NULL without memory.
+const char *tw_perf_event_name(const struct tw_perf_event *event, struct tw_arena *arena);
+
+// Of those fields of a record, which each take a word.
+static inline size_t tw_perf_field_bytes(uint64_t fields)
+{
+	return 8 * (size_t)__builtin_popcountll(fields);
+}
 
 // A process, thread or CPU number of 32 bits, where -1 gives TW_UNKNOWN.
 static inline uint64_t tw_perf_read_id(struct tw_reader *in)

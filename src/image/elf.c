@@ -25,14 +25,34 @@ static void read_notes(struct tw_elf *elf, struct tw_reader in, uint64_t alignme
 	}
 }
 
+static void read_machine(struct tw_elf *elf, const GElf_Ehdr *header)
+{
+	static const struct {
+		unsigned machine;
+		enum tw_mode mode;
+		bool is_32_bit;
+	} machines[] = { { EM_X86_64, TW_MODE_X86_64, false },
+			 { EM_386, TW_MODE_X86_32, true },
+			 { EM_AARCH64, TW_MODE_AARCH64, false },
+			 { EM_ARM, TW_MODE_A32, true } };
+	for (size_t i = 0; i < TW_COUNT(machines); i++) {
+		if (header->e_machine != machines[i].machine)
+			continue;
+		elf->is_known = header->e_ident[EI_DATA] == ELFDATA2LSB;
+		elf->is_32_bit = machines[i].is_32_bit;
+		elf->mode = machines[i].mode;
+	}
+	if (elf->mode == TW_MODE_A32 && (header->e_entry & 1))
+		elf->mode = TW_MODE_THUMB;
+}
+
 static struct tw_error *read_headers(struct tw_elf *elf, Elf *handle, struct tw_bytes bytes)
 {
 	GElf_Ehdr header;
 	size_t count;
 	if (!handle || !gelf_getehdr(handle, &header) || elf_getphdrnum(handle, &count))
 		return tw_error_new(TW_ERR_FORMAT, "damaged ELF header (%s)", elf_errmsg(-1));
-	elf->is_x86 = header.e_machine == EM_X86_64 || header.e_machine == EM_386;
-	elf->is_32_bit = header.e_machine == EM_386;
+	read_machine(elf, &header);
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr part;
 		if (!gelf_getphdr(handle, (int)i, &part))

@@ -6,6 +6,7 @@
 #include "base/vec.h"
 
 #include <gelf.h>
+#include <tracewalk/walk.h>
 
 #define TW_BUILD_ID_MAX_BYTES 64
 #define TW_BUILD_ID_TEXT_BYTES (2 * TW_BUILD_ID_MAX_BYTES + 1)
@@ -24,7 +25,9 @@ struct tw_elf {
 	// The loadable ones that have bytes in the file.
 	TW_VEC(struct tw_elf_segment) segments;
 	struct tw_build_id build_id;
-	bool is_x86, is_32_bit;
+	// Whether there is a disassembler for it, and the mode of code that is not marked otherwise.
+	bool is_known, is_32_bit;
+	enum tw_mode mode;
 };
 
 bool tw_is_elf(struct tw_bytes bytes);

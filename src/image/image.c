@@ -65,23 +65,23 @@ struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 	return tw_map_set(&images->by_name, key, subkey, (*out)->index + 1);
 }
 
-static struct tw_error *take_bytes(struct tw_image *image, struct tw_bytes bytes)
+static struct tw_error *take_bytes(const struct tw_images *images, struct tw_image *image, struct tw_bytes bytes)
 {
 	image->bytes = bytes;
 	if (!tw_is_elf(bytes))
 		return NULL;
 	TW_TRY(tw_elf_init(&image->elf, bytes));
-	return image->elf.is_x86
+	return images->takes_any_processor || (image->elf.is_known && image->elf.mode < TW_MODE_AARCH64)
 		       ? NULL
 		       : tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than x86");
 }
 
-static struct tw_error *open_file(struct tw_image *image, const char *path)
+static struct tw_error *open_file(const struct tw_images *images, struct tw_image *image, const char *path)
 {
 	TW_TRY(tw_file_init(&image->file, path));
 	if (!image->file.bytes.size)
 		return tw_error_new(TW_ERR_FORMAT, "%s: the file is empty", path);
-	return tw_error_about(path, take_bytes(image, image->file.bytes));
+	return tw_error_about(path, take_bytes(images, image, image->file.bytes));
 }
 
 struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out)
@@ -89,7 +89,7 @@ struct tw_error *tw_images_open(struct tw_images *images, const char *path, stru
 	TW_TRY(tw_images_add(images, path, TW_IMAGE_OPENED, out));
 	(*out)->loaded = true;
 	(*out)->path = (*out)->name;
-	return open_file(*out, path);
+	return open_file(images, *out, path);
 }
 
 static bool has_recorded_id(const struct tw_image *image, const struct tw_image *file)
@@ -129,7 +129,7 @@ static bool try_path(struct search *search, const char *path)
 	struct tw_image *image = search->image;
 	if (!tw_is_file(path))
 		return false;
-	struct tw_error *error = open_file(image, path);
+	struct tw_error *error = open_file(search->images, image, path);
 	if (!error)
 		error = check_id(image, path);
 	if (!error && !(image->path = tw_arena_string(&search->images->arena, path)))
@@ -177,14 +177,14 @@ static bool try_by_id(struct search *search)
 
 // Without a build id it is taken on trust, like any file, unless a sysroot says that the trace is
 // from elsewhere.
-static bool try_own_vdso(struct tw_image *image, const char *sysroot)
+static bool try_own_vdso(const struct tw_images *images, struct tw_image *image)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (!header || (!image->recorded_id.size && *sysroot) || strcmp(image->name, "[vdso]") != 0)
+	if (!header || (!image->recorded_id.size && *images->sysroot) || strcmp(image->name, "[vdso]") != 0)
 		return false;
 	struct tw_bytes bytes = { (const uint8_t *)header,
 				  header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
-	if (tw_succeeded(take_bytes(image, bytes)) && tw_succeeded(check_id(image, image->name)))
+	if (tw_succeeded(take_bytes(images, image, bytes)) && tw_succeeded(check_id(image, image->name)))
 		return true;
 	unload(image);
 	return false;
@@ -199,7 +199,7 @@ static bool try_everywhere(struct search *search)
 	const char *sysroot = search->images->sysroot;
 	bool is_path = *image->name != '[';
 	return ((is_path || *sysroot) && try_under(search, sysroot, image->name)) ||
-	       try_by_id(search) || try_own_vdso(search->image, sysroot);
+	       try_by_id(search) || try_own_vdso(search->images, search->image);
 }
 
 static struct tw_error *seek(struct tw_images *images, struct tw_image *image)
@@ -223,7 +223,7 @@ static struct tw_error *unpack(struct tw_images *images, struct tw_image *image)
 	struct tw_error *error =
 		image->unpack ? image->unpack(image->unpack_context, &image->unpacked) : NULL;
 	if (!error)
-		error = take_bytes(image, image->unpack ? tw_buffer_bytes(&image->unpacked)
+		error = take_bytes(images, image, image->unpack ? tw_buffer_bytes(&image->unpacked)
 							: image->bytes);
 	if (!error || tw_error_code(error) == TW_ERR_NO_MEMORY)
 		return error;

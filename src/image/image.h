@@ -10,6 +10,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#define TW_KERNEL_NAME "[kernel.kallsyms]"
+
 enum tw_image_origin {
 	// Looked for by name and build id, when first needed.
 	TW_IMAGE_SOUGHT,
@@ -35,6 +37,8 @@ struct tw_image {
 	uint32_t index;
 	enum tw_image_origin origin;
 	struct tw_build_id recorded_id;
+	// It is offered, but is not to be used unless it stands for a sought one.
+	bool is_hint;
 	// A text file that names its code by run-time address: kallsyms, or perf-PID.map.
 	const char *name_list;
 	// Supplies an embedded image's bytes on first use, if they are not set from the start.
@@ -74,6 +78,8 @@ struct tw_images {
 	const char *sysroot;
 	// The folder that holds the trace.
 	const char *folder;
+	// Otherwise an ELF file must be for x86, as traces are.
+	bool takes_any_processor;
 	// Files that the user offers in place of those recorded.
 	TW_VEC(struct tw_image *) offered;
 };

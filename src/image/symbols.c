@@ -66,8 +66,16 @@ static int compare_entries(const void *left, const void *right)
 	return a->rank != b->rank ? TW_COMPARE(a->rank, b->rank) : strcmp(b->name, a->name);
 }
 
+static int compare_marks(const void *left, const void *right)
+{
+	const struct tw_code_mark *a = left, *b = right;
+	return a->address != b->address ? TW_COMPARE(a->address, b->address)
+					: TW_COMPARE(b->is_data, a->is_data);
+}
+
 void tw_symbols_sort(struct tw_symbols *symbols)
 {
+	TW_SORT(&symbols->marks, compare_marks);
 	TW_SORT(&symbols->entries, compare_entries);
 	struct tw_symbol_entry *entries = symbols->entries.items;
 	uint64_t next = UINT64_MAX, reach = 0;
@@ -132,5 +140,6 @@ const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *
 void tw_symbols_deinit(struct tw_symbols *symbols)
 {
 	free(symbols->entries.items);
+	free(symbols->marks.items);
 	tw_arena_deinit(&symbols->arena);
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/reader.h"
 #include "base/vec.h"
+#include <tracewalk/walk.h>
 
 struct tw_symbol_entry {
 	uint64_t address, end;
@@ -19,9 +20,19 @@ struct tw_symbol_entry {
 	bool is_resolver;
 };
 
+// From here on, an Arm image has code of that mode, or data.
+struct tw_code_mark {
+	uint64_t address;
+	enum tw_mode mode;
+	bool is_data;
+};
+
 // A zeroed table is empty. Entries are added, then sorted once, then looked up.
 struct tw_symbols {
 	TW_VEC(struct tw_symbol_entry) entries;
+	TW_VEC(struct tw_code_mark) marks;
+	// The image has more than the symbols that linking at run time needs.
+	bool is_complete;
 	struct tw_arena arena;
 };
 

@@ -6,7 +6,7 @@
 #include <tracewalk/code.h>
 
 #define TW_INSN_MAX_BYTES 15
-#define TW_MODE_COUNT 3
+#define TW_X86_MODE_COUNT 3
 
 enum tw_insn_kind {
 	TW_INSN_PLAIN,
@@ -56,6 +56,9 @@ struct tw_insn {
 	// It runs many times in place, as `rep movs` does.
 	bool repeats;
 	bool is_system_call;
+	// On Arm: it may do nothing; and as IT, it makes that many of the next ones conditional.
+	bool is_conditional;
+	uint8_t guard_count;
 };
 
 enum tw_insn_status {
@@ -65,6 +68,7 @@ enum tw_insn_status {
 	TW_INSN_INVALID,
 };
 
+// These two are for x86. disassembler.h has every instruction set.
 enum tw_insn_status tw_insn_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 				   struct tw_insn *out);
 

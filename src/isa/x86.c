@@ -9,7 +9,7 @@ static void init_decoder(ZydisDecoder *decoder, enum tw_mode mode)
 	static const struct {
 		ZydisMachineMode machine;
 		ZydisStackWidth stack;
-	} modes[TW_MODE_COUNT] = {
+	} modes[TW_X86_MODE_COUNT] = {
 		[TW_MODE_X86_64] = { ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
 		[TW_MODE_X86_32] = { ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32 },
 		[TW_MODE_X86_16] = { ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16 },

@@ -3,7 +3,7 @@
 // The value of TW_PERF_PT_SWITCH_KIND for switches that only a tracepoint reports.
 #define SWITCH_TRACEPOINT 1
 
-static void deinit_source(struct tw_perf_source *source)
+void tw_perf_source_deinit(struct tw_perf_source *source)
 {
 	TW_EACH (buffer, &source->buffers) {
 		free(buffer->chunks.items);
@@ -59,22 +59,6 @@ static void read_settings(struct tw_perf_source *source)
 				  15;
 }
 
-// For a file that does not name its events.
-static const char *name_event(const struct tw_perf_event *event, struct tw_arena *arena)
-{
-	static const char *const generic[][10] = {
-		{ "cycles", "instructions", "cache-references", "cache-misses", "branches",
-		  "branch-misses", "bus-cycles", "stalled-cycles-frontend",
-		  "stalled-cycles-backend", "ref-cycles" },
-		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations",
-		  "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy" },
-	};
-	if (event->type < TW_COUNT(generic) && event->config < TW_COUNT(generic[0]))
-		return generic[event->type][event->config];
-	return tw_arena_format(arena, "type=%" PRIu32 ",config=0x%" PRIx64, event->type,
-			       event->config);
-}
-
 static struct tw_error *add_samples(struct tw_perf_source *source)
 {
 	struct tw_recording *recording = source->recording;
@@ -83,8 +67,7 @@ static struct tw_error *add_samples(struct tw_perf_source *source)
 		struct tw_sample_info samples = { .count = source->sample_counts.items[i] };
 		if (!samples.count)
 			continue;
-		samples.event = event->name ? tw_arena_string(&recording->arena, event->name)
-					    : name_event(event, &recording->arena);
+		samples.event = tw_perf_event_name(event, &recording->arena);
 		TW_NEED(samples.event);
 		TW_TRY(TW_PUSH(&recording->samples, samples));
 	}
@@ -166,7 +149,7 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 static struct tw_error *load(struct tw_recording *recording, const struct tw_open_options *options)
 {
 	(void)options;
-	TW_CLEANUP(deinit_source) struct tw_perf_source source = { .recording = recording };
+	TW_CLEANUP(tw_perf_source_deinit) struct tw_perf_source source = { .recording = recording };
 	TW_TRY(tw_perf_reader_init(&source.reader, recording->file.bytes));
 	TW_TRY(tw_perf_read_records(&source));
 	TW_TRY(add_samples(&source));

@@ -57,6 +57,8 @@ struct tw_perf_happening {
 	uint64_t time_ns;
 	// Its place in the file, with room for those that come from other files.
 	uint64_t sequence;
+	// The number of its record.
+	uint64_t record;
 	uint64_t pid, tid, cpu;
 	enum tw_perf_happening_type type;
 	union {
@@ -74,7 +76,10 @@ struct tw_perf_source {
 	char *filters;
 	// Whether the records carry time; and whether the trace does too, on a known scale.
 	bool has_times, timed;
-	uint64_t lost_records;
+	uint64_t lost_records, lost_samples;
+	// Then any trace is passed over, and only its kind is noted.
+	bool wants_samples;
+	uint32_t trace_kind;
 	TW_VEC(struct tw_perf_buffer) buffers;
 	// Keyed by (cpu, 0) or (tid, 1).
 	struct tw_map buffer_numbers;
@@ -88,6 +93,8 @@ struct tw_perf_source {
 	struct tw_arena arena;
 };
 
+void tw_perf_source_deinit(struct tw_perf_source *source);
+
 // The buffer of that CPU if there is one, or else of that thread; or NULL.
 struct tw_perf_buffer *tw_perf_find_buffer(const struct tw_perf_source *source, uint64_t cpu,
 					   uint64_t tid);
@@ -95,6 +102,11 @@ struct tw_error *tw_perf_add_chunk(struct tw_perf_source *source, uint64_t cpu, 
 				   struct tw_perf_chunk chunk);
 
 struct tw_error *tw_perf_read_records(struct tw_perf_source *source);
+// By time, or else as they stand in the file.
+void tw_perf_sort_happenings(struct tw_perf_source *source, bool by_time);
+// Once the first has been called, the second gives the build id that the file lists for a path.
+struct tw_error *tw_perf_list_ids(struct tw_perf_source *source);
+struct tw_build_id tw_perf_listed_id(const struct tw_perf_source *source, const char *path);
 struct tw_error *tw_perf_add_generated_code(struct tw_perf_source *source);
 // Maps the kernel's code, if the recording has it.
 struct tw_error *tw_perf_images_init(struct tw_perf_source *source);

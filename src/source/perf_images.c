@@ -1,8 +1,6 @@
 #include "source/perf.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
-
-static struct tw_build_id listed_id(const struct tw_perf_source *source, const char *path)
+struct tw_build_id tw_perf_listed_id(const struct tw_perf_source *source, const char *path)
 {
 	uint32_t listed = tw_map_get_text(&source->build_id_numbers, path);
 	struct tw_bytes id =
@@ -18,25 +16,31 @@ static struct tw_error *add_kernel(struct tw_perf_source *source)
 	const char *core = tw_arena_format(&recording->arena, "%s/kcore_dir/kcore", images->folder);
 	TW_NEED(core);
 	if (!tw_is_file(core)) {
-		TW_TRY(tw_images_add(images, KERNEL_NAME, TW_IMAGE_ABSENT, &source->kernel));
-		source->kernel->recorded_id = listed_id(source, KERNEL_NAME);
+		TW_TRY(tw_images_add(images, TW_KERNEL_NAME, TW_IMAGE_ABSENT, &source->kernel));
+		source->kernel->recorded_id = tw_perf_listed_id(source, TW_KERNEL_NAME);
 		source->kernel->problem =
-			KERNEL_NAME ": the kernel's code is not in the trace; record with `perf "
+			TW_KERNEL_NAME ": the kernel's code is not in the trace; record with `perf "
 				    "record --kcore`, or pass --image FILE@ADDR";
 		return NULL;
 	}
 	TW_TRY(tw_images_open(images, core, &source->kernel));
-	source->kernel->name = KERNEL_NAME;
+	source->kernel->name = TW_KERNEL_NAME;
 	TW_NEED(source->kernel->name_list = tw_arena_format(
 			&recording->arena, "%s/kcore_dir/kallsyms", images->folder));
 	return tw_memory_place(&recording->memory, TW_SPACE_KERNEL, source->kernel, TW_UNKNOWN);
 }
 
-struct tw_error *tw_perf_images_init(struct tw_perf_source *source)
+struct tw_error *tw_perf_list_ids(struct tw_perf_source *source)
 {
 	for (size_t i = 0; i < source->reader.build_ids.count; i++)
 		TW_TRY(tw_map_set_text(&source->build_id_numbers,
 				       source->reader.build_ids.items[i].path, (uint32_t)i + 1));
+	return NULL;
+}
+
+struct tw_error *tw_perf_images_init(struct tw_perf_source *source)
+{
+	TW_TRY(tw_perf_list_ids(source));
 	return add_kernel(source);
 }
 
@@ -79,7 +83,7 @@ struct tw_error *tw_perf_find_image(struct tw_perf_source *source, uint64_t pid,
 			       ? NULL
 			       : find_anonymous(source, pid, &mapping->image);
 	if (!mapped->build_id.size)
-		mapped->build_id = listed_id(source, mapped->path);
+		mapped->build_id = tw_perf_listed_id(source, mapped->path);
 	// Some kernels give the vdso's address as its offset.
 	if (!strcmp(mapped->path, "[vdso]"))
 		mapping->offset = 0;

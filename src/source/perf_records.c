@@ -5,8 +5,11 @@
 static struct tw_error *happen(struct tw_perf_source *source, const struct tw_perf_record *record,
 			       struct tw_perf_happening happening)
 {
-	if (record->body.overrun)
+	bool changes_memory = happening.type == TW_PERF_MAPPED || happening.type == TW_PERF_EXECUTED ||
+			      happening.type == TW_PERF_CREATED;
+	if (record->body.overrun || (source->wants_samples && !changes_memory))
 		return NULL;
+	happening.record = source->reader.record_count;
 	happening.time_ns = record->time_ns == TW_UNKNOWN ? 0 : record->time_ns;
 	happening.sequence = (uint64_t)source->happenings.count << 32;
 	happening.cpu = record->cpu;
@@ -132,7 +135,7 @@ static struct tw_error *read_trace(struct tw_perf_source *source, struct tw_perf
 	uint64_t tid = tw_perf_read_id(in);
 	record->cpu = tw_perf_read_id(in);
 	TW_TRY(tw_reader_check(in, "an AUXTRACE record"));
-	if (!chunk.bytes.size)
+	if (!chunk.bytes.size || source->wants_samples)
 		return NULL;
 	TW_TRY(tw_perf_add_chunk(source, record->cpu, tid, chunk));
 	return happen(source, record,
@@ -145,8 +148,8 @@ static struct tw_error *read_info(struct tw_perf_source *source, struct tw_perf_
 		[2] = "Intel BTS", [3] = "Arm CoreSight", [4] = "Arm SPE"
 	};
 	struct tw_reader *in = &record->body;
-	uint32_t kind = (uint32_t)tw_reader_u64(in);
-	if (kind != TW_PERF_AUXTRACE_INTEL_PT)
+	uint32_t kind = source->trace_kind = (uint32_t)tw_reader_u64(in);
+	if (kind != TW_PERF_AUXTRACE_INTEL_PT && !source->wants_samples)
 		return tw_error_new(TW_ERR_UNSUPPORTED,
 				    "its trace is %s, and this version reads only Intel PT",
 				    kind < TW_COUNT(others) && others[kind] ? others[kind]
@@ -173,6 +176,12 @@ static struct tw_error *read_lost(struct tw_perf_source *source, struct tw_perf_
 {
 	tw_reader_u64(&record->body);
 	source->lost_records += tw_reader_u64(&record->body);
+	return NULL;
+}
+
+static struct tw_error *read_lost_samples(struct tw_perf_source *source, struct tw_perf_record *record)
+{
+	source->lost_samples += tw_reader_u64(&record->body);
 	return NULL;
 }
 
@@ -204,15 +213,36 @@ struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 		[TW_PERF_AUXTRACE_INFO] = read_info,
 		[TW_PERF_TIME_CONV] = read_time_scale,
 		[TW_PERF_LOST] = read_lost,
+		[TW_PERF_LOST_SAMPLES] = read_lost_samples,
 		[TW_PERF_SAMPLE] = count_sample,
 	};
-	for (;;) {
+	for (uint64_t released = 0;;) {
 		struct tw_perf_record record;
 		TW_TRY(tw_perf_reader_next(&source->reader, &record));
 		if (!record.type)
 			return NULL;
+		if (source->wants_samples)
+			tw_file_release(&source->recording->file, tw_reader_offset(&source->reader.in), &released);
 		source->has_times |= record.time_ns != TW_UNKNOWN && record.time_ns;
 		if (record.type < TW_COUNT(readers) && readers[record.type])
 			TW_TRY(readers[record.type](source, &record));
 	}
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	return TW_COMPARE(((const struct tw_perf_happening *)a)->sequence,
+			  ((const struct tw_perf_happening *)b)->sequence);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	int order = TW_COMPARE(((const struct tw_perf_happening *)a)->time_ns,
+			       ((const struct tw_perf_happening *)b)->time_ns);
+	return order ? order : compare_places(a, b);
+}
+
+void tw_perf_sort_happenings(struct tw_perf_source *source, bool by_time)
+{
+	TW_SORT(&source->happenings, by_time ? compare_times : compare_places);
 }

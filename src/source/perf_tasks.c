@@ -302,25 +302,12 @@ static struct tw_error *find_owners(struct replay *replay)
 	return NULL;
 }
 
-static int compare_places(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_perf_happening *)a)->sequence,
-			  ((const struct tw_perf_happening *)b)->sequence);
-}
-
-static int compare_times(const void *a, const void *b)
-{
-	int order = TW_COMPARE(((const struct tw_perf_happening *)a)->time_ns,
-			       ((const struct tw_perf_happening *)b)->time_ns);
-	return order ? order : compare_places(a, b);
-}
-
 struct tw_error *tw_perf_replay(struct tw_perf_source *source)
 {
 	TW_CLEANUP(deinit_replay)
 	struct replay replay = { .source = source, .memory = &source->recording->memory };
 	TW_NEED(replay.buffers = calloc(source->buffers.count + 1, sizeof *replay.buffers));
-	TW_SORT(&source->happenings, source->timed ? compare_times : compare_places);
+	tw_perf_sort_happenings(source, source->timed);
 	TW_EACH (happening, &source->happenings)
 		TW_TRY(note(&replay, happening));
 	TW_TRY(find_owners(&replay));

@@ -86,23 +86,25 @@ static struct tw_error *check_options(const struct tw_open_options *options)
 	return NULL;
 }
 
-static struct tw_error *open_file(struct tw_recording *recording, const char *path,
-				  const char *sysroot)
+struct tw_error *tw_recording_open(struct tw_recording *recording, const char **path,
+				   const char *sysroot)
 {
-	if (tw_is_folder(path)) {
-		const char *folder = path;
-		TW_NEED(path = tw_arena_format(&recording->arena, "%s/data", path));
-		if (!tw_is_file(path))
+	if (tw_is_folder(*path)) {
+		const char *folder = *path;
+		TW_NEED(*path = tw_arena_format(&recording->arena, "%s/data", folder));
+		if (!tw_is_file(*path))
 			return tw_error_new(TW_ERR_FORMAT,
 					    "%s: a folder, and not one that `perf record --kcore` "
 					    "made; name the trace file",
 					    folder);
 	}
-	TW_TRY(tw_memory_init(&recording->memory, sysroot, path));
-	TW_TRY(tw_file_init_input(&recording->file, path));
+	TW_TRY(tw_memory_init(&recording->memory, sysroot, *path));
+	if (!recording->file.bytes.size)
+		TW_TRY(tw_file_init_input(&recording->file, *path));
 	return recording->file.bytes.size
 		       ? NULL
-		       : tw_error_new(TW_ERR_FORMAT, "%s: the file is empty", path);
+		       : tw_error_new(TW_ERR_FORMAT, "%s: the file is %s", *path,
+				      recording->file.is_cut_short ? "cut short before its first byte of data" : "empty");
 }
 
 // Where the input names its images, a file without an address is offered in place of one of them.
@@ -116,6 +118,18 @@ static struct tw_error *add_given_image(struct tw_recording *recording,
 	if (option->address == TW_UNKNOWN && !is_bare)
 		return TW_PUSH(&recording->memory.images.offered, image);
 	return tw_memory_place(&recording->memory, TW_SPACE_USER_GIVEN, image, option->address);
+}
+
+// Input that names no images has nothing but a hint to go by, if that has a fixed address.
+static struct tw_error *add_hint(struct tw_recording *recording, const char *path, bool is_bare)
+{
+	struct tw_image *image;
+	if (!tw_succeeded(tw_images_open(&recording->memory.images, path, &image)))
+		return NULL;
+	image->is_hint = !is_bare;
+	if (is_bare && image->elf.is_32_bit)
+		recording->config.first_mode = TW_MODE_X86_32;
+	return TW_PUSH(&recording->memory.images.offered, image);
 }
 
 static bool is_wanted(const struct tw_images *images, const struct tw_image *offered)
@@ -158,7 +172,7 @@ struct tw_error *tw_recording_seal(struct tw_recording *recording)
 	struct tw_memory *memory = &recording->memory;
 	TW_EACH (each, &memory->images.offered) {
 		struct tw_image *image = *each;
-		if (is_wanted(&memory->images, image))
+		if (image->is_hint || is_wanted(&memory->images, image))
 			continue;
 		if (image->elf.segments.count && image->elf.segments.items[0].address)
 			TW_TRY(tw_memory_place(memory, TW_SPACE_USER_GIVEN, image, TW_UNKNOWN));
@@ -200,26 +214,42 @@ static void apply_options(struct tw_pt_config *config, const struct tw_open_opti
 	}
 }
 
-struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
-				   const struct tw_open_options *options)
+static const struct tw_source *find_source(struct tw_bytes file, const struct tw_open_options *options)
 {
+	for (size_t i = 0; i < TW_COUNT(sources); i++)
+		if (sources[i]->detect(file, options))
+			return sources[i];
+	return NULL;
+}
+
+bool tw_is_recording(struct tw_bytes file, const struct tw_open_options *options)
+{
+	return find_source(file, options);
+}
+
+struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
+				   const struct tw_open_options *options, const char *const *hints)
+{
+	const char *file = path;
 	TW_TRY(check_options(options));
-	TW_TRY(open_file(recording, path, options->sysroot));
-	size_t found = 0;
-	while (found < TW_COUNT(sources) && !sources[found]->detect(recording->file.bytes, options))
-		found++;
-	if (found == TW_COUNT(sources))
+	TW_TRY(tw_recording_open(recording, &file, options->sysroot));
+	const struct tw_source *source = find_source(recording->file.bytes, options);
+	if (!source)
 		return tw_error_new(TW_ERR_FORMAT, "%s: %s", path,
 				    tw_is_elf(recording->file.bytes)
 					    ? "an ELF file, not a trace; `tracewalk record` makes "
 					      "a trace of a program"
 					    : "not a trace: no perf.data, no .tw recording, and no "
 					      "Intel PT sync point (PSB) anywhere in it");
-	recording->container = sources[found]->name;
+	recording->container = source->name;
 	for (size_t i = 0; i < options->image_count; i++)
 		TW_TRY(add_given_image(recording, &options->images[i],
-				       !sources[found]->names_images));
-	TW_TRY(tw_error_about(path, sources[found]->load(recording, options)));
+				       !source->names_images));
+	for (; hints && *hints && (source->names_images || !options->image_count); hints++)
+		TW_TRY(add_hint(recording, *hints, !source->names_images));
+	if (recording->file.is_cut_short)
+		TW_TRY(tw_recording_warn(recording, "the gzip data is cut short; what followed is missing"));
+	TW_TRY(tw_error_about(path, source->load(recording, options)));
 	apply_options(&recording->config, options);
 	recording->config.errata =
 		recording->is_from_software ? 0 : tw_errata_of(recording->config.cpu);

@@ -29,10 +29,16 @@ struct tw_recording {
 	struct tw_arena arena;
 };
 
-// Reads a file's outline and decodes nothing. `recording` starts zeroed, and needs
-// tw_recording_deinit() even after a failure.
+// Maps the file, and sets `path` to it if that was a folder. `recording` starts zeroed, but for a
+// file that is already mapped, and needs tw_recording_deinit() even after a failure.
+struct tw_error *tw_recording_open(struct tw_recording *recording, const char **path,
+				   const char *sysroot);
+// Opens it, reads its outline and decodes nothing. `hints` are paths of files that may supply
+// code, ending with NULL; it may be NULL itself.
 struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
-				   const struct tw_open_options *options);
+				   const struct tw_open_options *options, const char *const *hints);
+// Whether any source takes the file for its own.
+bool tw_is_recording(struct tw_bytes file, const struct tw_open_options *options);
 void tw_recording_deinit(struct tw_recording *recording);
 
 // The rest is for sources.

@@ -7,7 +7,7 @@ struct tw_error *tw_code_instruction(struct tw_trace *trace, uint32_t space, enu
 	struct tw_bytes code = { out->bytes, sizeof out->bytes };
 	struct tw_insn insn;
 	TW_TRY(tw_memory_read(&trace->recording.memory, space, address, out->bytes, &code.size));
-	if ((unsigned)mode >= TW_MODE_COUNT ||
+	if ((unsigned)mode >= TW_X86_MODE_COUNT ||
 	    tw_insn_decode(mode, code, address, &insn) != TW_INSN_DECODED)
 		return tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64,
 				    address);

@@ -1,38 +1,27 @@
-// Streams are laid out on a grid, and a segment starts at the first PSB in a cell. So every task
-// finds its own segments, and they are the same for any number of jobs.
 #include "base/workers.h"
-#include "flow/sync.h"
 #include "flow/tally.h"
+#include "trace/grid.h"
 #include "trace/index.h"
 
-#define CELL_BYTES (16 * TW_KIB)
-#define TASK_CELLS 64
-#define TASK_BYTES (TASK_CELLS * CELL_BYTES)
-// For the memos of all workers together.
-#define MEMO_BYTES (32 * TW_MIB)
-#define MAX_JOBS 256
-
+// What one task of the grid found.
 struct task {
 	uint32_t stream, timing;
-	uint64_t start;
 	TW_VEC(struct tw_slice) slices;
 	tw_transfers journal;
 };
 
 struct worker {
 	struct tw_tally *tally;
-	struct tw_window window;
 	struct task *task;
 	// The first cell of those that the tally's footprint is of.
 	uint32_t footprint_cell;
-	// The last is where the last segment ends.
-	uint64_t starts[TASK_CELLS + 1];
-	struct tw_segment segments[TASK_CELLS];
+	struct tw_grid_cut cut;
 };
 
 struct build {
 	const struct tw_recording *recording;
 	struct tw_graph *graph;
+	tw_grid_tasks plan;
 	TW_VEC(struct task) tasks;
 	struct worker *workers;
 	unsigned worker_count;
@@ -44,41 +33,15 @@ static void deinit_build(struct build *build)
 {
 	for (unsigned i = 0; build->workers && i < build->worker_count; i++) {
 		tw_tally_close(build->workers[i].tally);
-		tw_window_deinit(&build->workers[i].window);
+		tw_window_deinit(&build->workers[i].cut.window);
 	}
 	TW_EACH (task, &build->tasks) {
 		free(task->slices.items);
 		free(task->journal.items);
 	}
 	free(build->tasks.items);
+	free(build->plan.items);
 	free(build->workers);
-}
-
-static struct tw_error *find_segments(struct worker *worker, const struct tw_stream *stream,
-				      size_t *count)
-{
-	uint64_t start = worker->task->start,
-		 end = TW_MIN(start + TASK_BYTES, stream->info.size_bytes);
-	TW_TRY(tw_window_move(&worker->window, stream, start, end + 2 * CELL_BYTES));
-	*count = 0;
-	for (uint64_t cell = start; cell < end; cell += CELL_BYTES) {
-		uint64_t cell_end = TW_MIN(cell + CELL_BYTES, end), found = 0;
-		if (cell)
-			TW_TRY(tw_window_find_sync(&worker->window, stream, cell, cell_end,
-						   &found));
-		if (found < cell_end)
-			worker->starts[(*count)++] = found;
-	}
-	if (!*count)
-		return NULL;
-	TW_TRY(tw_window_find_sync(&worker->window, stream, end, stream->info.size_bytes,
-				   &worker->starts[*count]));
-	TW_TRY(tw_window_move(&worker->window, stream, worker->starts[0],
-			      worker->starts[*count] + TW_SEGMENT_LOOKAHEAD_BYTES));
-	for (size_t i = 0; i < *count; i++)
-		TW_TRY(tw_segment_load(&worker->window, stream, worker->starts[i],
-				       worker->starts[i + 1], &worker->segments[i]));
-	return NULL;
 }
 
 static struct tw_error *append_journal(tw_transfers *journal, const tw_transfers *more)
@@ -102,8 +65,8 @@ static struct tw_error *add_slices(void *context, size_t segment, const struct t
 								      : walker->journal.count;
 		TW_TRY(TW_PUSH(&task->slices,
 			       (struct tw_slice){
-				       .start = worker->starts[segment],
-				       .end = worker->starts[segment + 1],
+				       .start = worker->cut.starts[segment],
+				       .end = worker->cut.starts[segment + 1],
 				       .instructions = turn->instructions,
 				       .tsc = turn->tsc,
 				       .first_transfer = task->journal.count + turn->first_transfer,
@@ -112,7 +75,7 @@ static struct tw_error *add_slices(void *context, size_t segment, const struct t
 				       .thread = turn->thread,
 				       .turn = (uint32_t)number,
 				       .gaps = turn->gaps,
-				       .cell = worker->segments[segment].cell,
+				       .cell = worker->cut.segments[segment].cell,
 				       .first_gap = turn->first_gap,
 				       .last_gap = turn->last_gap,
 			       }));
@@ -130,6 +93,7 @@ static struct tw_error *hand_in_footprint(struct build *build, struct worker *wo
 {
 	if (!worker->tally)
 		return NULL;
+	tw_tally_sweep(worker->tally);
 	struct tw_footprint *footprint = tw_tally_footprint(worker->tally);
 	pthread_mutex_lock(&build->filter_lock);
 	struct tw_error *error =
@@ -152,20 +116,18 @@ static struct tw_error *run_task(void *context, unsigned number, size_t task)
 	struct build *build = context;
 	struct worker *worker = &build->workers[number];
 	worker->task = &build->tasks.items[task];
-	uint32_t first_cell = (uint32_t)task * TASK_CELLS;
+	uint32_t first_cell = (uint32_t)task * TW_GRID_TASK_CELLS;
 	uint32_t footprint_cell = first_cell - first_cell % TW_FOOTPRINT_CELLS;
 	if (footprint_cell != worker->footprint_cell)
 		TW_TRY(hand_in_footprint(build, worker));
 	worker->footprint_cell = footprint_cell;
 	if (!worker->tally)
 		TW_TRY(tw_tally_open(build->graph, &build->recording->config,
-				     MEMO_BYTES / build->worker_count, &worker->tally));
-	size_t count;
-	TW_TRY(find_segments(worker, &build->recording->streams.items[worker->task->stream],
-			     &count));
-	for (uint32_t i = 0; i < count; i++)
-		worker->segments[i].cell = first_cell + i;
-	TW_TRY(tw_tally_run(worker->tally, worker->segments, count, add_slices, worker));
+				     TW_GRID_MEMO_BYTES / build->worker_count, NULL, &worker->tally));
+	TW_TRY(tw_grid_cut(build->recording, build->plan.items[task], &worker->cut));
+	for (uint32_t i = 0; i < worker->cut.count; i++)
+		worker->cut.segments[i].cell = first_cell + i;
+	TW_TRY(tw_tally_run(worker->tally, worker->cut.segments, worker->cut.count, add_slices, worker));
 	TW_SORT(&worker->task->slices, compare_places);
 	return NULL;
 }
@@ -178,13 +140,10 @@ struct tw_error *tw_index_build(struct tw_index *index, const struct tw_recordin
 			       .graph = graph,
 			       .filter_lock = PTHREAD_MUTEX_INITIALIZER,
 			       .filter = &index->filter };
-	unsigned jobs = TW_MIN(options->jobs ? options->jobs : tw_processor_count(), MAX_JOBS);
-	for (uint32_t stream = 0; stream < recording->streams.count; stream++)
-		for (uint64_t start = 0; start < recording->streams.items[stream].info.size_bytes;
-		     start += TASK_BYTES)
-			TW_TRY(TW_PUSH(&build.tasks,
-				       (struct task){ .stream = stream, .start = start }));
-	build.worker_count = (unsigned)TW_MIN(jobs, build.tasks.count);
+	TW_TRY(tw_grid_plan(recording, &build.plan));
+	TW_EACH (planned, &build.plan)
+		TW_TRY(TW_PUSH(&build.tasks, (struct task){ .stream = planned->stream }));
+	build.worker_count = tw_worker_count(options->jobs, build.tasks.count);
 	TW_NEED(build.workers = calloc(build.worker_count + 1, sizeof *build.workers));
 	if (!build.worker_count)
 		return NULL;

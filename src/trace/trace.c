@@ -70,13 +70,13 @@ static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *im
 	return TW_PUSH(&trace->images, info);
 }
 
-static struct tw_error *report_images(struct tw_trace *trace)
+struct tw_error *tw_trace_report_images(struct tw_trace *trace, bool has_gaps)
 {
 	TW_EACH (image, &trace->recording.memory.images.all)
 		if ((*image)->findings)
 			TW_TRY(report_image(trace, *image));
 	uint64_t unmapped = trace->graph->lowest_unmapped;
-	if (unmapped == TW_UNKNOWN || !trace->info.gaps)
+	if (unmapped == TW_UNKNOWN || !has_gaps)
 		return NULL;
 	return tw_recording_warn(
 		&trace->recording,
@@ -117,7 +117,7 @@ static struct tw_error *summarise(struct tw_trace *trace)
 	}
 	TW_EACH (stream, &recording->streams)
 		info->trace_bytes += stream->info.size_bytes;
-	TW_TRY(report_images(trace));
+	TW_TRY(tw_trace_report_images(trace, info->gaps));
 	tw_errata_text(recording->config.errata, trace->errata);
 	info->source =
 		recording->samples.count && !recording->streams.count ? "samples" : "intel-pt";
@@ -134,8 +134,14 @@ static struct tw_error *summarise(struct tw_trace *trace)
 	return NULL;
 }
 
-struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *given,
+struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *options,
 			       struct tw_trace **out)
+{
+	return tw_trace_open_file(path, &(struct tw_file){ 0 }, options, NULL, out);
+}
+
+struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file, const struct tw_open_options *given,
+			       const char *const *hints, struct tw_trace **out)
 {
 	struct tw_open_options options;
 	TW_TRY(tw_options_copy(given, &options, sizeof options));
@@ -150,7 +156,9 @@ struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *g
 	pthread_mutex_init(&trace->histories_lock, NULL);
 	for (size_t i = 0; i < options.source_map_count; i++)
 		TW_TRY(tw_source_texts_map(&trace->sources, options.source_maps[i]));
-	TW_TRY(tw_recording_init(&trace->recording, path, &options));
+	trace->recording.file = *file;
+	*file = (struct tw_file){ 0 };
+	TW_TRY(tw_recording_init(&trace->recording, path, &options, hints));
 	TW_TRY(tw_graph_open(&trace->recording.memory, &trace->graph));
 	if (!(options.flags & TW_OPEN_NO_INDEX))
 		TW_TRY(make_index(trace, &options));

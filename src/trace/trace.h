@@ -23,6 +23,14 @@ struct tw_trace {
 
 TW_DEFINE_AUTO(tw_trace);
 
+// As tw_trace_open(). It takes over `file`, which is either closed or what `path` names. `hints`
+// are as for tw_recording_init().
+struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
+				    const struct tw_open_options *given, const char *const *hints,
+				    struct tw_trace **out);
+// Lists the images that decoding has entered, and warns of those that fell short. Once only.
+struct tw_error *tw_trace_report_images(struct tw_trace *trace, bool has_gaps);
+
 // As in describe.h, from any thread.
 struct tw_error *tw_trace_source_facts(struct tw_trace *trace, uint32_t view, uint64_t address,
 				       enum tw_row_choice choice, struct tw_source_facts *out);

@@ -1,0 +1,47 @@
+// The fields of a perf.data's SAMPLE record.
+#ifndef TW_FORMAT_PERF_SAMPLE_H
+#define TW_FORMAT_PERF_SAMPLE_H
+
+#include "format/perf_reader.h"
+
+#define TW_PERF_BRANCH_BYTES 24
+
+// What the event does not record is 0 or empty. The bytes last until the next record is read.
+struct tw_perf_sample {
+	uint64_t address, time_ns, period;
+	uint32_t pid, tid;
+	// The counters of the event's group, for tw_perf_next_counter().
+	struct tw_reader counters;
+	// Addresses and the markers of their contexts, innermost first.
+	struct tw_bytes chain;
+	// The newest first.
+	struct tw_bytes branches;
+	// The user's registers that the event names, and a copy of the top of that stack.
+	struct tw_bytes registers, stack;
+};
+
+struct tw_perf_branch {
+	uint64_t from, to;
+	// Since the branch before, or 0 if the processor does not say.
+	uint16_t cycles;
+};
+
+// False if the record is too short for the fields of its event.
+bool tw_perf_sample_read(const struct tw_perf_record *record, struct tw_perf_sample *out);
+
+// The next counter's id and its value so far. False after the last.
+bool tw_perf_next_counter(const struct tw_perf_event *event, struct tw_reader *counters,
+			  uint64_t *id, uint64_t *value);
+
+static inline struct tw_perf_branch tw_perf_branch_at(struct tw_bytes branches, size_t index)
+{
+	const uint8_t *entry = branches.data + index * TW_PERF_BRANCH_BYTES;
+	return (struct tw_perf_branch){ tw_load(entry, 8), tw_load(entry + 8, 8),
+					(uint16_t)(tw_load(entry + 16, 8) >> 4) };
+}
+
+// The register with that number of perf's, or TW_UNKNOWN.
+uint64_t tw_perf_register(const struct tw_perf_event *event, const struct tw_perf_sample *sample,
+			  unsigned number);
+
+#endif

@@ -1,0 +1,118 @@
+#include "isa/llvm.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define NEWEST_VERSION 30
+#define OLDEST_VERSION 13
+// The first that can be asked for every extension of AArch64.
+#define VERSION_WITH_ALL 15
+#define PRINT_HEX 2
+
+// From llvm-c/Disassembler.h, whose interface is stable.
+static struct {
+	struct tw_llvm *(*create)(const char *triple, const char *cpu, const char *features,
+				  void *context, int tag_type, void *get_operand, void *look_up);
+	int (*set_options)(struct tw_llvm *llvm, uint64_t options);
+	size_t (*disassemble)(struct tw_llvm *llvm, const uint8_t *bytes, uint64_t size,
+			      uint64_t address, char *text, size_t text_size);
+	void (*dispose)(struct tw_llvm *llvm);
+	int version;
+} api;
+
+static bool find(void *library, const char *name, void *function)
+{
+	void *found = dlsym(library, name);
+	memcpy(function, &found, sizeof found);
+	return found;
+}
+
+static bool bind(void *library)
+{
+	static const char *const targets[] = { "AArch64", "ARM" };
+	static const char *const parts[] = { "TargetInfo", "TargetMC", "Disassembler" };
+	for (size_t i = 0; i < TW_COUNT(targets) * TW_COUNT(parts); i++) {
+		char name[64];
+		void (*initialise)(void);
+		snprintf(name, sizeof name, "LLVMInitialize%s%s", targets[i / TW_COUNT(parts)],
+			 parts[i % TW_COUNT(parts)]);
+		if (!find(library, name, &initialise))
+			return false;
+		initialise();
+	}
+	return find(library, "LLVMCreateDisasmCPUFeatures", &api.create) &&
+	       find(library, "LLVMSetDisasmOptions", &api.set_options) &&
+	       find(library, "LLVMDisasmInstruction", &api.disassemble) &&
+	       find(library, "LLVMDisasmDispose", &api.dispose);
+}
+
+static bool try_library(const char *name, int version)
+{
+	void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+	if (library && bind(library))
+		api.version = version;
+	return api.version;
+}
+
+static void load(void)
+{
+	static const char *const spellings[][2] = { { "libLLVM.so.", ".1" },
+						    { "libLLVM-", ".so.1" },
+						    { "libLLVM-", ".so" } };
+	const char *chosen = secure_getenv("TRACEWALK_LLVM");
+	if (chosen && *chosen) {
+		try_library(chosen, NEWEST_VERSION);
+		return;
+	}
+	for (int version = NEWEST_VERSION; version >= OLDEST_VERSION; version--) {
+		for (size_t i = 0; i < TW_COUNT(spellings); i++) {
+			char name[32];
+			snprintf(name, sizeof name, "%s%d%s", spellings[i][0], version,
+				 spellings[i][1]);
+			if (try_library(name, version))
+				return;
+		}
+	}
+}
+
+struct tw_llvm *tw_llvm_open(enum tw_mode mode)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load);
+	if (!api.version)
+		return NULL;
+	const char *all = api.version >= VERSION_WITH_ALL ? "+all" : "+v8.6a,+sve2,+crypto,+mte";
+	struct tw_llvm *llvm =
+		mode == TW_MODE_AARCH64
+			? api.create("aarch64-linux-gnu", "", all, NULL, 0, NULL, NULL)
+			: api.create(mode == TW_MODE_THUMB ? "thumbv8a-linux-gnueabihf"
+							   : "armv8a-linux-gnueabihf",
+				     "cortex-a76", "", NULL, 0, NULL, NULL);
+	if (llvm)
+		api.set_options(llvm, PRINT_HEX);
+	return llvm;
+}
+
+void tw_llvm_close(struct tw_llvm *llvm)
+{
+	if (llvm)
+		api.dispose(llvm);
+}
+
+bool tw_llvm_format(struct tw_llvm *llvm, struct tw_bytes code, const struct tw_insn *insn,
+		    uint64_t address, char *text, size_t text_size)
+{
+	char raw[160];
+	if (api.disassemble(llvm, code.data, code.size, address, raw, sizeof raw) != code.size)
+		return false;
+	for (char *tab = raw; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
+	char *words = tw_trim(raw), *last = strrchr(words, ' ');
+	// LLVM gives a branch's last operand as a distance.
+	if (insn->target != TW_UNKNOWN && last)
+		snprintf(text, text_size, "%.*s 0x%" PRIx64, (int)(last - words), words, insn->target);
+	else
+		snprintf(text, text_size, "%s", words);
+	return true;
+}

@@ -1,0 +1,62 @@
+// The samples of a perf.data, each with the memory that its process had.
+//
+// Records are in order only within each processor's buffer. So one pass collects the mappings, and
+// a second reads the samples, of which none is kept.
+#ifndef TW_SOURCE_PERF_SAMPLES_H
+#define TW_SOURCE_PERF_SAMPLES_H
+
+#include "format/perf_sample.h"
+#include "source/perf.h"
+
+struct tw_sample {
+	struct tw_perf_sample fields;
+	// The event that the record is of, or NULL after the last sample.
+	const struct tw_perf_event *recorder;
+	// The index of the one that is counted, which may be another of its group.
+	uint32_t event;
+	// Of the process; and an enum tw_perf_misc.
+	uint32_t view, mode;
+};
+
+// A process, from a fork or an exec to the next.
+struct tw_perf_life {
+	uint64_t start_ns;
+	// `earlier` is one more than the index of the pid's life before, or 0.
+	uint32_t space, earlier;
+};
+
+// Starts zeroed but for `source.recording`, which has only been opened.
+struct tw_perf_samples {
+	struct tw_perf_source source;
+	// A view with nothing but the kernel.
+	uint32_t kernel_view;
+	// Where the symbol lay that the kernel's image is named after, or 0.
+	uint64_t kernel_anchor;
+	// Samples that were too short for their fields.
+	uint64_t damaged;
+
+	struct tw_perf_reader reader;
+	uint64_t released;
+	bool is_timed;
+	TW_VEC(struct tw_perf_life) lives;
+	struct tw_map latest_lives;
+	// When each mapping was made.
+	TW_VEC(uint64_t) mapping_times;
+	struct tw_perf_recent_view {
+		uint64_t first_ns, end_ns;
+		uint32_t pid, view;
+	} recent[64];
+	// The last value of each counter that samples read, by its id and thread.
+	TW_VEC(uint64_t) values;
+	struct tw_map value_numbers;
+	bool reads_counters;
+};
+
+struct tw_error *tw_perf_samples_init(struct tw_perf_samples *samples);
+// Whether the event at that index in `source.reader` has any.
+bool tw_perf_samples_has(const struct tw_perf_samples *samples, size_t event);
+// `sample` holds the one before, or starts zeroed.
+struct tw_error *tw_perf_samples_next(struct tw_perf_samples *samples, struct tw_sample *sample);
+void tw_perf_samples_deinit(struct tw_perf_samples *samples);
+
+#endif
