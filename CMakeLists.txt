@@ -41,7 +41,7 @@ endforeach()
 add_library(tracewalk_objects OBJECT ${library_sources})
 target_include_directories(tracewalk_objects PUBLIC include src)
 target_link_libraries(tracewalk_objects PUBLIC PkgConfig::PACKAGED ${ZYDIS} ${IBERTY} Threads::Threads
-  ${CMAKE_DL_LIBS})
+  ${CMAKE_DL_LIBS} m)
 
 add_library(tracewalk_static STATIC)
 add_library(tracewalk_shared SHARED)

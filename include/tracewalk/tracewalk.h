@@ -2,10 +2,12 @@
 #ifndef TRACEWALK_TRACEWALK_H
 #define TRACEWALK_TRACEWALK_H
 
+#include <tracewalk/annotation.h>
 #include <tracewalk/code.h>
 #include <tracewalk/cursor.h>
 #include <tracewalk/export.h>
 #include <tracewalk/packets.h>
+#include <tracewalk/profile.h>
 #include <tracewalk/record.h>
 #include <tracewalk/sites.h>
 #include <tracewalk/trace.h>

@@ -53,6 +53,13 @@ struct tw_error *tw_map_set_text(struct tw_map *map, const char *text, uint32_t 
 	return tw_map_set(map, tw_hash(0, text, size), (uint32_t)tw_hash(1, text, size), value);
 }
 
+void tw_map_clear(struct tw_map *map)
+{
+	if (map->count)
+		memset(map->slots, 0, map->capacity * sizeof *map->slots);
+	map->count = 0;
+}
+
 void tw_map_deinit(struct tw_map *map)
 {
 	free_slots(map);

@@ -38,6 +38,8 @@ struct tw_error *tw_map_set(struct tw_map *map, uint64_t key, uint32_t subkey, u
 uint32_t tw_map_get_text(const struct tw_map *map, const char *text);
 struct tw_error *tw_map_set_text(struct tw_map *map, const char *text, uint32_t value);
 
+// Empties it, and keeps its room.
+void tw_map_clear(struct tw_map *map);
 void tw_map_deinit(struct tw_map *map);
 
 // Chain calls through `seed` to hash several things. Files store the result, so it never changes.

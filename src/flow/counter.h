@@ -43,6 +43,16 @@ static inline uint32_t tw_counter_part(unsigned skipped, unsigned count)
 	return skipped << 8 | count;
 }
 
+static inline unsigned tw_counter_part_skipped(uint32_t part)
+{
+	return part >> 8;
+}
+
+static inline unsigned tw_counter_part_count(uint32_t part)
+{
+	return part & UINT8_MAX;
+}
+
 // Makes room for the block, or sets `failed`.
 bool tw_counter_grow(struct tw_counter *counter, tw_block_counts *counts, uint32_t block);
 

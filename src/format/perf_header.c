@@ -102,10 +102,11 @@ static struct tw_error *read_features(struct tw_perf_reader *reader, uint64_t pr
 {
 	struct tw_reader table = tw_reader_at(reader->file, reader->promised_end,
 					      reader->file.size - reader->promised_end);
-	for (unsigned feature = 0; feature <= TW_PERF_FEATURE_EVENT_DESC; feature++) {
+	for (unsigned feature = 0; feature < 64; feature++) {
 		if (!(present >> feature & 1))
 			continue;
 		struct tw_reader section = read_section(reader, &table);
+		reader->lost_tail |= table.overrun || section.overrun;
 		if (!table.overrun && !section.overrun)
 			TW_TRY(read_feature(reader, feature, section));
 		else if (feature == TW_PERF_FEATURE_BUILD_ID)

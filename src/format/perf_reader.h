@@ -44,6 +44,8 @@ struct tw_perf_reader {
 	const char *cut_short;
 	// The part of the file that lists build ids is missing.
 	bool lost_build_ids;
+	// The file ends before the last of the sections that follow its records.
+	bool lost_tail;
 	// Those read so far.
 	uint64_t record_count;
 

@@ -1,7 +1,6 @@
 #include "image/debug_file.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <zlib.h>
@@ -22,18 +21,19 @@ static bool belongs(const struct tw_image *image, const char *path, GElf_Word ch
 	       tw_build_id_matches(&image->elf.build_id, &elf.build_id);
 }
 
+bool tw_debug_file_path(const char *root, const struct tw_build_id *id, char path[PATH_MAX])
+{
+	char text[TW_BUILD_ID_TEXT_BYTES];
+	tw_build_id_text(id, text);
+	return id->size >= 2 && snprintf(path, PATH_MAX, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, text, text + 2) < PATH_MAX;
+}
+
 static bool find_by_id(const struct tw_debug_file *file, char path[PATH_MAX])
 {
 	const struct tw_build_id *id = &file->image->elf.build_id;
 	const char *const roots[] = { file->sysroot, "" };
-	char text[TW_BUILD_ID_TEXT_BYTES];
-	if (id->size < 2)
-		return false;
-	tw_build_id_text(id, text);
 	for (size_t i = 0; i < TW_COUNT(roots); i++)
-		if (snprintf(path, PATH_MAX, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", roots[i],
-			     text, text + 2) < PATH_MAX &&
-		    belongs(file->image, path, 0))
+		if (tw_debug_file_path(roots[i], id, path) && belongs(file->image, path, 0))
 			return true;
 	return tw_perf_store_path(id, "/debug", path, PATH_MAX) && belongs(file->image, path, 0);
 }

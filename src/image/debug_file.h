@@ -5,6 +5,7 @@
 #include "image/image.h"
 
 #include <elfutils/libdwfl.h>
+#include <limits.h>
 
 // It must not move once opened. A zeroed one is closed.
 struct tw_debug_file {
@@ -15,6 +16,9 @@ struct tw_debug_file {
 	// for.
 	Dwfl_Module *module;
 };
+
+// Where a package would put the debug file with that id, under `root`.
+bool tw_debug_file_path(const char *root, const struct tw_build_id *id, char path[PATH_MAX]);
 
 void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image,
 			const char *sysroot);

@@ -79,6 +79,21 @@ struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uin
 	return NULL;
 }
 
+struct tw_error *tw_describe_unfiled(struct tw_memory *memory, const struct tw_mapping *mapping,
+				     uint64_t address, struct tw_location *out)
+{
+	const struct tw_generated_line *row = find_generated_line(mapping, address);
+	*out = (struct tw_location){ row ? row->file : NULL, row ? row->line : 0, mapping->symbol };
+	if (mapping->symbol)
+		return NULL;
+	TW_TRY(prepare(memory, mapping, TW_NAMES_SYMBOLS, &address));
+	struct tw_symbols *symbols = &mapping->image->names->symbols;
+	struct tw_symbol_entry *entry = tw_symbols_find(symbols, address, false);
+	if (entry)
+		TW_NEED(out->function = tw_symbols_name(symbols, entry));
+	return NULL;
+}
+
 struct tw_error *tw_describe_function(struct tw_memory *memory, uint32_t view, uint64_t address,
 				      struct tw_function_facts *out)
 {

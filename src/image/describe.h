@@ -12,6 +12,10 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uint64_t address,
 				    enum tw_row_choice choice, struct tw_source_facts *out);
 
+// The function and any line of generated code, or of code that only a list names.
+struct tw_error *tw_describe_unfiled(struct tw_memory *memory, const struct tw_mapping *mapping,
+				     uint64_t address, struct tw_location *out);
+
 struct tw_function_facts {
 	// Of the function, or of the part that was split off one; or TW_UNKNOWN.
 	uint64_t start, end;

@@ -10,7 +10,7 @@ bool tw_is_elf(struct tw_bytes bytes)
 	return bytes.size >= SELFMAG && !memcmp(bytes.data, ELFMAG, SELFMAG);
 }
 
-static void read_notes(struct tw_elf *elf, struct tw_reader in, uint64_t alignment)
+void tw_elf_read_notes(struct tw_elf *elf, struct tw_reader in, uint64_t alignment)
 {
 	const uint8_t *start = in.at;
 	while (tw_reader_left(&in) && !in.overrun) {
@@ -59,8 +59,10 @@ static struct tw_error *read_headers(struct tw_elf *elf, Elf *handle, struct tw_
 			return tw_error_new(TW_ERR_FORMAT, "damaged ELF program header (%s)",
 					    elf_errmsg(-1));
 		if (part.p_type == PT_NOTE)
-			read_notes(elf, tw_reader_at(bytes, part.p_offset, part.p_filesz),
+			tw_elf_read_notes(elf, tw_reader_at(bytes, part.p_offset, part.p_filesz),
 				   part.p_align == 8 ? 8 : 4);
+		// A debug file keeps of its code's segment only the headers that it starts with.
+		elf->has_code |= part.p_type == PT_LOAD && (part.p_flags & PF_X) && part.p_filesz > part.p_memsz / 2;
 		if (part.p_type == PT_LOAD && part.p_filesz)
 			TW_TRY(TW_PUSH(&elf->segments,
 				       (struct tw_elf_segment){ part.p_vaddr, part.p_offset,

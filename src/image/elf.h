@@ -28,12 +28,16 @@ struct tw_elf {
 	// Whether there is a disassembler for it, and the mode of code that is not marked otherwise.
 	bool is_known, is_32_bit;
 	enum tw_mode mode;
+	bool has_code;
 };
 
 bool tw_is_elf(struct tw_bytes bytes);
 // `elf` starts zeroed, and needs tw_elf_deinit() even after a failure.
 struct tw_error *tw_elf_init(struct tw_elf *elf, struct tw_bytes bytes);
 void tw_elf_deinit(struct tw_elf *elf);
+
+// Takes the build id, if it is among those notes.
+void tw_elf_read_notes(struct tw_elf *elf, struct tw_reader in, uint64_t alignment);
 
 // The address of a byte of the file, or TW_UNKNOWN if no segment's pages hold it.
 uint64_t tw_elf_address(const struct tw_elf *elf, uint64_t offset);

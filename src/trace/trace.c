@@ -227,6 +227,19 @@ struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id
 	return NULL;
 }
 
+struct tw_error *tw_trace_find_range(const struct tw_trace *trace, tw_thread_id id, uint64_t first,
+				     uint64_t last, const struct tw_indexed_thread **out)
+{
+	TW_TRY(tw_trace_find_thread(trace, id, out));
+	uint64_t total = (*out)->info.instructions;
+	if (!first || first > last || first > TW_MAX(total, 1))
+		return tw_error_new(TW_ERR_USAGE,
+				    "instructions %" PRIu64 " to %" PRIu64
+				    " are no range in thread %" PRIu32 ", which has 1 to %" PRIu64,
+				    first, last, id, total);
+	return NULL;
+}
+
 struct tw_error *tw_trace_error_changed(void)
 {
 	return tw_error_new(

@@ -40,6 +40,9 @@ struct tw_error *tw_trace_function_facts(struct tw_trace *trace, uint32_t view, 
 // Fails with TW_ERR_NOT_FOUND if there is no such thread.
 struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id id,
 				      const struct tw_indexed_thread **out);
+// The same, and fails as tw_walk_open() does if those are none of its instructions.
+struct tw_error *tw_trace_find_range(const struct tw_trace *trace, tw_thread_id id, uint64_t first,
+				     uint64_t last, const struct tw_indexed_thread **out);
 // For a slice that does not decode to what the index says.
 TW_RETURNS_ERROR struct tw_error *tw_trace_error_changed(void);
 

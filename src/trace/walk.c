@@ -25,13 +25,8 @@ struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t 
 			      uint64_t last, struct tw_walk **out)
 {
 	const struct tw_indexed_thread *thread;
-	TW_TRY(tw_trace_find_thread(trace, id, &thread));
+	TW_TRY(tw_trace_find_range(trace, id, first, last, &thread));
 	uint64_t total = thread->info.instructions;
-	if (!first || first > last || first > TW_MAX(total, 1))
-		return tw_error_new(TW_ERR_USAGE,
-				    "instructions %" PRIu64 " to %" PRIu64
-				    " are no range in thread %" PRIu32 ", which has 1 to %" PRIu64,
-				    first, last, id, total);
 	struct tw_walk *walk = *out = calloc(1, sizeof *walk);
 	TW_NEED(walk);
 	walk->trace = trace;

@@ -1,0 +1,154 @@
+#include "analysis/stalls.h"
+
+#include <math.h>
+
+// No processor retires more instructions than this in a cycle, and one that is not stalled takes
+// about this many cycles for them.
+#define WINDOW 8
+#define WINDOW_CYCLES 2.0
+// Windows this close to the least differ from it by chance, and are averaged with it.
+#define CLUSTER_RATIO 1.5
+#define MIN_CLASS_SAMPLES 30
+
+// A hybrid processor has an event for each kind of core, as in cpu_atom/cycles/.
+static bool is_same_event(const struct tw_event_info *a, const struct tw_event_info *b)
+{
+	const char *first = strchr(a->name, '/'), *second = strchr(b->name, '/');
+	return a == b || (b->is_sampled && first && second && !strcmp(first, second));
+}
+
+// perf's modifiers follow a colon or a slash, and p or P asks for the instruction itself.
+static bool is_precise(const char *name)
+{
+	const char *slash = strrchr(name, '/'), *modifiers = slash ? slash : strchr(name, ':');
+	return modifiers && strpbrk(modifiers, "pP");
+}
+
+static void choose_event(const struct tw_annotation *annotation, struct tw_stalls *stalls)
+{
+	const struct tw_cost *costs = annotation->info.costs;
+	stalls->event = TW_NO_INDEX;
+	for (uint32_t i = 0; i < annotation->event_count; i++) {
+		const struct tw_event_info *event = &annotation->profile->events.items[i].info;
+		if (event->is_sampled && tw_event_is_time(event) &&
+		    costs[i].count > (stalls->event == TW_NO_INDEX ? 0 : costs[stalls->event].count))
+			stalls->event = i;
+	}
+}
+
+// How much of what enters a block comes by that edge, up to a factor.
+static double weigh(const struct tw_annotation *annotation, const struct tw_annotated_edge *edge, uint32_t event)
+{
+	const struct tw_annotated_block *from = &annotation->blocks.items[edge->from];
+	return edge->count != TW_UNKNOWN ? (double)edge->count : (double)from->costs[event].count / from->count;
+}
+
+// An interrupt is taken once the stalled instruction has finished, so it shows the next one.
+static struct tw_error *undo_skid(const struct tw_annotation *annotation, struct tw_stalls *stalls)
+{
+	const struct tw_annotated_block *blocks = annotation->blocks.items;
+	double *times = stalls->times;
+	TW_AUTO_FREE struct { double time, inflow; } *entries = calloc(annotation->blocks.count, sizeof *entries);
+	TW_NEED(entries);
+	TW_EACH (edge, &annotation->edges)
+		entries[edge->to].inflow += weigh(annotation, edge, stalls->event);
+	for (uint32_t i = 0; i < annotation->instructions.count; i++) {
+		uint32_t block = annotation->instructions.items[i].block;
+		bool leads = i == blocks[block].first;
+		// A `rep` is interrupted between its rounds.
+		if (annotation->decoded.items[i].repeats || (leads && !entries[block].inflow))
+			continue;
+		*(leads ? &entries[block].time : &times[i - 1]) += times[i];
+		times[i] = 0;
+	}
+	TW_EACH (edge, &annotation->edges)
+		if (entries[edge->to].inflow)
+			times[blocks[edge->from].first + blocks[edge->from].count - 1] +=
+				entries[edge->to].time * weigh(annotation, edge, stalls->event) / entries[edge->to].inflow;
+	return NULL;
+}
+
+struct tw_error *tw_stalls_find(const struct tw_annotation *annotation, struct tw_stalls *stalls)
+{
+	const struct tw_profile_event *events = annotation->profile->events.items;
+	choose_event(annotation, stalls);
+	if (stalls->event == TW_NO_INDEX)
+		return NULL;
+	for (size_t event = 0; event < annotation->event_count; event++) {
+		if (!is_same_event(&events[stalls->event].info, &events[event].info))
+			continue;
+		stalls->whole += (double)events[event].info.total.weight;
+		stalls->total += (double)annotation->info.costs[event].weight;
+		stalls->sample_count += (double)annotation->info.costs[event].count;
+		for (size_t i = 0; i < annotation->instructions.count; i++)
+			stalls->times[i] += (double)annotation->instructions.items[i].costs[event].weight;
+	}
+	return is_precise(events[stalls->event].info.name) ? NULL : undo_skid(annotation, stalls);
+}
+
+// The time of one cycle at every execution, from the least stalled stretches of a class's times.
+static double find_least_stalled(const double *times, size_t count, double sample_time)
+{
+	size_t width = TW_MIN(count, WINDOW), members = 0;
+	double least = INFINITY, sum = 0;
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t start = 0; start < count; start++) {
+			double window = 0;
+			for (size_t i = 0; i < width; i++)
+				window += times[(start + i) % count];
+			least = fmin(least, window);
+			// A small number of samples is uncertain by its square root.
+			if (pass && window <= CLUSTER_RATIO * least + 2 * sqrt(sample_time * (least + sample_time))) {
+				sum += window;
+				members++;
+			}
+		}
+	}
+	return sum / (double)members / fmax(1, WINDOW_CYCLES * (double)width / WINDOW);
+}
+
+struct member {
+	uint64_t class;
+	uint32_t instruction;
+};
+
+static int compare_members(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+	return a->class != b->class ? TW_COMPARE(a->class, b->class) : TW_COMPARE(a->instruction, b->instruction);
+}
+
+static struct tw_error *list_members(const struct tw_annotation *annotation, const struct tw_stalls *stalls,
+				     struct member *members)
+{
+	TW_AUTO_FREE uint64_t *classes = calloc(annotation->blocks.count, sizeof *classes);
+	TW_AUTO_FREE bool *is_entered = calloc(annotation->blocks.count, sizeof *is_entered);
+	TW_NEED(classes && is_entered);
+	for (size_t block = 0; block < annotation->blocks.count; block++)
+		is_entered[block] = annotation->blocks.items[block].costs[stalls->event].count;
+	TW_TRY(tw_annotation_find_classes(annotation, is_entered, classes));
+	for (uint32_t i = 0; i < annotation->instructions.count; i++)
+		members[i] = (struct member){ classes[annotation->instructions.items[i].block], i };
+	qsort(members, annotation->instructions.count, sizeof *members, compare_members);
+	return NULL;
+}
+
+struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotation,
+					     const struct tw_stalls *stalls, double *frequencies)
+{
+	size_t count = annotation->instructions.count;
+	double sample_time = stalls->total / stalls->sample_count;
+	TW_AUTO_FREE struct member *members = calloc(count, sizeof *members);
+	TW_AUTO_FREE double *times = calloc(count, sizeof *times);
+	TW_NEED(members && times);
+	TW_TRY(list_members(annotation, stalls, members));
+	for (size_t first = 0, end; first < count; first = end) {
+		double total = 0;
+		for (end = first; end < count && members[end].class == members[first].class; end++)
+			total += times[end] = stalls->times[members[end].instruction];
+		double frequency = total < MIN_CLASS_SAMPLES * sample_time ? 0 : find_least_stalled(times + first, end - first, sample_time);
+		for (size_t i = first; i < end; i++)
+			frequencies[members[i].instruction] = frequency;
+	}
+	return NULL;
+}

@@ -1,0 +1,343 @@
+// Follows a trace's call stack through every block.
+//
+// For rows, no stack is kept. A group inherits all that runs while one of its calls is open, less
+// its own instructions in that time, and workers share the trace. To be saved, each distinct stack
+// is kept instead, by one worker and up to a limit.
+#include "analysis/trace_places.h"
+#include "base/workers.h"
+#include "trace/expansion.h"
+
+#define NO_PLACE UINT32_MAX
+// A stack is kept for each instruction, and takes about 60 bytes.
+#define MAX_KEPT_NODES 3000000
+
+struct frame {
+	uint32_t call, place;
+	// Of the stack up to and with this call, if stacks are kept.
+	uint32_t node;
+};
+
+struct standing {
+	// It wraps while calls are open, since their start has been taken off.
+	uint64_t inherited;
+	uint64_t open_calls;
+};
+
+struct worker {
+	struct following *following;
+	struct tw_expander expander;
+	struct tw_expansion expansion;
+	TW_VEC(struct frame) frames;
+	TW_VEC(uint32_t) chain;
+	// By group.
+	struct standing *standings;
+	// The instructions that this worker has followed.
+	uint64_t now;
+};
+
+struct thread {
+	const struct tw_history *history;
+	// By call, the place that made it.
+	uint32_t *sites;
+	// The tasks of the threads before it.
+	uint64_t first_task;
+};
+
+struct following {
+	struct tw_trace_places *known;
+	struct tw_excerpt excerpt;
+	bool keeps, has_overflowed;
+	TW_VEC(struct thread) threads;
+	// By block: the one group that all of it is in, or 0.
+	uint32_t *lone_groups;
+	struct worker *workers;
+	unsigned worker_count;
+	tw_costs by_node;
+};
+
+static void deinit_following(struct following *following)
+{
+	for (unsigned i = 0; following->workers && i < following->worker_count; i++) {
+		struct worker *worker = &following->workers[i];
+		tw_expander_deinit(&worker->expander);
+		tw_expansion_deinit(&worker->expansion);
+		free(worker->frames.items);
+		free(worker->chain.items);
+		free(worker->standings);
+	}
+	TW_EACH (thread, &following->threads)
+		free(thread->sites);
+	free(following->threads.items);
+	free(following->workers);
+	free(following->lone_groups);
+	free(following->by_node.items);
+}
+
+static inline const uint32_t *groups_of(const struct worker *worker, uint32_t place)
+{
+	const struct tw_groups *groups = &worker->following->known->profile->groups;
+	return groups->members.items + groups->sets.items[place] - 1;
+}
+
+static inline uint32_t top_node(const struct worker *worker)
+{
+	return worker->frames.count ? worker->frames.items[worker->frames.count - 1].node : 0;
+}
+
+static inline struct tw_error *enter(struct worker *worker, uint32_t call, uint32_t place)
+{
+	struct frame frame = { call, place, top_node(worker) };
+	if (place != NO_PLACE && worker->following->keeps) {
+		TW_TRY(tw_profile_find_node(worker->following->known->profile, place, &frame.node));
+	} else if (place != NO_PLACE) {
+		for (const uint32_t *group = groups_of(worker, place); *group; group++) {
+			struct standing *standing = &worker->standings[*group];
+			standing->inherited -= worker->now * !standing->open_calls++;
+		}
+	}
+	return TW_PUSH(&worker->frames, frame);
+}
+
+static inline void leave(struct worker *worker)
+{
+	uint32_t place = worker->frames.items[--worker->frames.count].place;
+	if (place == NO_PLACE || worker->following->keeps)
+		return;
+	for (const uint32_t *group = groups_of(worker, place); *group; group++) {
+		struct standing *standing = &worker->standings[*group];
+		standing->inherited += worker->now * !--standing->open_calls;
+	}
+}
+
+// Makes the frames those of any stack.
+static struct tw_error *rebuild(struct worker *worker, const struct thread *thread, uint32_t stack)
+{
+	const struct tw_history *history = thread->history;
+	worker->chain.count = 0;
+	for (const struct tw_call *call;
+	     stack && (call = tw_expansion_call(&worker->expansion, history, stack))->kind != TW_CALL_BOTTOM;
+	     stack = call->parent)
+		TW_TRY(TW_PUSH(&worker->chain, stack));
+	size_t shared = 0, count = worker->chain.count;
+	while (shared < count && shared < worker->frames.count &&
+	       worker->frames.items[shared].call == worker->chain.items[count - 1 - shared])
+		shared++;
+	while (worker->frames.count > shared)
+		leave(worker);
+	for (size_t i = count - shared; i--;) {
+		uint32_t call = worker->chain.items[i];
+		TW_TRY(enter(worker, call, call < history->calls.count ? thread->sites[call] : NO_PLACE));
+	}
+	return NULL;
+}
+
+static inline const uint32_t *places_of(const struct tw_trace_places *known, uint32_t block)
+{
+	return known->places.items + known->starts.items[block] - 1;
+}
+
+static inline bool has_places(const struct tw_trace_places *known, uint32_t block)
+{
+	return block < known->starts.count && known->starts.items[block];
+}
+
+// `pass` has another stack than the one before it.
+static inline struct tw_error *change_stack(struct worker *worker, const struct thread *thread,
+					    const struct tw_pass *pass)
+{
+	struct tw_trace_places *known = worker->following->known;
+	size_t count = worker->frames.count;
+	if (count > 1 && worker->frames.items[count - 2].call == pass->stack) {
+		leave(worker);
+		return NULL;
+	}
+	if (pass->stack < thread->history->calls.count ||
+	    tw_expansion_call(&worker->expansion, thread->history, pass->stack)->parent != pass[-1].stack)
+		return rebuild(worker, thread, pass->stack);
+	uint32_t block = pass[-1].block;
+	return enter(worker, pass->stack,
+		     places_of(known, block)[tw_graph_block(known->trace->graph, block)->count - 1]);
+}
+
+static struct tw_error *run_slowly(struct worker *worker, const uint32_t *places, size_t count)
+{
+	struct following *following = worker->following;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t node = top_node(worker);
+		if (!following->keeps) {
+			for (const uint32_t *group = groups_of(worker, places[i]); *group; group++)
+				worker->standings[*group].inherited -= !!worker->standings[*group].open_calls;
+		} else if (node) {
+			TW_TRY(tw_profile_find_node(following->known->profile, places[i], &node));
+			TW_TRY(tw_costs_add(&following->by_node, node, (struct tw_cost){ 1, 1 }));
+		}
+	}
+	return NULL;
+}
+
+static struct tw_error *follow(struct worker *worker, const struct thread *thread, struct tw_turn_window window)
+{
+	const struct following *following = worker->following;
+	const tw_passes *passes = &worker->expansion.passes;
+	uint32_t stack = passes->items->stack;
+	TW_TRY(rebuild(worker, thread, stack));
+	for (const struct tw_pass *pass = passes->items; pass < passes->items + passes->count; pass++) {
+		if (pass->stack != stack)
+			TW_TRY(change_stack(worker, thread, pass));
+		stack = pass->stack;
+		uint64_t first = TW_MAX(pass->offset, window.first), end = TW_MIN(pass[1].offset, window.end);
+		if (TW_UNLIKELY(first >= end))
+			continue;
+		if (TW_UNLIKELY(!has_places(following->known, pass->block)))
+			return tw_trace_error_changed();
+		uint32_t group = following->lone_groups[pass->block];
+		if (TW_LIKELY(group))
+			worker->standings[group].inherited -= (end - first) * !!worker->standings[group].open_calls;
+		else
+			TW_TRY(run_slowly(worker, places_of(following->known, pass->block) + (first - pass->offset), end - first));
+		worker->now += end - first;
+	}
+	while (worker->frames.count)
+		leave(worker);
+	return NULL;
+}
+
+// Calls that were made before the excerpt have places too.
+static struct tw_error *add_early_places(struct worker *worker, struct tw_turn_window window)
+{
+	const uint32_t *places;
+	TW_EACH (pass, &worker->expansion.passes)
+		if (pass->offset < window.first)
+			TW_TRY(tw_trace_places_of_block(worker->following->known, pass->block, &places));
+	return NULL;
+}
+
+static struct tw_error *run_task(void *context, unsigned number, size_t task)
+{
+	struct following *following = context;
+	struct worker *worker = &following->workers[number];
+	const struct thread *thread = &following->threads.items[TW_RANK(&following->threads, first_task, task) - 1];
+	const struct tw_stretch *stretch = &thread->history->stretches.items[task - thread->first_task];
+	struct tw_turn_window window = tw_excerpt_window(following->excerpt, stretch->slice);
+	if (following->keeps && following->known->profile->nodes.count > MAX_KEPT_NODES)
+		following->has_overflowed = true;
+	if (window.first >= window.end || following->has_overflowed)
+		return NULL;
+	TW_TRY(tw_expand(&worker->expander, thread->history, stretch, &worker->expansion));
+	while (worker->expansion.passes.items[worker->expansion.passes.count - 1].offset >= window.end)
+		worker->expansion.passes.count--;
+	return follow(worker, thread, window);
+}
+
+static struct tw_error *add_thread(struct following *following, tw_thread_id id, size_t *task_count)
+{
+	struct tw_trace *trace = following->known->trace;
+	struct thread made = { .first_task = *task_count };
+	TW_TRY(tw_history_get(trace, id, &made.history));
+	TW_TRY(TW_PUSH(&following->threads, made));
+	uint32_t *sites = following->threads.items[following->threads.count - 1].sites =
+		calloc(made.history->calls.count + 1, sizeof *sites);
+	TW_CLEANUP(tw_map_deinit) struct tw_map seen = { 0 };
+	TW_NEED(sites);
+	*task_count += made.history->stretches.count;
+	TW_EACH (call, &made.history->calls) {
+		struct tw_extent extent;
+		uint64_t address = tw_call_site(call);
+		uint32_t *site = sites++;
+		*site = tw_map_get(&seen, address, call->view) - 1;
+		if (*site != NO_PLACE || call->address == TW_UNKNOWN || call->kind == TW_CALL_BOTTOM)
+			continue;
+		bool is_mapped = tw_memory_find(&trace->recording.memory, call->view, address, &extent);
+		TW_TRY(tw_trace_places_find(following->known, is_mapped ? extent.mapping : NULL, address, site));
+		TW_TRY(tw_map_set(&seen, address, call->view, *site + 1));
+	}
+	return NULL;
+}
+
+// Workers cannot look up names, so every place gets its groups first.
+static struct tw_error *find_groups(struct following *following)
+{
+	struct tw_trace_places *known = following->known;
+	const struct tw_groups *groups = &known->profile->groups;
+	uint32_t set;
+	TW_NEED(following->lone_groups = calloc(known->starts.count + 1, sizeof(uint32_t)));
+	if (following->keeps)
+		return NULL;
+	for (uint32_t place = 0; place < known->profile->places.count; place++)
+		TW_TRY(tw_groups_find_set(known->profile, place, &set));
+	for (uint32_t block = 0; block < known->starts.count; block++) {
+		if (!has_places(known, block))
+			continue;
+		const uint32_t *places = places_of(known, block);
+		unsigned count = tw_graph_block(known->trace->graph, block)->count;
+		while (count && groups->sets.items[places[count - 1]] == groups->sets.items[*places])
+			count--;
+		const uint32_t *members = groups->members.items + groups->sets.items[*places] - 1;
+		following->lone_groups[block] = count || members[1] ? 0 : *members;
+	}
+	return NULL;
+}
+
+static struct tw_error *prepare(struct following *following, size_t *task_count)
+{
+	struct tw_trace *trace = following->known->trace;
+	struct tw_excerpt excerpt = following->excerpt;
+	TW_EACH (thread, &trace->index.threads)
+		if (thread->info.instructions && (!excerpt.thread || thread == excerpt.thread))
+			TW_TRY(add_thread(following, thread->info.id, task_count));
+	following->worker_count = tw_worker_count(following->keeps ? 1 : following->known->profile->reading.jobs, *task_count);
+	TW_NEED(following->workers = calloc(following->worker_count + 1, sizeof *following->workers));
+	for (unsigned i = 0; i < following->worker_count; i++) {
+		following->workers[i].following = following;
+		tw_expander_init(&following->workers[i].expander, trace);
+	}
+	if (excerpt.thread && *task_count) {
+		const struct tw_history *history = following->threads.items->history;
+		const struct tw_stretch *first = &history->stretches.items[TW_RANK(&history->stretches, position, excerpt.first - 1) - 1];
+		TW_TRY(tw_expand(&following->workers->expander, history, first, &following->workers->expansion));
+		TW_TRY(add_early_places(following->workers, tw_excerpt_window(excerpt, first->slice)));
+	}
+	TW_TRY(find_groups(following));
+	for (unsigned i = 0; i < following->worker_count; i++)
+		TW_NEED(following->workers[i].standings =
+				calloc(following->known->profile->groups.all.count + 1, sizeof(struct standing)));
+	return NULL;
+}
+
+static struct tw_error *hand_in(const struct following *following, struct tw_profile_event *event)
+{
+	struct tw_profile *profile = following->known->profile;
+	if (following->has_overflowed)
+		return tw_profile_warn(profile, false,
+				       "%s has too many distinct stacks to keep, so only its self costs are "
+				       "saved; --from and --to choose a part of it",
+				       profile->input);
+	event->info.has_stacks = true;
+	for (size_t node = 0; node < following->by_node.count; node++)
+		TW_TRY(tw_costs_add(&event->by_node, node, following->by_node.items[node]));
+	for (unsigned i = 0; i < following->worker_count; i++) {
+		for (size_t group = 1; group <= profile->groups.all.count; group++) {
+			uint64_t inherited = following->workers[i].standings[group].inherited;
+			TW_TRY(tw_costs_add(&event->inherited, group, (struct tw_cost){ inherited, inherited }));
+		}
+	}
+	return NULL;
+}
+
+struct tw_error *tw_add_trace_stacks(struct tw_trace_places *known, struct tw_excerpt excerpt, uint32_t event)
+{
+	struct tw_profile *profile = known->profile;
+	TW_CLEANUP(deinit_following)
+	struct following following = { known, excerpt, .keeps = profile->flags & TW_PROFILE_KEEP_STACKS };
+	size_t task_count = 0;
+	TW_TRY(prepare(&following, &task_count));
+	if (!task_count)
+		return NULL;
+	TW_TRY(tw_work_run(&(struct tw_work){ .task_count = task_count,
+					      .worker_count = following.worker_count,
+					      .run = run_task,
+					      .context = &following,
+					      .progress = profile->reading.progress,
+					      .progress_context = profile->reading.progress_context }));
+	return hand_in(&following, &profile->events.items[event]);
+}
