@@ -59,10 +59,12 @@ struct tw_annotated_instruction {
 	struct tw_estimate estimate;
 	/** For the first instruction of a part that was split off, that part's name; or NULL. */
 	const char *part;
-	/** Where a direct branch goes, or TW_UNKNOWN; and the symbol there, whose name may be NULL. */
+	/** Where a direct branch goes, or TW_UNKNOWN; and the symbol there, whose name may be NULL.
+	 */
 	uint64_t target;
 	struct tw_symbol target_symbol;
-	/** For a conditional branch, how often it was seen to run and to be taken; or TW_UNKNOWN. */
+	/** For a conditional branch, how often it was seen to run and to be taken; or TW_UNKNOWN.
+	 */
 	uint64_t runs, taken;
 	/** Indices. A jump within the procedure has a @c destination, which is an instruction's. */
 	uint32_t block, line, destination;

@@ -55,8 +55,8 @@ TW_API struct tw_error *tw_profile_choose_image(struct tw_profile *profile, cons
 
 /**
  * Add a perf.data, a callgrind file, a pprof profile, or anything that tw_trace_open() takes. What
- * is whole of a file that was cut short is used, with a warning. Fails as tw_trace_open() does; part
- * of the file may have been added by then.
+ * is whole of a file that was cut short is used, with a warning. Fails as tw_trace_open() does;
+ * part of the file may have been added by then.
  */
 TW_API struct tw_error *tw_profile_add_file(struct tw_profile *profile, const char *path);
 

@@ -30,9 +30,10 @@ static void deinit_listing(struct listing *listing)
 static struct tw_error *name_target(struct tw_annotation *annotation,
 				    struct tw_annotated_instruction *instruction)
 {
-	const struct tw_symbol_entry *entry =
-		tw_symbols_find(&annotation->binary->image->names->symbols, instruction->target, false);
-	instruction->target_symbol = (struct tw_symbol){ .image = annotation->binary->name, .image_address = instruction->target };
+	const struct tw_symbol_entry *entry = tw_symbols_find(
+		&annotation->binary->image->names->symbols, instruction->target, false);
+	instruction->target_symbol = (struct tw_symbol){ .image = annotation->binary->name,
+							 .image_address = instruction->target };
 	if (instruction->target == TW_UNKNOWN || !entry)
 		return NULL;
 	instruction->target_symbol.offset = instruction->target - entry->address;
@@ -43,13 +44,17 @@ static struct tw_error *name_target(struct tw_annotation *annotation,
 static struct tw_error *list_part(struct listing *listing, const struct tw_procedure_part *part)
 {
 	struct tw_annotation *annotation = listing->annotation;
-	struct listed_part listed = { part->start, part->start, (uint32_t)annotation->instructions.count, 0 };
-	for (struct tw_bytes code; listed.end < part->end && (code = tw_binary_code(annotation->binary, listed.end)).size; listed.count++) {
+	struct listed_part listed = { part->start, part->start,
+				      (uint32_t)annotation->instructions.count, 0 };
+	for (struct tw_bytes code;
+	     listed.end < part->end && (code = tw_binary_code(annotation->binary, listed.end)).size;
+	     listed.count++) {
 		struct tw_code_mark mark = tw_binary_mark(annotation->binary, listed.end);
 		struct tw_insn insn;
 		char text[TEXT_BYTES];
 		code.size = TW_MIN(code.size, part->end - listed.end);
-		tw_disassemble(&listing->disassembler, mark.mode, mark.is_data, code, listed.end, &insn, text, sizeof text);
+		tw_disassemble(&listing->disassembler, mark.mode, mark.is_data, code, listed.end,
+			       &insn, text, sizeof text);
 		struct tw_annotated_instruction instruction = {
 			.address = listed.end,
 			.text = tw_arena_string(&annotation->arena, text),
@@ -80,7 +85,8 @@ static uint32_t find_instruction(const struct listing *listing, uint64_t address
 		if (address >= part->start && address < part->end)
 			return part->first - 1 +
 			       (uint32_t)tw_rank(all + part->first, part->count, sizeof *all,
-						 offsetof(struct tw_annotated_instruction, address), address);
+						 offsetof(struct tw_annotated_instruction, address),
+						 address);
 	return TW_NO_INDEX;
 }
 
@@ -88,7 +94,8 @@ static uint64_t address_of(const struct tw_annotation *annotation, uint32_t numb
 {
 	const struct tw_place *place = &annotation->profile->places.items[number];
 	const struct tw_basis *basis = &annotation->profile->binaries.bases.items[place->basis];
-	return basis->binary == annotation->binary ? tw_basis_address(basis, place->value) : TW_UNKNOWN;
+	return basis->binary == annotation->binary ? tw_basis_address(basis, place->value)
+						   : TW_UNKNOWN;
 }
 
 static struct tw_error *add_costs(struct listing *listing)
@@ -100,9 +107,12 @@ static struct tw_error *add_costs(struct listing *listing)
 	for (uint32_t place = 0; place < profile->places.count; place++) {
 		uint64_t address = address_of(annotation, place);
 		uint32_t index = find_instruction(listing, address);
-		for (size_t event = 0; index != TW_NO_INDEX && event < annotation->event_count; event++) {
-			const struct tw_annotated_instruction *instruction = &annotation->instructions.items[index];
-			struct tw_cost cost = tw_costs_get(&profile->events.items[event].by_place, place);
+		for (size_t event = 0; index != TW_NO_INDEX && event < annotation->event_count;
+		     event++) {
+			const struct tw_annotated_instruction *instruction =
+				&annotation->instructions.items[index];
+			struct tw_cost cost =
+				tw_costs_get(&profile->events.items[event].by_place, place);
 			tw_cost_add((struct tw_cost *)&instruction->costs[event], cost);
 			tw_cost_add((struct tw_cost *)&annotation->info.costs[event], cost);
 			all += !!cost.count;
@@ -111,10 +121,11 @@ static struct tw_error *add_costs(struct listing *listing)
 	}
 	if (inside * 100 <= all * MAX_INSIDE_PERCENT)
 		return NULL;
-	return tw_profile_warn(profile, true,
-			       "%s: many costs lie inside its instructions, so it is probably not the build "
-			       "that ran; pass that file, or record again",
-			       annotation->binary->name);
+	return tw_profile_warn(
+		profile, true,
+		"%s: many costs lie inside its instructions, so it is probably not the build "
+		"that ran; pass that file, or record again",
+		annotation->binary->name);
 }
 
 static bool can_run_through(const struct tw_annotation *annotation, uint32_t first, uint32_t last)
@@ -134,7 +145,8 @@ static struct tw_error *add_links(struct listing *listing)
 	struct tw_annotation *annotation = listing->annotation;
 	TW_EACH (known, &annotation->profile->links) {
 		struct tw_link link = *known;
-		if ((link.from = find_instruction(listing, address_of(annotation, link.from))) == TW_NO_INDEX)
+		if ((link.from = find_instruction(listing, address_of(annotation, link.from))) ==
+		    TW_NO_INDEX)
 			continue;
 		link.to = find_instruction(listing, address_of(annotation, link.to));
 		if (link.kind == TW_LINK_TAKEN || can_run_through(annotation, link.from, link.to))
@@ -146,18 +158,22 @@ static struct tw_error *add_links(struct listing *listing)
 static struct tw_error *add_instructions(struct tw_annotation *annotation, enum tw_syntax syntax)
 {
 	struct tw_profile *profile = annotation->profile;
-	TW_CLEANUP(deinit_listing) struct listing listing = { annotation, .disassembler.syntax = syntax };
-	TW_TRY(tw_procedure_list_parts(&profile->binaries, (const struct tw_profile_procedure *)annotation->info.procedure,
-				       &listing.parts));
+	TW_CLEANUP(deinit_listing)
+	struct listing listing = { annotation, .disassembler.syntax = syntax };
+	TW_TRY(tw_procedure_list_parts(
+		&profile->binaries, (const struct tw_profile_procedure *)annotation->info.procedure,
+		&listing.parts));
 	TW_EACH (part, &listing.parts)
 		TW_TRY(list_part(&listing, part));
 	for (size_t i = 0; i < annotation->instructions.count; i++)
 		if (!tw_insn_calls(&annotation->decoded.items[i]))
-			annotation->instructions.items[i].destination = find_instruction(&listing, annotation->decoded.items[i].target);
+			annotation->instructions.items[i].destination =
+				find_instruction(&listing, annotation->decoded.items[i].target);
 	if (listing.disassembler.lacks_llvm)
-		TW_TRY(tw_profile_warn(profile, false,
-				       "Arm instructions are shown as numbers, since LLVM's library was not "
-				       "found; install the package libllvm16"));
+		TW_TRY(tw_profile_warn(
+			profile, false,
+			"Arm instructions are shown as numbers, since LLVM's library was not "
+			"found; install the package libllvm16"));
 	for (uint32_t basis = 0; basis < profile->binaries.bases.count; basis++)
 		if (profile->binaries.bases.items[basis].binary == annotation->binary)
 			TW_TRY(tw_binaries_prepare(&profile->binaries, basis));
@@ -165,12 +181,14 @@ static struct tw_error *add_instructions(struct tw_annotation *annotation, enum 
 	return add_links(&listing);
 }
 
-struct tw_error *tw_annotation_open(struct tw_profile *profile, const struct tw_procedure *procedure,
-				    enum tw_syntax syntax, struct tw_annotation **out)
+struct tw_error *tw_annotation_open(struct tw_profile *profile,
+				    const struct tw_procedure *procedure, enum tw_syntax syntax,
+				    struct tw_annotation **out)
 {
 	if (!procedure->has_code)
 		return tw_error_new(TW_ERR_MISSING_IMAGE,
-				    "%s: its code is not at hand; pass --sysroot DIR, or --image FILE, with the file that ran",
+				    "%s: its code is not at hand; pass --sysroot DIR, or --image "
+				    "FILE, with the file that ran",
 				    procedure->image);
 	TW_AUTO(tw_annotation) struct tw_annotation *annotation = calloc(1, sizeof *annotation);
 	TW_NEED(annotation);
@@ -178,7 +196,8 @@ struct tw_error *tw_annotation_open(struct tw_profile *profile, const struct tw_
 	annotation->binary = ((const struct tw_profile_procedure *)procedure)->binary;
 	annotation->event_count = profile->events.count;
 	struct tw_annotation_info *info = &annotation->info;
-	*info = (struct tw_annotation_info){ procedure, .time_event = TW_NO_INDEX, .flow_event = TW_NO_INDEX };
+	*info = (struct tw_annotation_info){ procedure, .time_event = TW_NO_INDEX,
+					     .flow_event = TW_NO_INDEX };
 	TW_TRY(add_instructions(annotation, syntax));
 	TW_TRY(tw_annotation_add_blocks(annotation));
 	TW_TRY(tw_annotation_add_lines(annotation));
@@ -210,22 +229,27 @@ const struct tw_annotation_info *tw_annotation_info(const struct tw_annotation *
 	return &annotation->info;
 }
 
-const struct tw_annotated_instruction *tw_annotation_instruction(const struct tw_annotation *annotation, uint32_t index)
+const struct tw_annotated_instruction *
+tw_annotation_instruction(const struct tw_annotation *annotation, uint32_t index)
 {
-	return index < annotation->instructions.count ? &annotation->instructions.items[index] : NULL;
+	return index < annotation->instructions.count ? &annotation->instructions.items[index]
+						      : NULL;
 }
 
-const struct tw_annotated_block *tw_annotation_block(const struct tw_annotation *annotation, uint32_t index)
+const struct tw_annotated_block *tw_annotation_block(const struct tw_annotation *annotation,
+						     uint32_t index)
 {
 	return index < annotation->blocks.count ? &annotation->blocks.items[index] : NULL;
 }
 
-const struct tw_annotated_edge *tw_annotation_edge(const struct tw_annotation *annotation, uint32_t index)
+const struct tw_annotated_edge *tw_annotation_edge(const struct tw_annotation *annotation,
+						   uint32_t index)
 {
 	return index < annotation->edges.count ? &annotation->edges.items[index] : NULL;
 }
 
-const struct tw_annotated_line *tw_annotation_line(const struct tw_annotation *annotation, uint32_t index)
+const struct tw_annotated_line *tw_annotation_line(const struct tw_annotation *annotation,
+						   uint32_t index)
 {
 	return index < annotation->lines.count ? &annotation->lines.items[index] : NULL;
 }

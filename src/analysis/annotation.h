@@ -27,7 +27,8 @@ struct tw_annotation {
 // Zeroed; NULL without memory.
 static inline struct tw_cost *tw_annotation_new_costs(struct tw_annotation *annotation)
 {
-	return tw_arena_alloc(&annotation->arena, (annotation->event_count + 1) * sizeof(struct tw_cost));
+	return tw_arena_alloc(&annotation->arena,
+			      (annotation->event_count + 1) * sizeof(struct tw_cost));
 }
 
 static inline void tw_annotation_add_costs(const struct tw_annotation *annotation,
@@ -40,8 +41,9 @@ static inline void tw_annotation_add_costs(const struct tw_annotation *annotatio
 // Whether the next instruction may run straight after it, a call's return aside.
 static inline bool tw_insn_falls_through(const struct tw_insn *insn)
 {
-	return insn->is_conditional || (insn->kind != TW_INSN_JUMP && insn->kind != TW_INSN_RETURN &&
-					insn->kind != TW_INSN_INDIRECT_JUMP);
+	return insn->is_conditional ||
+	       (insn->kind != TW_INSN_JUMP && insn->kind != TW_INSN_RETURN &&
+		insn->kind != TW_INSN_INDIRECT_JUMP);
 }
 
 static inline bool tw_insn_calls(const struct tw_insn *insn)

@@ -6,7 +6,8 @@
 // perf cuts or pads every build id to this.
 #define IDENTITY_BYTES 20
 
-struct tw_error *tw_binaries_init(struct tw_binaries *binaries, const struct tw_open_options *options)
+struct tw_error *tw_binaries_init(struct tw_binaries *binaries,
+				  const struct tw_open_options *options)
 {
 	struct tw_images *images = &binaries->memory.images;
 	TW_TRY(tw_memory_init(&binaries->memory, options->sysroot, ""));
@@ -40,14 +41,16 @@ static struct tw_bytes identity_of(const struct tw_image *image, const struct tw
 {
 	if (id->size)
 		return (struct tw_bytes){ id->bytes, IDENTITY_BYTES };
-	return image->bytes.size ? image->bytes
-				 : (struct tw_bytes){ (const uint8_t *)image->name, strlen(image->name) };
+	return image->bytes.size
+		       ? image->bytes
+		       : (struct tw_bytes){ (const uint8_t *)image->name, strlen(image->name) };
 }
 
 static struct tw_error *find_binary(struct tw_binaries *binaries, struct tw_image *image,
 				    struct tw_binary **out)
 {
-	const struct tw_build_id *id = image->recorded_id.size ? &image->recorded_id : &image->elf.build_id;
+	const struct tw_build_id *id =
+		image->recorded_id.size ? &image->recorded_id : &image->elf.build_id;
 	struct tw_bytes identity = identity_of(image, id);
 	uint64_t key = tw_hash(0, identity.data, identity.size);
 	uint32_t number = tw_map_get(&binaries->identities, key, 0);
@@ -55,7 +58,8 @@ static struct tw_error *find_binary(struct tw_binaries *binaries, struct tw_imag
 		*out = binaries->all.items[number - 1];
 		return NULL;
 	}
-	struct tw_binary binary = { image->name, (uint32_t)binaries->all.count, *id, .image = image };
+	struct tw_binary binary = { image->name, (uint32_t)binaries->all.count, *id,
+				    .image = image };
 	TW_NEED(*out = tw_arena_copy(&binaries->arena, &binary, sizeof binary));
 	TW_TRY(TW_PUSH(&binaries->all, *out));
 	return tw_map_set(&binaries->identities, key, 0, binary.index + 1);
@@ -64,20 +68,25 @@ static struct tw_error *find_binary(struct tw_binaries *binaries, struct tw_imag
 static struct tw_error *check_subject(const struct tw_image *image)
 {
 	if (!tw_is_elf(image->bytes))
-		return tw_error_new(TW_ERR_FORMAT, "%s: not an ELF program or library", image->name);
+		return tw_error_new(TW_ERR_FORMAT, "%s: not an ELF program or library",
+				    image->name);
 	if (!image->elf.is_known)
 		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "%s: its processor is none of x86, x86-64, and little-endian Arm and AArch64",
+				    "%s: its processor is none of x86, x86-64, and little-endian "
+				    "Arm and AArch64",
 				    image->name);
 	TW_EACH (segment, &image->elf.segments)
 		if (segment->executable && image->elf.has_code)
 			return segment->offset + segment->size_bytes <= image->bytes.size
 				       ? NULL
-				       : tw_error_new(TW_ERR_FORMAT, "%s: the image is cut short; copy it again", image->name);
-	return tw_error_new(TW_ERR_FORMAT,
-			    "%s has no code to load; give the linked program or library, not an object "
-			    "or debug file",
-			    image->name);
+				       : tw_error_new(TW_ERR_FORMAT,
+						      "%s: the image is cut short; copy it again",
+						      image->name);
+	return tw_error_new(
+		TW_ERR_FORMAT,
+		"%s has no code to load; give the linked program or library, not an object "
+		"or debug file",
+		image->name);
 }
 
 struct tw_error *tw_profile_choose_image(struct tw_profile *profile, const char *path)
@@ -85,7 +94,8 @@ struct tw_error *tw_profile_choose_image(struct tw_profile *profile, const char 
 	struct tw_binaries *binaries = &profile->binaries;
 	struct tw_image *image;
 	if (binaries->all.count)
-		return tw_error_new(TW_ERR_USAGE, "a profile's image is chosen once, before anything is added");
+		return tw_error_new(TW_ERR_USAGE,
+				    "a profile's image is chosen once, before anything is added");
 	TW_TRY(tw_images_open(&binaries->memory.images, path, &image));
 	TW_TRY(check_subject(image));
 	TW_TRY(TW_PUSH(&binaries->memory.images.offered, image));
@@ -124,10 +134,11 @@ static struct tw_error *identify(struct tw_profile *profile, struct tw_image *im
 	} else if (!image->recorded_id.size && *image->name != '[') {
 		TW_TRY(tw_image_load(&binaries->memory.images, image));
 		if (image->path && is_newer(image->path, profile->input))
-			TW_TRY(tw_profile_warn(profile, false,
-					       "%s is newer than %s, which has no build id to check it "
-					       "by; if it was rebuilt, its costs are at the wrong places",
-					       image->path, profile->input));
+			TW_TRY(tw_profile_warn(
+				profile, false,
+				"%s is newer than %s, which has no build id to check it "
+				"by; if it was rebuilt, its costs are at the wrong places",
+				image->path, profile->input));
 	}
 	return find_binary(binaries, image, out);
 }
@@ -138,7 +149,8 @@ static struct tw_error *find_claimed(struct tw_profile *profile, const struct tw
 	struct tw_binaries *binaries = &profile->binaries;
 	struct tw_images *images = &binaries->memory.images;
 	const struct tw_image *source = claim->source;
-	uint64_t contents = source && !claim->id.size ? tw_hash(0, source->bytes.data, source->bytes.size) : 0;
+	uint64_t contents =
+		source && !claim->id.size ? tw_hash(0, source->bytes.data, source->bytes.size) : 0;
 	struct tw_image *image;
 	TW_TRY(tw_images_intern(images, name, &claim->id, &image));
 	uint32_t number = tw_map_get(&binaries->claims, contents, image->index);
@@ -166,7 +178,8 @@ struct tw_error *tw_profile_claim(struct tw_profile *profile, const struct tw_cl
 				 .anchor = is_kernel ? claim->name + strlen(TW_KERNEL_NAME) : "" };
 	if (is_kernel)
 		made.counting = *made.anchor ? TW_COUNT_FROM_ANCHOR : TW_COUNT_ADDRESSES;
-	TW_TRY(find_claimed(profile, claim, is_kernel ? TW_KERNEL_NAME : claim->name, &made.binary));
+	TW_TRY(find_claimed(profile, claim, is_kernel ? TW_KERNEL_NAME : claim->name,
+			    &made.binary));
 	made.binary->last_input = profile->input_count;
 	uint64_t key = tw_hash(made.counting, made.anchor, strlen(made.anchor));
 	*basis = tw_map_get(&binaries->basis_numbers, key, made.binary->index) - 1;
@@ -213,7 +226,8 @@ struct tw_error *tw_binaries_prepare(struct tw_binaries *binaries, uint32_t numb
 struct tw_error *tw_binaries_join_kernel(struct tw_binaries *binaries, uint32_t module,
 					 uint64_t start, uint32_t kernel, uint64_t anchor)
 {
-	struct tw_basis *joining = &binaries->bases.items[module], *core = &binaries->bases.items[kernel];
+	struct tw_basis *joining = &binaries->bases.items[module],
+			*core = &binaries->bases.items[kernel];
 	if (joining->origin || binaries->subject)
 		return NULL;
 	TW_TRY(tw_binaries_prepare(binaries, kernel));

@@ -45,7 +45,8 @@ struct tw_claim {
 	const char *name;
 	struct tw_build_id id;
 	enum tw_counting counting;
-	// The image as the input has it, if it does; and a list of names for it. Either may be NULL.
+	// The image as the input has it, if it does; and a list of names for it. Either may be
+	// NULL.
 	const struct tw_image *source;
 	const char *name_list;
 };
@@ -55,7 +56,8 @@ struct tw_binaries {
 	struct tw_memory memory;
 	TW_VEC(struct tw_binary *) all;
 	TW_VEC(struct tw_basis) bases;
-	// One more than an index: by what tells a binary apart, by claim, and by binary and counting.
+	// One more than an index: by what tells a binary apart, by claim, and by binary and
+	// counting.
 	struct tw_map identities, claims, basis_numbers;
 	// The image that was chosen, or NULL.
 	struct tw_binary *subject;
@@ -65,7 +67,8 @@ struct tw_binaries {
 	struct tw_arena arena;
 };
 
-struct tw_error *tw_binaries_init(struct tw_binaries *binaries, const struct tw_open_options *options);
+struct tw_error *tw_binaries_init(struct tw_binaries *binaries,
+				  const struct tw_open_options *options);
 void tw_binaries_deinit(struct tw_binaries *binaries);
 
 // The basis for that claim of the input being read.
@@ -85,8 +88,9 @@ static inline uint64_t tw_basis_address(const struct tw_basis *basis, uint64_t v
 {
 	if (basis->origin)
 		return basis->origin == TW_UNKNOWN ? TW_UNKNOWN : basis->origin + value;
-	return basis->counting == TW_COUNT_ADDRESSES ? value
-						     : tw_elf_address(&basis->binary->image->elf, value);
+	return basis->counting == TW_COUNT_ADDRESSES
+		       ? value
+		       : tw_elf_address(&basis->binary->image->elf, value);
 }
 
 // The other way.

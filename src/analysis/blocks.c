@@ -16,7 +16,8 @@ struct flow {
 	bool knows_runs, knows_taken, is_callgrind;
 };
 
-static uint32_t find_exact(const struct tw_annotation *annotation, const char *name, bool needs_counts)
+static uint32_t find_exact(const struct tw_annotation *annotation, const char *name,
+			   bool needs_counts)
 {
 	for (uint32_t event = 0; event < annotation->event_count; event++)
 		if (!strcmp(annotation->profile->events.items[event].info.name, name) &&
@@ -29,7 +30,8 @@ static void choose_event(struct flow *flow)
 {
 	struct tw_annotation *annotation = flow->annotation;
 	struct tw_annotation_info *info = &annotation->info;
-	const uint32_t choices[] = { find_exact(annotation, TW_EVENT_EXECUTED, true), find_exact(annotation, EVENT_IR, true) };
+	const uint32_t choices[] = { find_exact(annotation, TW_EVENT_EXECUTED, true),
+				     find_exact(annotation, EVENT_IR, true) };
 	flow->is_callgrind = choices[0] == TW_NO_INDEX && choices[1] != TW_NO_INDEX;
 	info->flow_event = choices[flow->is_callgrind];
 	info->is_flow_exact = info->flow_event != TW_NO_INDEX;
@@ -45,13 +47,17 @@ static void count_traffic(struct flow *flow)
 	const struct tw_annotation *annotation = flow->annotation;
 	const struct tw_annotation_info *info = &annotation->info;
 	for (size_t i = 0; info->is_flow_exact && i < annotation->instructions.count; i++)
-		flow->traffic[i].runs = annotation->instructions.items[i].costs[info->flow_event].count;
+		flow->traffic[i].runs =
+			annotation->instructions.items[i].costs[info->flow_event].count;
 	TW_EACH (link, &annotation->links) {
-		if (link->event != info->flow_event || (link->kind == TW_LINK_TAKEN) != info->is_flow_exact)
+		if (link->event != info->flow_event ||
+		    (link->kind == TW_LINK_TAKEN) != info->is_flow_exact)
 			continue;
 		// Callgrind counts calls always, but jumps only when asked to.
-		flow->knows_taken |= annotation->decoded.items[link->from].kind == TW_INSN_CONDITIONAL;
-		flow->traffic[info->is_flow_exact ? link->from : link->to].taken += link->cost.count;
+		flow->knows_taken |=
+			annotation->decoded.items[link->from].kind == TW_INSN_CONDITIONAL;
+		flow->traffic[info->is_flow_exact ? link->from : link->to].taken +=
+			link->cost.count;
 		for (uint32_t i = link->from; !info->is_flow_exact && i <= link->to; i++)
 			flow->traffic[i].runs += link->cost.count;
 	}
@@ -59,7 +65,8 @@ static void count_traffic(struct flow *flow)
 
 static bool ends_block(const struct tw_insn *insn)
 {
-	return insn->kind == TW_INSN_JUMP || (insn->kind >= TW_INSN_CONDITIONAL && insn->kind <= TW_INSN_INDIRECT_JUMP);
+	return insn->kind == TW_INSN_JUMP ||
+	       (insn->kind >= TW_INSN_CONDITIONAL && insn->kind <= TW_INSN_INDIRECT_JUMP);
 }
 
 static bool is_computed_jump(const struct tw_annotation *annotation, const struct tw_link *link)
@@ -75,11 +82,14 @@ static void find_leaders(struct flow *flow)
 	bool is_traced = annotation->info.is_flow_exact && !flow->is_callgrind;
 	traffic[0].leads = true;
 	for (size_t i = 0; i < annotation->instructions.count; i++) {
-		const struct tw_annotated_instruction *instruction = &annotation->instructions.items[i];
+		const struct tw_annotated_instruction *instruction =
+			&annotation->instructions.items[i];
 		const struct tw_insn *insn = &annotation->decoded.items[i];
 		traffic[i].leads |= !!instruction->part;
 		// A call that does not always come back ends its block too.
-		traffic[i + 1].leads |= ends_block(insn) || (is_traced && tw_insn_calls(insn) && traffic[i].runs != traffic[i + 1].runs);
+		traffic[i + 1].leads |=
+			ends_block(insn) || (is_traced && tw_insn_calls(insn) &&
+					     traffic[i].runs != traffic[i + 1].runs);
 		if (instruction->destination != TW_NO_INDEX)
 			traffic[instruction->destination].leads = true;
 	}
@@ -96,7 +106,8 @@ static struct tw_error *add_to_block(struct flow *flow, uint32_t index)
 	struct traffic traffic = flow->traffic[index];
 	if (traffic.leads) {
 		struct tw_annotated_block block = { index, 0, tw_annotation_new_costs(annotation),
-						    .runs = flow->knows_runs ? traffic.runs : TW_UNKNOWN };
+						    .runs = flow->knows_runs ? traffic.runs
+									     : TW_UNKNOWN };
 		TW_NEED(block.costs);
 		TW_TRY(TW_PUSH(&annotation->blocks, block));
 	}
@@ -118,18 +129,23 @@ static struct tw_error *add_direct_edges(struct flow *flow, uint32_t from)
 	struct tw_annotation *annotation = flow->annotation;
 	const struct tw_annotated_block *block = &annotation->blocks.items[from];
 	uint32_t index = block->first + block->count - 1;
-	const struct tw_annotated_instruction *all = annotation->instructions.items, *last = &all[index];
+	const struct tw_annotated_instruction *all = annotation->instructions.items,
+					      *last = &all[index];
 	const struct tw_insn *insn = &annotation->decoded.items[index];
-	uint64_t jumps = insn->kind == TW_INSN_CONDITIONAL ? last->taken : block->runs, falls = block->runs;
+	uint64_t jumps = insn->kind == TW_INSN_CONDITIONAL ? last->taken : block->runs,
+		 falls = block->runs;
 	if (last->destination != TW_NO_INDEX)
-		TW_TRY(TW_PUSH(&annotation->edges, (struct tw_annotated_edge){ from, all[last->destination].block, jumps, true }));
+		TW_TRY(TW_PUSH(&annotation->edges,
+			       (struct tw_annotated_edge){ from, all[last->destination].block,
+							   jumps, true }));
 	if (from + 1 == annotation->blocks.count || last[1].part || !tw_insn_falls_through(insn))
 		return NULL;
 	if (insn->kind == TW_INSN_CONDITIONAL)
 		falls = jumps == TW_UNKNOWN ? TW_UNKNOWN : last->runs - jumps;
 	else if (insn->kind >= TW_INSN_CALL)
 		falls = TW_MIN(falls, block[1].runs);
-	return TW_PUSH(&annotation->edges, (struct tw_annotated_edge){ from, from + 1, falls, false });
+	return TW_PUSH(&annotation->edges,
+		       (struct tw_annotated_edge){ from, from + 1, falls, false });
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -146,9 +162,11 @@ static struct tw_error *add_computed_edges(struct tw_annotation *annotation)
 	const struct tw_annotated_instruction *all = annotation->instructions.items;
 	TW_CLEANUP(tw_map_deinit) struct tw_map numbers = { 0 };
 	TW_EACH (link, &annotation->links) {
-		if (link->event != annotation->info.flow_event || !is_computed_jump(annotation, link))
+		if (link->event != annotation->info.flow_event ||
+		    !is_computed_jump(annotation, link))
 			continue;
-		struct tw_annotated_edge edge = { all[link->from].block, all[link->to].block, link->cost.count, true };
+		struct tw_annotated_edge edge = { all[link->from].block, all[link->to].block,
+						  link->cost.count, true };
 		uint32_t number = tw_map_get(&numbers, edge.from, edge.to);
 		if (number) {
 			annotation->edges.items[number - 1].count += edge.count;
@@ -162,7 +180,8 @@ static struct tw_error *add_computed_edges(struct tw_annotation *annotation)
 
 struct tw_error *tw_annotation_add_blocks(struct tw_annotation *annotation)
 {
-	TW_AUTO_FREE struct traffic *traffic = calloc(annotation->instructions.count + 1, sizeof *traffic);
+	TW_AUTO_FREE struct traffic *traffic =
+		calloc(annotation->instructions.count + 1, sizeof *traffic);
 	struct flow flow = { .annotation = annotation, .traffic = traffic };
 	TW_NEED(traffic);
 	choose_event(&flow);

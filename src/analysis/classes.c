@@ -79,7 +79,8 @@ struct tw_error *tw_annotation_find_classes(const struct tw_annotation *annotati
 		has_edge[2 * edge->from + 1] = has_edge[(size_t)2 * edge->to] = true;
 	}
 	for (uint32_t block = 0; block < count; block++) {
-		uint32_t last = annotation->blocks.items[block].first + annotation->blocks.items[block].count - 1;
+		uint32_t last = annotation->blocks.items[block].first +
+				annotation->blocks.items[block].count - 1;
 		const struct tw_insn *insn = &annotation->decoded.items[last];
 		bool may_leave = insn->kind >= TW_INSN_JUMP && !tw_insn_calls(insn) &&
 				 annotation->instructions.items[last].destination == TW_NO_INDEX;

@@ -112,35 +112,39 @@ static struct tw_error *explain_inlined(const struct finding *finding)
 	}
 	tw_buffer_string(&hosts, finding->loose.count > MAX_HOSTS ? " and others" : "");
 	TW_TRY(tw_buffer_check(&hosts));
-	return tw_error_new(TW_ERR_NOT_FOUND,
-			    "%s has no code of its own: it was inlined into %s; annotate that with --source",
-			    finding->typed, (const char *)hosts.data);
+	return tw_error_new(
+		TW_ERR_NOT_FOUND,
+		"%s has no code of its own: it was inlined into %s; annotate that with --source",
+		finding->typed, (const char *)hosts.data);
 }
 
 static struct tw_error *explain_name(struct finding *finding)
 {
 	const struct tw_binary *subject = finding->profile->binaries.subject;
 	if (subject && !subject->image->names->symbols.is_complete)
-		return tw_error_new(TW_ERR_NOT_FOUND,
-				    "%s is stripped, and exports no '%s'; give an address inside the "
-				    "procedure, install its debug file, or pass the unstripped build",
-				    subject->name, finding->typed);
+		return tw_error_new(
+			TW_ERR_NOT_FOUND,
+			"%s is stripped, and exports no '%s'; give an address inside the "
+			"procedure, install its debug file, or pass the unstripped build",
+			subject->name, finding->typed);
 	TW_TRY(each_binary(finding, match_inlined));
 	if (finding->loose.count)
 		return explain_inlined(finding);
 	TW_TRY(each_binary(finding, offer_names));
-	return tw_nearest_error(&finding->nearest, TW_ERR_NOT_FOUND, "procedure",
-				"no image with symbols is at hand: name the program before the files");
+	return tw_nearest_error(
+		&finding->nearest, TW_ERR_NOT_FOUND, "procedure",
+		"no image with symbols is at hand: name the program before the files");
 }
 
 static struct tw_error *explain_address(const struct finding *finding)
 {
 	const struct tw_binary *subject = finding->profile->binaries.subject;
-	return tw_error_new(TW_ERR_NOT_FOUND, "the address 0x%" PRIx64 " is in no procedure of %s; %s",
-			    finding->address, subject ? subject->name : "any image",
-			    subject && tw_binary_code(subject, finding->address).size
-				    ? "`nm -n` lists where they start"
-				    : "give it as objdump prints it, not as the running program had it");
+	return tw_error_new(
+		TW_ERR_NOT_FOUND, "the address 0x%" PRIx64 " is in no procedure of %s; %s",
+		finding->address, subject ? subject->name : "any image",
+		subject && tw_binary_code(subject, finding->address).size
+			? "`nm -n` lists where they start"
+			: "give it as objdump prints it, not as the running program had it");
 }
 
 // Debuggers and listings write an address as f+0x12.

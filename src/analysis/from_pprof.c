@@ -37,7 +37,8 @@ static void deinit_reading(struct reading *reading)
 }
 
 // The type whose name is the first `size` bytes of `name` and then `suffix`.
-static size_t find_column(const struct tw_pprof *file, const char *name, size_t size, const char *suffix)
+static size_t find_column(const struct tw_pprof *file, const char *name, size_t size,
+			  const char *suffix)
 {
 	TW_EACH (type, &file->types)
 		if (!strncmp(type->name, name, size) && strlen(type->name) >= size &&
@@ -56,7 +57,8 @@ static size_t find_sample_counts(const struct tw_pprof *file, size_t column, siz
 		found = find_column(file, name, *size - strlen("_event"), "_sample");
 		*size -= found == NO_COLUMN ? 0 : strlen("_event");
 	}
-	bool follows_samples = column == 1 && file->types.count == 2 && !strcmp(file->types.items->name, "samples") &&
+	bool follows_samples = column == 1 && file->types.count == 2 &&
+			       !strcmp(file->types.items->name, "samples") &&
 			       strcmp(file->types.items[1].unit, TW_UNIT_COUNT) != 0;
 	return found == NO_COLUMN && follows_samples ? 0 : found;
 }
@@ -66,15 +68,21 @@ static struct tw_error *add_event(struct reading *reading, size_t column)
 	const struct tw_pprof *file = &reading->file;
 	const struct tw_pprof_type *type = &file->types.items[column];
 	size_t size;
-	struct series own = { 0, TW_LINK_KIND_COUNT, find_sample_counts(file, column, &size), column };
+	struct series own = { 0, TW_LINK_KIND_COUNT, find_sample_counts(file, column, &size),
+			      column };
 	TW_AUTO_FREE char *name = strndup(type->name, size);
 	TW_NEED(name);
-	TW_TRY(tw_profile_find_event(reading->profile, name, type->unit, own.count_column != NO_COLUMN, &own.event));
+	TW_TRY(tw_profile_find_event(reading->profile, name, type->unit,
+				     own.count_column != NO_COLUMN, &own.event));
 	own.count_column = own.count_column == NO_COLUMN ? column : own.count_column;
 	TW_TRY(TW_PUSH(&reading->series, own));
 	for (uint32_t kind = 0; kind < TW_LINK_KIND_COUNT; kind++) {
-		struct series links = { own.event, kind, find_column(file, name, size, tw_link_suffixes[kind]),
-					kind == TW_LINK_TIMED_SPAN ? find_column(file, name, size, TW_SUFFIX_SPAN_CYCLES) : NO_COLUMN };
+		struct series links = {
+			own.event, kind, find_column(file, name, size, tw_link_suffixes[kind]),
+			kind == TW_LINK_TIMED_SPAN
+				? find_column(file, name, size, TW_SUFFIX_SPAN_CYCLES)
+				: NO_COLUMN
+		};
 		if (links.count_column != NO_COLUMN)
 			TW_TRY(TW_PUSH(&reading->series, links));
 	}
@@ -90,8 +98,10 @@ static bool is_helper(const struct tw_pprof *file, size_t column)
 		if (other != column && find_sample_counts(file, other, &size) == column)
 			return true;
 	for (size_t i = 0; i <= TW_LINK_KIND_COUNT; i++) {
-		const char *suffix = i < TW_LINK_KIND_COUNT ? tw_link_suffixes[i] : TW_SUFFIX_SPAN_CYCLES;
-		if (tw_ends_with(name, suffix) && find_column(file, name, strlen(name) - strlen(suffix), "") != NO_COLUMN)
+		const char *suffix =
+			i < TW_LINK_KIND_COUNT ? tw_link_suffixes[i] : TW_SUFFIX_SPAN_CYCLES;
+		if (tw_ends_with(name, suffix) &&
+		    find_column(file, name, strlen(name) - strlen(suffix), "") != NO_COLUMN)
 			return true;
 	}
 	return false;
@@ -100,8 +110,11 @@ static bool is_helper(const struct tw_pprof *file, size_t column)
 static struct tw_build_id parse_id(const char *text)
 {
 	struct tw_build_id id = { 0 };
-	for (; id.size < TW_BUILD_ID_MAX_BYTES && isxdigit((unsigned char)text[0]) && isxdigit((unsigned char)text[1]); text += 2)
-		id.bytes[id.size++] = (uint8_t)strtoul((char[]){ text[0], text[1], '\0' }, NULL, 16);
+	for (; id.size < TW_BUILD_ID_MAX_BYTES && isxdigit((unsigned char)text[0]) &&
+	       isxdigit((unsigned char)text[1]);
+	     text += 2)
+		id.bytes[id.size++] =
+			(uint8_t)strtoul((char[]){ text[0], text[1], '\0' }, NULL, 16);
 	return *text ? (struct tw_build_id){ 0 } : id;
 }
 
@@ -109,14 +122,18 @@ static struct tw_build_id parse_id(const char *text)
 static bool has_own_addresses(const struct tw_pprof_mapping *mapping)
 {
 	return !mapping || !*mapping->path ||
-	       (!mapping->start && !mapping->offset && (!mapping->limit || mapping->limit == UINT64_MAX));
+	       (!mapping->start && !mapping->offset &&
+		(!mapping->limit || mapping->limit == UINT64_MAX));
 }
 
-static struct tw_error *find_basis(struct reading *reading, const struct tw_pprof_mapping *mapping, uint32_t *out)
+static struct tw_error *find_basis(struct reading *reading, const struct tw_pprof_mapping *mapping,
+				   uint32_t *out)
 {
 	uint32_t *known = &reading->bases[mapping ? mapping - reading->file.mappings.items + 1 : 0];
-	struct tw_claim claim = { .name = mapping && *mapping->path ? mapping->path : TW_UNKNOWN_IMAGE,
-				  .counting = has_own_addresses(mapping) ? TW_COUNT_ADDRESSES : TW_COUNT_FILE_OFFSETS };
+	struct tw_claim claim = {
+		.name = mapping && *mapping->path ? mapping->path : TW_UNKNOWN_IMAGE,
+		.counting = has_own_addresses(mapping) ? TW_COUNT_ADDRESSES : TW_COUNT_FILE_OFFSETS
+	};
 	*out = *known - 1;
 	if (*known)
 		return NULL;
@@ -141,8 +158,10 @@ static uint64_t value_of(const struct tw_basis *basis, const struct tw_pprof_loc
 static uint64_t hash_label(struct tw_label label)
 {
 	uint64_t hash = 0;
-	for (const struct tw_location *level = label.levels; level < label.levels + label.count; level++) {
-		const char *texts[] = { level->file ? level->file : "", level->function ? level->function : "" };
+	for (const struct tw_location *level = label.levels; level < label.levels + label.count;
+	     level++) {
+		const char *texts[] = { level->file ? level->file : "",
+					level->function ? level->function : "" };
 		for (size_t i = 0; i < TW_COUNT(texts); i++)
 			hash = tw_hash(hash + level->line, texts[i], strlen(texts[i]));
 	}
@@ -159,13 +178,16 @@ static struct tw_error *find_place(struct reading *reading, size_t index, uint32
 	*out = reading->places[index] - 1;
 	if (reading->places[index])
 		return NULL;
-	while (label.count < TW_MAX_LEVELS && tw_pprof_next_line(&reading->file, &location.lines, &levels[label.count]))
+	while (label.count < TW_MAX_LEVELS &&
+	       tw_pprof_next_line(&reading->file, &location.lines, &levels[label.count]))
 		label.count++;
 	TW_TRY(find_basis(reading, location.mapping, &basis));
-	TW_TRY(tw_profile_find_place(profile, basis,
-				     location.address || !label.count ? value_of(&profile->binaries.bases.items[basis], &location)
-								      : hash_label(label),
-				     out));
+	TW_TRY(tw_profile_find_place(
+		profile, basis,
+		location.address || !label.count
+			? value_of(&profile->binaries.bases.items[basis], &location)
+			: hash_label(label),
+		out));
 	reading->places[index] = *out + 1;
 	return tw_profile_label(profile, *out, label);
 }
@@ -175,17 +197,22 @@ static struct tw_error *add_series(struct reading *reading, const struct series 
 	const uint64_t *values = reading->file.values.items;
 	const uint32_t *places = reading->stack.items;
 	struct tw_cost cost = { values[series->count_column],
-				series->weight_column == NO_COLUMN ? 0 : values[series->weight_column] };
+				series->weight_column == NO_COLUMN
+					? 0
+					: values[series->weight_column] };
 	if (!cost.count && !cost.weight)
 		return NULL;
 	if ((int64_t)(cost.count | cost.weight) < 0)
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "this pprof profile has negative values, as a difference does; give the "
-				    "two profiles to `tracewalk profile --diff`");
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"this pprof profile has negative values, as a difference does; give the "
+			"two profiles to `tracewalk profile --diff`");
 	if (series->kind == TW_LINK_KIND_COUNT)
-		return tw_profile_add_stack(reading->profile, series->event, places, reading->stack.count, cost);
-	return tw_profile_link(reading->profile, (struct tw_link){ places[reading->stack.count - 1], places[0],
-								   series->event, series->kind, cost });
+		return tw_profile_add_stack(reading->profile, series->event, places,
+					    reading->stack.count, cost);
+	return tw_profile_link(reading->profile,
+			       (struct tw_link){ places[reading->stack.count - 1], places[0],
+						 series->event, series->kind, cost });
 }
 
 static struct tw_error *add_sample(struct reading *reading)
@@ -224,5 +251,6 @@ struct tw_error *tw_add_pprof(struct tw_profile *profile, const struct tw_file *
 	}
 	if (!reading.file.is_cut_short && !file->is_cut_short)
 		return NULL;
-	return tw_profile_warn(profile, true, "%s: the file is cut short; what is whole was used", profile->input);
+	return tw_profile_warn(profile, true, "%s: the file is cut short; what is whole was used",
+			       profile->input);
 }

@@ -38,7 +38,9 @@ static struct tw_error *make_set(struct tw_profile *profile, uint32_t place, uin
 	struct tw_groups *groups = &profile->groups;
 	struct tw_profile_procedure *procedure = NULL;
 	struct tw_source_facts facts;
-	struct tw_group group = { .binary = profile->binaries.bases.items[profile->places.items[place].basis].binary };
+	struct tw_group group = {
+		.binary = profile->binaries.bases.items[profile->places.items[place].basis].binary
+	};
 	bool is_ranked = !profile->binaries.subject || group.binary == profile->binaries.subject;
 	tw_source_facts_clear(&facts);
 	if (groups->kind != TW_BY_IMAGE && is_ranked)
@@ -54,7 +56,8 @@ static struct tw_error *make_set(struct tw_profile *profile, uint32_t place, uin
 		struct tw_location location = facts.levels[--facts.level_count].location;
 		if (!location.function && procedure)
 			location.function = procedure->info.name;
-		TW_TRY(add_member(groups, *set, (struct tw_group){ group.binary, .location = location }, 0));
+		TW_TRY(add_member(groups, *set,
+				  (struct tw_group){ group.binary, .location = location }, 0));
 	}
 	return end_set(groups, set);
 }
@@ -81,9 +84,12 @@ struct tw_error *tw_groups_inherit(struct tw_profile *profile, const struct tw_p
 		if (!cost.count && !cost.weight)
 			continue;
 		groups->stamp++;
-		for (uint32_t node = leaf, set; node; node = profile->nodes.items[node - 1].parent) {
-			TW_TRY(tw_groups_find_set(profile, profile->nodes.items[node - 1].place, &set));
-			for (const uint32_t *member = groups->members.items + set; *member; member++) {
+		for (uint32_t node = leaf, set; node;
+		     node = profile->nodes.items[node - 1].parent) {
+			TW_TRY(tw_groups_find_set(profile, profile->nodes.items[node - 1].place,
+						  &set));
+			for (const uint32_t *member = groups->members.items + set; *member;
+			     member++) {
 				struct tw_group *group = &groups->all.items[*member - 1];
 				if (node != leaf && group->stamp != groups->stamp)
 					TW_TRY(tw_costs_add(inherited, *member, cost));

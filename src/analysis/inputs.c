@@ -12,24 +12,29 @@ static void begin_input(struct tw_profile *profile, const char *path)
 	profile->input_count++;
 }
 
-static struct tw_error *add_trace_file(struct tw_profile *profile, const char *path, struct tw_file *file)
+static struct tw_error *add_trace_file(struct tw_profile *profile, const char *path,
+				       struct tw_file *file)
 {
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
 	const struct tw_binary *subject = profile->binaries.subject;
 	struct tw_open_options options = profile->reading;
 	bool has_gaps, needs_index = tw_profile_wants_stacks(profile);
-	options.flags = needs_index ? options.flags & ~(uint32_t)TW_OPEN_NO_INDEX : options.flags | TW_OPEN_NO_INDEX;
+	options.flags = needs_index ? options.flags & ~(uint32_t)TW_OPEN_NO_INDEX
+				    : options.flags | TW_OPEN_NO_INDEX;
 	TW_TRY(tw_trace_open_file(path, file, &options,
-				  (const char *[]){ subject ? subject->image->path : NULL, NULL }, &trace));
-	TW_TRY(tw_error_about(path, tw_add_trace(profile, trace, (struct tw_excerpt){ 0 }, &has_gaps)));
+				  (const char *[]){ subject ? subject->image->path : NULL, NULL },
+				  &trace));
+	TW_TRY(tw_error_about(path,
+			      tw_add_trace(profile, trace, (struct tw_excerpt){ 0 }, &has_gaps)));
 	if (!needs_index)
 		TW_TRY(tw_trace_report_images(trace, has_gaps));
 	TW_EACH (warning, &trace->recording.warnings)
 		TW_TRY(tw_profile_warn(profile, false, "%s: %s", path, *warning));
-	return has_gaps ? tw_profile_warn(profile, true,
-					  "%s: the trace has gaps, and what ran in them is not counted; "
-					  "`tracewalk info` has their number",
-					  path)
+	return has_gaps ? tw_profile_warn(
+				  profile, true,
+				  "%s: the trace has gaps, and what ran in them is not counted; "
+				  "`tracewalk info` has their number",
+				  path)
 			: NULL;
 }
 
@@ -43,7 +48,8 @@ static struct tw_error *add_contents(struct tw_profile *profile, const char *pat
 	struct tw_file *file = &recording.file;
 	struct tw_images *images = &profile->binaries.memory.images;
 	if (profile->input_count == 1)
-		TW_NEED(images->folder = tw_arena_string(&images->arena, recording.memory.images.folder));
+		TW_NEED(images->folder =
+				tw_arena_string(&images->arena, recording.memory.images.folder));
 	if (tw_is_perf(file->bytes)) {
 		bool has_trace;
 		TW_TRY(tw_error_about(path, tw_add_samples(profile, &recording, &has_trace)));
@@ -55,27 +61,32 @@ static struct tw_error *add_contents(struct tw_profile *profile, const char *pat
 	if (tw_is_pprof(file->bytes) && !(profile->reading.flags & TW_OPEN_RING))
 		return tw_error_about(path, tw_add_pprof(profile, file));
 	if (tw_is_elf(file->bytes) && !(profile->reading.flags & TW_OPEN_RING))
-		return tw_error_new(TW_ERR_FORMAT,
-				    "%s: an ELF file, not a profile; `perf record` or `tracewalk record` "
-				    "makes one of a program",
-				    path);
+		return tw_error_new(
+			TW_ERR_FORMAT,
+			"%s: an ELF file, not a profile; `perf record` or `tracewalk record` "
+			"makes one of a program",
+			path);
 	if (tw_is_recording(file->bytes, &profile->reading))
 		return add_trace_file(profile, path, file);
-	return tw_error_new(TW_ERR_FORMAT, "%s: %s", path,
-			    file->is_cut_short ? "the gzip data is cut short before anything that can be used"
-					       : "not a perf.data, a trace, a callgrind file or a pprof profile");
+	return tw_error_new(
+		TW_ERR_FORMAT, "%s: %s", path,
+		file->is_cut_short
+			? "the gzip data is cut short before anything that can be used"
+			: "not a perf.data, a trace, a callgrind file or a pprof profile");
 }
 
-static struct tw_error *warn_of_rebuild(struct tw_profile *profile, const struct tw_binary *recorded)
+static struct tw_error *warn_of_rebuild(struct tw_profile *profile,
+					const struct tw_binary *recorded)
 {
 	const struct tw_binary *subject = profile->binaries.subject;
 	char ours[TW_BUILD_ID_TEXT_BYTES], theirs[TW_BUILD_ID_TEXT_BYTES];
-	return tw_profile_warn(profile, true,
-			       "%s was rebuilt: its build id (%s) differs from that of the %s in %s (%s), so "
-			       "nothing there is used; pass the file that ran, or record again",
-			       subject->name, subject->id.size ? tw_build_id_text(&subject->id, ours) : "none",
-			       recorded->name, profile->input,
-			       recorded->id.size ? tw_build_id_text(&recorded->id, theirs) : "none");
+	return tw_profile_warn(
+		profile, true,
+		"%s was rebuilt: its build id (%s) differs from that of the %s in %s (%s), so "
+		"nothing there is used; pass the file that ran, or record again",
+		subject->name, subject->id.size ? tw_build_id_text(&subject->id, ours) : "none",
+		recorded->name, profile->input,
+		recorded->id.size ? tw_build_id_text(&recorded->id, theirs) : "none");
 }
 
 static struct tw_error *check_for_subject(struct tw_profile *profile)
@@ -95,7 +106,8 @@ static struct tw_error *check_for_subject(struct tw_profile *profile)
 			tw_buffer_format(&names, "%s%s", names.size ? ", " : "", binary->name);
 	}
 	if (count > MAX_LISTED_IMAGES)
-		tw_buffer_format(&names, " and %zu more (`tracewalk profile --by image` lists them)",
+		tw_buffer_format(&names,
+				 " and %zu more (`tracewalk profile --by image` lists them)",
 				 count - MAX_LISTED_IMAGES);
 	tw_buffer_string(&names, count ? "" : "no image at all");
 	TW_TRY(tw_buffer_check(&names));

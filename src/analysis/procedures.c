@@ -17,7 +17,8 @@ struct tw_bytes tw_binary_code(const struct tw_binary *binary, uint64_t address)
 		uint64_t within = address - segment->address, offset = segment->offset + within;
 		if (within < segment->size_bytes && offset < image->bytes.size)
 			return (struct tw_bytes){ image->bytes.data + offset,
-						  TW_MIN(segment->size_bytes - within, image->bytes.size - offset) };
+						  TW_MIN(segment->size_bytes - within,
+							 image->bytes.size - offset) };
 	}
 	return (struct tw_bytes){ 0 };
 }
@@ -55,7 +56,8 @@ static bool jumps_into(const struct tw_binary *binary, const struct tw_symbol_en
 			break;
 		struct tw_code_mark mark = tw_binary_mark(binary, at);
 		tw_disassemble(&disassembler, mark.mode, mark.is_data, code, at, &insn, NULL, 0);
-		if (insn.kind != TW_INSN_CALL && insn.target >= into->address && insn.target < into->end)
+		if (insn.kind != TW_INSN_CALL && insn.target >= into->address &&
+		    insn.target < into->end)
 			return true;
 	}
 	return false;
@@ -69,9 +71,10 @@ static struct tw_error *adopt_parts(struct tw_binary *binary, const struct tw_sy
 	uint64_t key = tw_hash(0, owner->name, strlen(owner->name));
 	for (uint32_t i = 0, number; (number = tw_map_get(parts, key, i)); i++) {
 		const struct tw_symbol_entry *part = &entries[number - 1];
-		if (!tw_map_get(&binary->parents, part->address, 0) || jumps_into(binary, owner, part) ||
-		    jumps_into(binary, part, owner))
-			TW_TRY(tw_map_set(&binary->parents, part->address, 0, (uint32_t)(owner - entries) + 1));
+		if (!tw_map_get(&binary->parents, part->address, 0) ||
+		    jumps_into(binary, owner, part) || jumps_into(binary, part, owner))
+			TW_TRY(tw_map_set(&binary->parents, part->address, 0,
+					  (uint32_t)(owner - entries) + 1));
 	}
 	return NULL;
 }
@@ -92,7 +95,8 @@ static struct tw_error *find_parents(struct tw_binary *binary)
 		uint32_t count = 0;
 		while (tw_map_get(&parts, key, count))
 			count++;
-		TW_TRY(tw_map_set(&parts, key, count, (uint32_t)(entry - symbols->entries.items) + 1));
+		TW_TRY(tw_map_set(&parts, key, count,
+				  (uint32_t)(entry - symbols->entries.items) + 1));
 	}
 	TW_EACH (entry, &symbols->entries)
 		if (parts.count)
@@ -104,8 +108,10 @@ static struct tw_error *find_parents(struct tw_binary *binary)
 static const struct tw_symbol_entry *find_symbol(const struct tw_symbols *symbols, uint64_t address)
 {
 	const struct tw_symbol_entry *found = tw_symbols_find(symbols, address, false);
-	for (const struct tw_symbol_entry *entry = found; found && found->is_label &&
-	     entry > symbols->entries.items && found - entry < MAX_NESTING && entry[-1].reach > address; entry--)
+	for (const struct tw_symbol_entry *entry = found;
+	     found && found->is_label && entry > symbols->entries.items &&
+	     found - entry < MAX_NESTING && entry[-1].reach > address;
+	     entry--)
 		if (!entry[-1].is_label && entry[-1].end > address)
 			return entry - 1;
 	return found;
@@ -145,16 +151,22 @@ struct tw_error *tw_procedure_at(struct tw_binaries *binaries, struct tw_binary 
 		TW_TRY(find_parents(binary));
 		uint32_t parent = tw_map_get(&binary->parents, symbol->address, 0);
 		if (parent)
-			symbol = find_symbol(&names->symbols, names->symbols.entries.items[parent - 1].address);
+			symbol = find_symbol(&names->symbols,
+					     names->symbols.entries.items[parent - 1].address);
 	}
 	if (symbol)
-		return intern(binaries,
-			      (struct tw_profile_procedure){ { symbol->name, .address = symbol->address }, binary, .end = symbol->end },
-			      out);
+		return intern(
+			binaries,
+			(struct tw_profile_procedure){ { symbol->name, .address = symbol->address },
+						       binary,
+						       .end = symbol->end },
+			out);
 	TW_TRY(tw_binary_read(binaries, binary, TW_NAMES_UNWIND));
 	const struct tw_unwind_entry *entry = tw_unwind_find(&names->unwind, address);
 	return entry ? intern(binaries,
-			      (struct tw_profile_procedure){ { .address = entry->start }, binary, .end = entry->end }, out)
+			      (struct tw_profile_procedure){
+				      { .address = entry->start }, binary, .end = entry->end },
+			      out)
 		     : NULL;
 }
 
@@ -185,7 +197,9 @@ struct tw_error *tw_procedure_of_place(struct tw_profile *profile, uint32_t numb
 	if (name && *out)
 		(*out)->info.name = name;
 	return name && !*out ? intern(&profile->binaries,
-				      (struct tw_profile_procedure){ { name, .address = TW_UNKNOWN }, .binary = binary }, out)
+				      (struct tw_profile_procedure){
+					      { name, .address = TW_UNKNOWN }, .binary = binary },
+				      out)
 			     : NULL;
 }
 
@@ -195,17 +209,20 @@ struct tw_error *tw_procedure_list_parts(struct tw_binaries *binaries,
 {
 	struct tw_binary *binary = procedure->binary;
 	const struct tw_symbols *symbols = &binary->image->names->symbols;
-	TW_TRY(TW_PUSH(parts, (struct tw_procedure_part){ procedure->info.address, procedure->end, NULL }));
+	TW_TRY(TW_PUSH(parts, (struct tw_procedure_part){ procedure->info.address, procedure->end,
+							  NULL }));
 	TW_TRY(find_parents(binary));
 	TW_EACH (entry, &symbols->entries) {
 		uint32_t parent = tw_map_get(&binary->parents, entry->address, 0);
-		if (!parent || symbols->entries.items[parent - 1].address != procedure->info.address ||
+		if (!parent ||
+		    symbols->entries.items[parent - 1].address != procedure->info.address ||
 		    entry != tw_symbols_find(symbols, entry->address, false) ||
 		    (entry->address < procedure->end && entry->end > procedure->info.address))
 			continue;
 		const char *name = tw_demangle(&binaries->arena, entry->name);
 		TW_NEED(name);
-		TW_TRY(TW_PUSH(parts, (struct tw_procedure_part){ entry->address, entry->end, name }));
+		TW_TRY(TW_PUSH(parts,
+			       (struct tw_procedure_part){ entry->address, entry->end, name }));
 	}
 	return NULL;
 }
@@ -233,7 +250,8 @@ struct tw_error *tw_place_source(struct tw_profile *profile, uint32_t number,
 	const struct tw_label *label = &profile->labels.items[place->label - 1];
 	for (size_t i = TW_MIN(label->count, TW_MAX_LEVELS); i--;)
 		if (label->levels[i].file && label->levels[i].line)
-			out->levels[out->level_count++] = (struct tw_source_level){ label->levels[i], NULL };
+			out->levels[out->level_count++] =
+				(struct tw_source_level){ label->levels[i], NULL };
 	return NULL;
 }
 
@@ -241,7 +259,8 @@ struct tw_error *tw_profile_locate(struct tw_profile *profile, const struct tw_p
 				   struct tw_location *out)
 {
 	struct tw_source_facts facts;
-	TW_TRY(tw_binary_source(&profile->binaries, ((const struct tw_profile_procedure *)procedure)->binary,
+	TW_TRY(tw_binary_source(&profile->binaries,
+				((const struct tw_profile_procedure *)procedure)->binary,
 				procedure->address, &facts));
 	*out = facts.level_count ? facts.levels[0].location : (struct tw_location){ 0 };
 	return NULL;

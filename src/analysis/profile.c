@@ -38,11 +38,13 @@ void tw_profile_close(struct tw_profile *profile)
 		free(event->by_node.items);
 		free(event->inherited.items);
 	}
-	void *const arrays[] = { profile->events.items,   profile->places.items, profile->labels.items,
-				 profile->links.items,    profile->nodes.items,  profile->rows.items,
+	void *const arrays[] = { profile->events.items,   profile->places.items,
+				 profile->labels.items,   profile->links.items,
+				 profile->nodes.items,    profile->rows.items,
 				 profile->warnings.items, profile->texts.items };
 	struct tw_map *const maps[] = { &profile->place_numbers, &profile->link_numbers,
-					&profile->node_numbers, &profile->warned, &profile->text_numbers };
+					&profile->node_numbers, &profile->warned,
+					&profile->text_numbers };
 	for (size_t i = 0; i < TW_COUNT(arrays); i++)
 		free(arrays[i]);
 	for (size_t i = 0; i < TW_COUNT(maps); i++)
@@ -89,13 +91,15 @@ struct tw_error *tw_profile_find_event(struct tw_profile *profile, const char *n
 			break;
 	if (*out == profile->events.count)
 		TW_TRY(TW_PUSH(&profile->events,
-			       (struct tw_profile_event){ .info = { name, unit, .is_sampled = is_sampled } }));
+			       (struct tw_profile_event){
+				       .info = { name, unit, .is_sampled = is_sampled } }));
 	struct tw_profile_event *event = &profile->events.items[*out];
 	if (event->info.unit != unit)
-		return tw_error_new(TW_ERR_FORMAT,
-				    "its event %s is in %s, but an earlier file has it in %s, so they "
-				    "cannot be merged; read them apart",
-				    name, unit, event->info.unit);
+		return tw_error_new(
+			TW_ERR_FORMAT,
+			"its event %s is in %s, but an earlier file has it in %s, so they "
+			"cannot be merged; read them apart",
+			name, unit, event->info.unit);
 	event->input_count += event->last_input != profile->input_count;
 	event->last_input = profile->input_count;
 	return NULL;
@@ -139,7 +143,8 @@ struct tw_error *tw_profile_label(struct tw_profile *profile, uint32_t place, st
 {
 	if (profile->places.items[place].label || !label.count)
 		return NULL;
-	struct tw_location *levels = tw_arena_copy(&profile->arena, label.levels, label.count * sizeof *levels);
+	struct tw_location *levels =
+		tw_arena_copy(&profile->arena, label.levels, label.count * sizeof *levels);
 	TW_NEED(label.levels = levels);
 	for (size_t i = 0; i < label.count; i++) {
 		TW_TRY(keep_text(profile, &levels[i].file));
@@ -229,5 +234,6 @@ size_t tw_profile_main_event(const struct tw_profile *profile)
 struct tw_error *tw_profile_source(struct tw_profile *profile, const struct tw_location *location,
 				   struct tw_source_line *out)
 {
-	return tw_source_texts_read(&profile->sources, &profile->binaries.memory.images, location, out);
+	return tw_source_texts_read(&profile->sources, &profile->binaries.memory.images, location,
+				    out);
 }

@@ -126,7 +126,8 @@ struct tw_error *tw_profile_find_node(struct tw_profile *profile, uint32_t place
 
 struct tw_error *tw_profile_link(struct tw_profile *profile, struct tw_link link);
 // Does nothing if the place has a label.
-struct tw_error *tw_profile_label(struct tw_profile *profile, uint32_t place, struct tw_label label);
+struct tw_error *tw_profile_label(struct tw_profile *profile, uint32_t place,
+				  struct tw_label label);
 // Adds the cost to the first of `places`, which the others called, innermost first.
 struct tw_error *tw_profile_add_stack(struct tw_profile *profile, uint32_t event,
 				      const uint32_t *places, size_t count, struct tw_cost cost);

@@ -32,9 +32,11 @@ static struct tw_error *add_event(struct tw_profile *profile, size_t number, str
 			continue;
 		TW_TRY(tw_groups_find_set(profile, place, &set));
 		const uint32_t *member = profile->groups.members.items + set;
-		TW_TRY(tw_costs_add(&totals->costs, index_of(totals, *member, false, number), cost));
+		TW_TRY(tw_costs_add(&totals->costs, index_of(totals, *member, false, number),
+				    cost));
 		for (; *member; member++)
-			TW_TRY(tw_costs_add(&totals->costs, index_of(totals, *member, true, number), cost));
+			TW_TRY(tw_costs_add(&totals->costs, index_of(totals, *member, true, number),
+					    cost));
 	}
 	TW_TRY(tw_groups_inherit(profile, event, &inherited));
 	for (uint32_t group = 1; group <= profile->groups.all.count; group++) {
@@ -56,9 +58,11 @@ static int compare_names(const struct tw_profile_row *a, const struct tw_profile
 	static const struct tw_procedure none = { 0 };
 	const struct tw_procedure *first = a->procedure ? a->procedure : &none,
 				  *second = b->procedure ? b->procedure : &none;
-	int orders[] = { strcmp(a->image, b->image), compare_texts(a->location.file, b->location.file),
+	int orders[] = { strcmp(a->image, b->image),
+			 compare_texts(a->location.file, b->location.file),
 			 TW_COMPARE(a->location.line, b->location.line),
-			 compare_texts(first->name, second->name), TW_COMPARE(first->address, second->address) };
+			 compare_texts(first->name, second->name),
+			 TW_COMPARE(first->address, second->address) };
 	for (size_t i = 0; i < TW_COUNT(orders); i++)
 		if (orders[i])
 			return orders[i];
@@ -80,7 +84,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return compare_names(a, b);
 }
 
-static struct tw_error *add_row(struct tw_profile *profile, const struct totals *totals, uint32_t number)
+static struct tw_error *add_row(struct tw_profile *profile, const struct totals *totals,
+				uint32_t number)
 {
 	const struct tw_group *group = &profile->groups.all.items[number - 1];
 	size_t count = totals->event_count;
@@ -91,8 +96,9 @@ static struct tw_error *add_row(struct tw_profile *profile, const struct totals 
 	if (!has_cost || (profile->binaries.subject && group->binary != profile->binaries.subject))
 		return NULL;
 	TW_NEED(costs = tw_arena_copy(&profile->row_arena, costs, 2 * count * sizeof *costs));
-	return TW_PUSH(&profile->rows, (struct tw_profile_row){ group->binary->name, group->procedure,
-								group->location, costs, costs + count });
+	return TW_PUSH(&profile->rows,
+		       (struct tw_profile_row){ group->binary->name, group->procedure,
+						group->location, costs, costs + count });
 }
 
 // Of the images whose rows have no names for want of them.
@@ -104,17 +110,19 @@ static struct tw_error *warn_of_names(struct tw_profile *profile, const struct t
 	    (subject && binary != subject) || image->name_list)
 		return NULL;
 	if (!strcmp(binary->name, TW_KERNEL_NAME) && !image->bytes.size)
-		return tw_profile_warn(profile, true,
-				       "%s: that kernel's symbols are not at hand; pass --image with its vmlinux",
-				       binary->name);
+		return tw_profile_warn(
+			profile, true,
+			"%s: that kernel's symbols are not at hand; pass --image with its vmlinux",
+			binary->name);
 	if (image->problem && *binary->name != '[')
 		return tw_profile_warn(profile, true, "%s", image->problem);
 	if (!group->procedure || image->names->symbols.is_complete)
 		return NULL;
-	return tw_profile_warn(profile, false,
-			       "%s is stripped, so its procedures are shown by address; install its debug "
-			       "file, or pass the unstripped build",
-			       binary->name);
+	return tw_profile_warn(
+		profile, false,
+		"%s is stripped, so its procedures are shown by address; install its debug "
+		"file, or pass the unstripped build",
+		binary->name);
 }
 
 struct tw_error *tw_profile_rank(struct tw_profile *profile, size_t event, bool by_inclusive)
@@ -126,14 +134,16 @@ struct tw_error *tw_profile_rank(struct tw_profile *profile, size_t event, bool 
 	tw_arena_deinit(&profile->row_arena);
 	for (size_t i = 0; i < order.event_count && !error; i++)
 		error = add_event(profile, i, &totals);
-	for (uint32_t group = 1; group <= profile->groups.all.count && order.event_count && !error; group++) {
+	for (uint32_t group = 1; group <= profile->groups.all.count && order.event_count && !error;
+	     group++) {
 		error = add_row(profile, &totals, group);
 		if (!error && profile->groups.kind != TW_BY_IMAGE)
 			error = warn_of_names(profile, &profile->groups.all.items[group - 1]);
 	}
 	free(totals.costs.items);
 	if (profile->rows.count)
-		qsort_r(profile->rows.items, profile->rows.count, sizeof *profile->rows.items, compare_rows, &order);
+		qsort_r(profile->rows.items, profile->rows.count, sizeof *profile->rows.items,
+			compare_rows, &order);
 	return error;
 }
 

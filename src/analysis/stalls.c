@@ -17,11 +17,13 @@ static bool is_same_event(const struct tw_event_info *a, const struct tw_event_i
 	return a == b || (b->is_sampled && first && second && !strcmp(first, second));
 }
 
-// perf's modifiers follow a colon or a slash, and p or P asks for the instruction itself.
-static bool is_precise(const char *name)
+// perf's modifiers follow a colon or a slash, and p or P asks for the instruction itself. A timer
+// takes them too, but cannot give that.
+static bool is_precise(const struct tw_event_info *event)
 {
-	const char *slash = strrchr(name, '/'), *modifiers = slash ? slash : strchr(name, ':');
-	return modifiers && strpbrk(modifiers, "pP");
+	const char *slash = strrchr(event->name, '/'),
+		   *modifiers = slash ? slash : strchr(event->name, ':');
+	return modifiers && strpbrk(modifiers, "pP") && !strcmp(event->unit, TW_UNIT_CYCLES);
 }
 
 static void choose_event(const struct tw_annotation *annotation, struct tw_stalls *stalls)
@@ -31,16 +33,19 @@ static void choose_event(const struct tw_annotation *annotation, struct tw_stall
 	for (uint32_t i = 0; i < annotation->event_count; i++) {
 		const struct tw_event_info *event = &annotation->profile->events.items[i].info;
 		if (event->is_sampled && tw_event_is_time(event) &&
-		    costs[i].count > (stalls->event == TW_NO_INDEX ? 0 : costs[stalls->event].count))
+		    costs[i].count >
+			    (stalls->event == TW_NO_INDEX ? 0 : costs[stalls->event].count))
 			stalls->event = i;
 	}
 }
 
 // How much of what enters a block comes by that edge, up to a factor.
-static double weigh(const struct tw_annotation *annotation, const struct tw_annotated_edge *edge, uint32_t event)
+static double weigh(const struct tw_annotation *annotation, const struct tw_annotated_edge *edge,
+		    uint32_t event)
 {
 	const struct tw_annotated_block *from = &annotation->blocks.items[edge->from];
-	return edge->count != TW_UNKNOWN ? (double)edge->count : (double)from->costs[event].count / from->count;
+	return edge->count != TW_UNKNOWN ? (double)edge->count
+					 : (double)from->costs[event].count / from->count;
 }
 
 // An interrupt is taken once the stalled instruction has finished, so it shows the next one.
@@ -48,7 +53,9 @@ static struct tw_error *undo_skid(const struct tw_annotation *annotation, struct
 {
 	const struct tw_annotated_block *blocks = annotation->blocks.items;
 	double *times = stalls->times;
-	TW_AUTO_FREE struct { double time, inflow; } *entries = calloc(annotation->blocks.count, sizeof *entries);
+	TW_AUTO_FREE struct {
+		double time, inflow;
+	} *entries = calloc(annotation->blocks.count, sizeof *entries);
 	TW_NEED(entries);
 	TW_EACH (edge, &annotation->edges)
 		entries[edge->to].inflow += weigh(annotation, edge, stalls->event);
@@ -64,7 +71,8 @@ static struct tw_error *undo_skid(const struct tw_annotation *annotation, struct
 	TW_EACH (edge, &annotation->edges)
 		if (entries[edge->to].inflow)
 			times[blocks[edge->from].first + blocks[edge->from].count - 1] +=
-				entries[edge->to].time * weigh(annotation, edge, stalls->event) / entries[edge->to].inflow;
+				entries[edge->to].time * weigh(annotation, edge, stalls->event) /
+				entries[edge->to].inflow;
 	return NULL;
 }
 
@@ -81,9 +89,10 @@ struct tw_error *tw_stalls_find(const struct tw_annotation *annotation, struct t
 		stalls->total += (double)annotation->info.costs[event].weight;
 		stalls->sample_count += (double)annotation->info.costs[event].count;
 		for (size_t i = 0; i < annotation->instructions.count; i++)
-			stalls->times[i] += (double)annotation->instructions.items[i].costs[event].weight;
+			stalls->times[i] +=
+				(double)annotation->instructions.items[i].costs[event].weight;
 	}
-	return is_precise(events[stalls->event].info.name) ? NULL : undo_skid(annotation, stalls);
+	return is_precise(&events[stalls->event].info) ? NULL : undo_skid(annotation, stalls);
 }
 
 // The time of one cycle at every execution, from the least stalled stretches of a class's times.
@@ -98,7 +107,9 @@ static double find_least_stalled(const double *times, size_t count, double sampl
 				window += times[(start + i) % count];
 			least = fmin(least, window);
 			// A small number of samples is uncertain by its square root.
-			if (pass && window <= CLUSTER_RATIO * least + 2 * sqrt(sample_time * (least + sample_time))) {
+			if (pass &&
+			    window <= CLUSTER_RATIO * least +
+					      2 * sqrt(sample_time * (least + sample_time))) {
 				sum += window;
 				members++;
 			}
@@ -115,11 +126,12 @@ struct member {
 static int compare_members(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
-	return a->class != b->class ? TW_COMPARE(a->class, b->class) : TW_COMPARE(a->instruction, b->instruction);
+	return a->class != b->class ? TW_COMPARE(a->class, b->class)
+				    : TW_COMPARE(a->instruction, b->instruction);
 }
 
-static struct tw_error *list_members(const struct tw_annotation *annotation, const struct tw_stalls *stalls,
-				     struct member *members)
+static struct tw_error *list_members(const struct tw_annotation *annotation,
+				     const struct tw_stalls *stalls, struct member *members)
 {
 	TW_AUTO_FREE uint64_t *classes = calloc(annotation->blocks.count, sizeof *classes);
 	TW_AUTO_FREE bool *is_entered = calloc(annotation->blocks.count, sizeof *is_entered);
@@ -146,7 +158,10 @@ struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotat
 		double total = 0;
 		for (end = first; end < count && members[end].class == members[first].class; end++)
 			total += times[end] = stalls->times[members[end].instruction];
-		double frequency = total < MIN_CLASS_SAMPLES * sample_time ? 0 : find_least_stalled(times + first, end - first, sample_time);
+		double frequency =
+			total < MIN_CLASS_SAMPLES * sample_time
+				? 0
+				: find_least_stalled(times + first, end - first, sample_time);
 		for (size_t i = first; i < end; i++)
 			frequencies[members[i].instruction] = frequency;
 	}

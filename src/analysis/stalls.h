@@ -7,7 +7,8 @@
 struct tw_stalls {
 	// The sampled event of time that the procedure has most samples of, or TW_NO_INDEX.
 	uint32_t event;
-	// In that event's unit: the whole profile's, and the procedure's; and its number of samples.
+	// In that event's unit: the whole profile's, and the procedure's; and its number of
+	// samples.
 	double whole, total, sample_count;
 	// By instruction, the time that it held up the rest. The owner provides it, zeroed.
 	double *times;

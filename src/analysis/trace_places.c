@@ -22,8 +22,10 @@ static struct tw_error *find_basis(struct tw_trace_places *known, const struct t
 		claim.name = image->name;
 		if (!is_unfiled(mapping))
 			claim = (struct tw_claim){ image->name,
-						   image->elf.build_id.size ? image->elf.build_id : image->recorded_id,
-						   TW_COUNT_FILE_OFFSETS, .source = image->bytes.size ? image : NULL };
+						   image->elf.build_id.size ? image->elf.build_id
+									    : image->recorded_id,
+						   TW_COUNT_FILE_OFFSETS,
+						   .source = image->bytes.size ? image : NULL };
 	}
 	TW_TRY(tw_profile_claim(known->profile, &claim, out));
 	return tw_map_set(&known->bases, order, 0, *out + 1);
@@ -35,26 +37,31 @@ static struct tw_error *add_label(struct tw_trace_places *known, const struct tw
 	struct tw_trace *trace = known->trace;
 	struct tw_location location;
 	pthread_mutex_lock(&trace->names_lock);
-	struct tw_error *error = tw_describe_unfiled(&trace->recording.memory, mapping, address, &location);
+	struct tw_error *error =
+		tw_describe_unfiled(&trace->recording.memory, mapping, address, &location);
 	pthread_mutex_unlock(&trace->names_lock);
 	TW_TRY(error);
-	return tw_profile_label(known->profile, place, (struct tw_label){ &location, !!location.function });
+	return tw_profile_label(known->profile, place,
+				(struct tw_label){ &location, !!location.function });
 }
 
 static uint64_t value_in(const struct tw_trace_places *known, uint32_t basis,
 			 const struct tw_mapping *mapping, uint64_t address)
 {
-	return !mapping || known->profile->binaries.bases.items[basis].counting == TW_COUNT_ADDRESSES
+	return !mapping || known->profile->binaries.bases.items[basis].counting ==
+				       TW_COUNT_ADDRESSES
 		       ? address
 		       : address - mapping->start + mapping->offset;
 }
 
-struct tw_error *tw_trace_places_find(struct tw_trace_places *known, const struct tw_mapping *mapping,
-				      uint64_t address, uint32_t *out)
+struct tw_error *tw_trace_places_find(struct tw_trace_places *known,
+				      const struct tw_mapping *mapping, uint64_t address,
+				      uint32_t *out)
 {
 	uint32_t basis;
 	TW_TRY(find_basis(known, mapping, &basis));
-	TW_TRY(tw_profile_find_place(known->profile, basis, value_in(known, basis, mapping, address), out));
+	TW_TRY(tw_profile_find_place(known->profile, basis,
+				     value_in(known, basis, mapping, address), out));
 	return mapping && is_unfiled(mapping) ? add_label(known, mapping, address, *out) : NULL;
 }
 
@@ -101,15 +108,18 @@ static struct tw_error *add_costs(struct tw_profile *profile, uint32_t own, uint
 		uint64_t other = basis == own ? value : tw_basis_value(&bases[basis], address);
 		uint32_t place = tw_map_get(&profile->place_numbers, other, basis);
 		for (size_t event = 0; place && event < profile->events.count; event++)
-			tw_cost_add(&costs[event], tw_costs_get(&profile->events.items[event].by_place, place - 1));
+			tw_cost_add(
+				&costs[event],
+				tw_costs_get(&profile->events.items[event].by_place, place - 1));
 	}
 	return NULL;
 }
 
-struct tw_error *tw_profile_costs_at(struct tw_profile *profile, struct tw_trace *trace, uint32_t space,
-				     uint64_t address, struct tw_cost *costs)
+struct tw_error *tw_profile_costs_at(struct tw_profile *profile, struct tw_trace *trace,
+				     uint32_t space, uint64_t address, struct tw_cost *costs)
 {
-	TW_CLEANUP(tw_trace_places_deinit) struct tw_trace_places known = { .profile = profile, .trace = trace };
+	TW_CLEANUP(tw_trace_places_deinit)
+	struct tw_trace_places known = { .profile = profile, .trace = trace };
 	struct tw_extent extent;
 	uint32_t basis;
 	memset(costs, 0, profile->events.count * sizeof *costs);

@@ -19,8 +19,9 @@ struct tw_trace_places {
 struct tw_error *tw_trace_places_of_block(struct tw_trace_places *known, uint32_t block,
 					  const uint32_t **out);
 // `mapping` may be NULL.
-struct tw_error *tw_trace_places_find(struct tw_trace_places *known, const struct tw_mapping *mapping,
-				      uint64_t address, uint32_t *out);
+struct tw_error *tw_trace_places_find(struct tw_trace_places *known,
+				      const struct tw_mapping *mapping, uint64_t address,
+				      uint32_t *out);
 void tw_trace_places_deinit(struct tw_trace_places *known);
 
 // Adds what `event` spent beneath each call. Every block of the excerpt must have its places.

@@ -115,7 +115,8 @@ static struct tw_error *rebuild(struct worker *worker, const struct thread *thre
 	const struct tw_history *history = thread->history;
 	worker->chain.count = 0;
 	for (const struct tw_call *call;
-	     stack && (call = tw_expansion_call(&worker->expansion, history, stack))->kind != TW_CALL_BOTTOM;
+	     stack &&
+	     (call = tw_expansion_call(&worker->expansion, history, stack))->kind != TW_CALL_BOTTOM;
 	     stack = call->parent)
 		TW_TRY(TW_PUSH(&worker->chain, stack));
 	size_t shared = 0, count = worker->chain.count;
@@ -126,7 +127,8 @@ static struct tw_error *rebuild(struct worker *worker, const struct thread *thre
 		leave(worker);
 	for (size_t i = count - shared; i--;) {
 		uint32_t call = worker->chain.items[i];
-		TW_TRY(enter(worker, call, call < history->calls.count ? thread->sites[call] : NO_PLACE));
+		TW_TRY(enter(worker, call,
+			     call < history->calls.count ? thread->sites[call] : NO_PLACE));
 	}
 	return NULL;
 }
@@ -152,11 +154,13 @@ static inline struct tw_error *change_stack(struct worker *worker, const struct 
 		return NULL;
 	}
 	if (pass->stack < thread->history->calls.count ||
-	    tw_expansion_call(&worker->expansion, thread->history, pass->stack)->parent != pass[-1].stack)
+	    tw_expansion_call(&worker->expansion, thread->history, pass->stack)->parent !=
+		    pass[-1].stack)
 		return rebuild(worker, thread, pass->stack);
 	uint32_t block = pass[-1].block;
-	return enter(worker, pass->stack,
-		     places_of(known, block)[tw_graph_block(known->trace->graph, block)->count - 1]);
+	return enter(
+		worker, pass->stack,
+		places_of(known, block)[tw_graph_block(known->trace->graph, block)->count - 1]);
 }
 
 static struct tw_error *run_slowly(struct worker *worker, const uint32_t *places, size_t count)
@@ -166,7 +170,8 @@ static struct tw_error *run_slowly(struct worker *worker, const uint32_t *places
 		uint32_t node = top_node(worker);
 		if (!following->keeps) {
 			for (const uint32_t *group = groups_of(worker, places[i]); *group; group++)
-				worker->standings[*group].inherited -= !!worker->standings[*group].open_calls;
+				worker->standings[*group].inherited -=
+					!!worker->standings[*group].open_calls;
 		} else if (node) {
 			TW_TRY(tw_profile_find_node(following->known->profile, places[i], &node));
 			TW_TRY(tw_costs_add(&following->by_node, node, (struct tw_cost){ 1, 1 }));
@@ -175,26 +180,33 @@ static struct tw_error *run_slowly(struct worker *worker, const uint32_t *places
 	return NULL;
 }
 
-static struct tw_error *follow(struct worker *worker, const struct thread *thread, struct tw_turn_window window)
+static struct tw_error *follow(struct worker *worker, const struct thread *thread,
+			       struct tw_turn_window window)
 {
 	const struct following *following = worker->following;
 	const tw_passes *passes = &worker->expansion.passes;
 	uint32_t stack = passes->items->stack;
 	TW_TRY(rebuild(worker, thread, stack));
-	for (const struct tw_pass *pass = passes->items; pass < passes->items + passes->count; pass++) {
+	for (const struct tw_pass *pass = passes->items; pass < passes->items + passes->count;
+	     pass++) {
 		if (pass->stack != stack)
 			TW_TRY(change_stack(worker, thread, pass));
 		stack = pass->stack;
-		uint64_t first = TW_MAX(pass->offset, window.first), end = TW_MIN(pass[1].offset, window.end);
+		uint64_t first = TW_MAX(pass->offset, window.first),
+			 end = TW_MIN(pass[1].offset, window.end);
 		if (TW_UNLIKELY(first >= end))
 			continue;
 		if (TW_UNLIKELY(!has_places(following->known, pass->block)))
 			return tw_trace_error_changed();
 		uint32_t group = following->lone_groups[pass->block];
 		if (TW_LIKELY(group))
-			worker->standings[group].inherited -= (end - first) * !!worker->standings[group].open_calls;
+			worker->standings[group].inherited -=
+				(end - first) * !!worker->standings[group].open_calls;
 		else
-			TW_TRY(run_slowly(worker, places_of(following->known, pass->block) + (first - pass->offset), end - first));
+			TW_TRY(run_slowly(worker,
+					  places_of(following->known, pass->block) +
+						  (first - pass->offset),
+					  end - first));
 		worker->now += end - first;
 	}
 	while (worker->frames.count)
@@ -208,7 +220,8 @@ static struct tw_error *add_early_places(struct worker *worker, struct tw_turn_w
 	const uint32_t *places;
 	TW_EACH (pass, &worker->expansion.passes)
 		if (pass->offset < window.first)
-			TW_TRY(tw_trace_places_of_block(worker->following->known, pass->block, &places));
+			TW_TRY(tw_trace_places_of_block(worker->following->known, pass->block,
+							&places));
 	return NULL;
 }
 
@@ -216,15 +229,18 @@ static struct tw_error *run_task(void *context, unsigned number, size_t task)
 {
 	struct following *following = context;
 	struct worker *worker = &following->workers[number];
-	const struct thread *thread = &following->threads.items[TW_RANK(&following->threads, first_task, task) - 1];
-	const struct tw_stretch *stretch = &thread->history->stretches.items[task - thread->first_task];
+	const struct thread *thread =
+		&following->threads.items[TW_RANK(&following->threads, first_task, task) - 1];
+	const struct tw_stretch *stretch =
+		&thread->history->stretches.items[task - thread->first_task];
 	struct tw_turn_window window = tw_excerpt_window(following->excerpt, stretch->slice);
 	if (following->keeps && following->known->profile->nodes.count > MAX_KEPT_NODES)
 		following->has_overflowed = true;
 	if (window.first >= window.end || following->has_overflowed)
 		return NULL;
 	TW_TRY(tw_expand(&worker->expander, thread->history, stretch, &worker->expansion));
-	while (worker->expansion.passes.items[worker->expansion.passes.count - 1].offset >= window.end)
+	while (worker->expansion.passes.items[worker->expansion.passes.count - 1].offset >=
+	       window.end)
 		worker->expansion.passes.count--;
 	return follow(worker, thread, window);
 }
@@ -245,10 +261,13 @@ static struct tw_error *add_thread(struct following *following, tw_thread_id id,
 		uint64_t address = tw_call_site(call);
 		uint32_t *site = sites++;
 		*site = tw_map_get(&seen, address, call->view) - 1;
-		if (*site != NO_PLACE || call->address == TW_UNKNOWN || call->kind == TW_CALL_BOTTOM)
+		if (*site != NO_PLACE || call->address == TW_UNKNOWN ||
+		    call->kind == TW_CALL_BOTTOM)
 			continue;
-		bool is_mapped = tw_memory_find(&trace->recording.memory, call->view, address, &extent);
-		TW_TRY(tw_trace_places_find(following->known, is_mapped ? extent.mapping : NULL, address, site));
+		bool is_mapped =
+			tw_memory_find(&trace->recording.memory, call->view, address, &extent);
+		TW_TRY(tw_trace_places_find(following->known, is_mapped ? extent.mapping : NULL,
+					    address, site));
 		TW_TRY(tw_map_set(&seen, address, call->view, *site + 1));
 	}
 	return NULL;
@@ -270,7 +289,8 @@ static struct tw_error *find_groups(struct following *following)
 			continue;
 		const uint32_t *places = places_of(known, block);
 		unsigned count = tw_graph_block(known->trace->graph, block)->count;
-		while (count && groups->sets.items[places[count - 1]] == groups->sets.items[*places])
+		while (count &&
+		       groups->sets.items[places[count - 1]] == groups->sets.items[*places])
 			count--;
 		const uint32_t *members = groups->members.items + groups->sets.items[*places] - 1;
 		following->lone_groups[block] = count || members[1] ? 0 : *members;
@@ -285,22 +305,30 @@ static struct tw_error *prepare(struct following *following, size_t *task_count)
 	TW_EACH (thread, &trace->index.threads)
 		if (thread->info.instructions && (!excerpt.thread || thread == excerpt.thread))
 			TW_TRY(add_thread(following, thread->info.id, task_count));
-	following->worker_count = tw_worker_count(following->keeps ? 1 : following->known->profile->reading.jobs, *task_count);
-	TW_NEED(following->workers = calloc(following->worker_count + 1, sizeof *following->workers));
+	following->worker_count = tw_worker_count(
+		following->keeps ? 1 : following->known->profile->reading.jobs, *task_count);
+	TW_NEED(following->workers =
+			calloc(following->worker_count + 1, sizeof *following->workers));
 	for (unsigned i = 0; i < following->worker_count; i++) {
 		following->workers[i].following = following;
 		tw_expander_init(&following->workers[i].expander, trace);
 	}
 	if (excerpt.thread && *task_count) {
 		const struct tw_history *history = following->threads.items->history;
-		const struct tw_stretch *first = &history->stretches.items[TW_RANK(&history->stretches, position, excerpt.first - 1) - 1];
-		TW_TRY(tw_expand(&following->workers->expander, history, first, &following->workers->expansion));
-		TW_TRY(add_early_places(following->workers, tw_excerpt_window(excerpt, first->slice)));
+		const struct tw_stretch *first =
+			&history->stretches
+				 .items[TW_RANK(&history->stretches, position, excerpt.first - 1) -
+					1];
+		TW_TRY(tw_expand(&following->workers->expander, history, first,
+				 &following->workers->expansion));
+		TW_TRY(add_early_places(following->workers,
+					tw_excerpt_window(excerpt, first->slice)));
 	}
 	TW_TRY(find_groups(following));
 	for (unsigned i = 0; i < following->worker_count; i++)
 		TW_NEED(following->workers[i].standings =
-				calloc(following->known->profile->groups.all.count + 1, sizeof(struct standing)));
+				calloc(following->known->profile->groups.all.count + 1,
+				       sizeof(struct standing)));
 	return NULL;
 }
 
@@ -308,36 +336,41 @@ static struct tw_error *hand_in(const struct following *following, struct tw_pro
 {
 	struct tw_profile *profile = following->known->profile;
 	if (following->has_overflowed)
-		return tw_profile_warn(profile, false,
-				       "%s has too many distinct stacks to keep, so only its self costs are "
-				       "saved; --from and --to choose a part of it",
-				       profile->input);
+		return tw_profile_warn(
+			profile, false,
+			"%s has too many distinct stacks to keep, so only its self costs are "
+			"saved; --from and --to choose a part of it",
+			profile->input);
 	event->info.has_stacks = true;
 	for (size_t node = 0; node < following->by_node.count; node++)
 		TW_TRY(tw_costs_add(&event->by_node, node, following->by_node.items[node]));
 	for (unsigned i = 0; i < following->worker_count; i++) {
 		for (size_t group = 1; group <= profile->groups.all.count; group++) {
 			uint64_t inherited = following->workers[i].standings[group].inherited;
-			TW_TRY(tw_costs_add(&event->inherited, group, (struct tw_cost){ inherited, inherited }));
+			TW_TRY(tw_costs_add(&event->inherited, group,
+					    (struct tw_cost){ inherited, inherited }));
 		}
 	}
 	return NULL;
 }
 
-struct tw_error *tw_add_trace_stacks(struct tw_trace_places *known, struct tw_excerpt excerpt, uint32_t event)
+struct tw_error *tw_add_trace_stacks(struct tw_trace_places *known, struct tw_excerpt excerpt,
+				     uint32_t event)
 {
 	struct tw_profile *profile = known->profile;
 	TW_CLEANUP(deinit_following)
-	struct following following = { known, excerpt, .keeps = profile->flags & TW_PROFILE_KEEP_STACKS };
+	struct following following = { known, excerpt,
+				       .keeps = profile->flags & TW_PROFILE_KEEP_STACKS };
 	size_t task_count = 0;
 	TW_TRY(prepare(&following, &task_count));
 	if (!task_count)
 		return NULL;
-	TW_TRY(tw_work_run(&(struct tw_work){ .task_count = task_count,
-					      .worker_count = following.worker_count,
-					      .run = run_task,
-					      .context = &following,
-					      .progress = profile->reading.progress,
-					      .progress_context = profile->reading.progress_context }));
+	TW_TRY(tw_work_run(
+		&(struct tw_work){ .task_count = task_count,
+				   .worker_count = following.worker_count,
+				   .run = run_task,
+				   .context = &following,
+				   .progress = profile->reading.progress,
+				   .progress_context = profile->reading.progress_context }));
 	return hand_in(&following, &profile->events.items[event]);
 }

@@ -18,7 +18,8 @@ bool tw_unwinding_start(struct tw_unwinding *state, const struct tw_perf_event *
 					tw_perf_register(event, sample, numbers->stack_pointer),
 					tw_perf_register(event, sample, numbers->frame_pointer),
 					tw_perf_register(event, sample, numbers->link_register),
-					sample->stack, 0 };
+					sample->stack,
+					0 };
 	state->stack_address = state->stack_pointer;
 	// 32-bit Arm has a register 15, and x86's 15 is never recorded for unwinding.
 	bool is_arm = numbers == &x86 && (event->user_registers >> 15 & 1);
@@ -36,7 +37,8 @@ static struct tw_error *find_rule(struct tw_unwinder *unwinder, struct tw_profil
 		TW_TRY(tw_binaries_prepare(&profile->binaries, place->basis));
 		if (tw_binary_has_code(basis->binary)) {
 			TW_TRY(tw_binary_read(&profile->binaries, basis->binary, TW_NAMES_SYMBOLS));
-			rule = tw_frame_rule_at(&basis->binary->image->names->debug, tw_basis_address(basis, place->value));
+			rule = tw_frame_rule_at(&basis->binary->image->names->debug,
+						tw_basis_address(basis, place->value));
 		}
 		TW_TRY(TW_PUSH(&unwinder->rules, rule));
 		known = (uint32_t)unwinder->rules.count;
@@ -46,12 +48,14 @@ static struct tw_error *find_rule(struct tw_unwinder *unwinder, struct tw_profil
 	return NULL;
 }
 
-static uint64_t restore(const struct tw_unwinding *state, const struct tw_frame_rule *rule, uint64_t frame,
-			struct tw_saved_register saved, uint64_t current)
+static uint64_t restore(const struct tw_unwinding *state, const struct tw_frame_rule *rule,
+			uint64_t frame, struct tw_saved_register saved, uint64_t current)
 {
 	if (!saved.is_saved)
 		return current;
-	struct tw_reader in = tw_reader_at(state->stack, frame + (uint64_t)saved.offset - state->stack_address, rule->word_bytes);
+	struct tw_reader in =
+		tw_reader_at(state->stack, frame + (uint64_t)saved.offset - state->stack_address,
+			     rule->word_bytes);
 	return in.overrun ? TW_UNKNOWN : tw_reader_number(&in, rule->word_bytes);
 }
 
@@ -68,7 +72,8 @@ struct tw_error *tw_unwind(struct tw_unwinder *unwinder, struct tw_profile *prof
 	uint64_t address = restore(state, rule, frame, rule->return_address, state->link_register);
 	*has_caller = address && address != TW_UNKNOWN && frame >= state->stack_pointer;
 	state->address = (address & tw_low_bits(ADDRESS_BITS)) - 1;
-	state->frame_pointer = restore(state, rule, frame, rule->frame_pointer, state->frame_pointer);
+	state->frame_pointer =
+		restore(state, rule, frame, rule->frame_pointer, state->frame_pointer);
 	state->stack_pointer = frame;
 	state->link_register = TW_UNKNOWN;
 	return NULL;

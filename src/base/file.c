@@ -112,8 +112,9 @@ static struct tw_error *unzstd_to(int scratch, struct tw_bytes packed)
 		TW_TRY(write_scratch(scratch, &buffer));
 	}
 	if (unzstd.inside_frame)
-		return tw_error_new(TW_ERR_FORMAT,
-				    "the zstd data is cut short; `zstd -dc` recovers its beginning");
+		return tw_error_new(
+			TW_ERR_FORMAT,
+			"the zstd data is cut short; `zstd -dc` recovers its beginning");
 	return NULL;
 }
 
@@ -129,9 +130,10 @@ static struct tw_error *decompress(struct tw_file *file, const char *path)
 	TW_AUTO_CLOSE int scratch = -1;
 	bool is_cut_short = false;
 	TW_TRY(open_scratch(&scratch));
-	TW_TRY(tw_error_about(path, tw_is_zstd(packed.bytes)
-					    ? unzstd_to(scratch, packed.bytes)
-					    : tw_gunzip(packed.bytes, take_gunzipped, &scratch, &is_cut_short)));
+	TW_TRY(tw_error_about(
+		path, tw_is_zstd(packed.bytes)
+			      ? unzstd_to(scratch, packed.bytes)
+			      : tw_gunzip(packed.bytes, take_gunzipped, &scratch, &is_cut_short)));
 	TW_TRY(map_descriptor(file, scratch, path));
 	file->identity = packed.identity;
 	file->is_cut_short = is_cut_short;
@@ -180,7 +182,8 @@ static struct tw_error *convert_utf16(struct tw_bytes wide, struct tw_buffer *te
 	return NULL;
 }
 
-struct tw_error *tw_text_of(struct tw_bytes bytes, struct tw_buffer *converted, struct tw_bytes *out)
+struct tw_error *tw_text_of(struct tw_bytes bytes, struct tw_buffer *converted,
+			    struct tw_bytes *out)
 {
 	uint64_t mark = bytes.size >= 2 ? tw_load(bytes.data, 2) : 0;
 	*out = bytes;

@@ -37,7 +37,8 @@ static inline void tw_file_release(const struct tw_file *file, uint64_t offset, 
 }
 
 // Text as UTF-8 without a byte order mark. It lies within `bytes`, or for UTF-16 in `converted`.
-struct tw_error *tw_text_of(struct tw_bytes bytes, struct tw_buffer *converted, struct tw_bytes *out);
+struct tw_error *tw_text_of(struct tw_bytes bytes, struct tw_buffer *converted,
+			    struct tw_bytes *out);
 
 // Reads a text file as UTF-8 without a byte order mark, converting UTF-16. Works in /proc too.
 struct tw_error *tw_file_read_text(const char *path, struct tw_buffer *text);

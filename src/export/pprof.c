@@ -1,5 +1,6 @@
-// A profile as pprof. Everything is written in an order that its contents decide, so that merging in
-// stages gives the very same file; and the samples come last, so that a file cut short has its use.
+// A profile as pprof. Everything is written in an order that its contents decide, so that merging
+// in stages gives the very same file; and the samples come last, so that a file cut short has its
+// use.
 #include "format/pprof.h"
 #include "analysis/inputs.h"
 #include "analysis/procedures.h"
@@ -30,10 +31,11 @@ struct writer {
 
 static void deinit_writer(struct writer *writer)
 {
-	void *const arrays[] = { writer->columns, writer->values, writer->ids, writer->places.items,
-				 writer->nodes.items, writer->links.items };
-	struct tw_buffer *const buffers[] = { &writer->strings, &writer->tables, &writer->locations,
-					      &writer->samples, &writer->message, &writer->inner };
+	void *const arrays[] = { writer->columns,      writer->values,      writer->ids,
+				 writer->places.items, writer->nodes.items, writer->links.items };
+	struct tw_buffer *const buffers[] = { &writer->strings,   &writer->tables,
+					      &writer->locations, &writer->samples,
+					      &writer->message,   &writer->inner };
 	for (size_t i = 0; i < TW_COUNT(arrays); i++)
 		free(arrays[i]);
 	for (size_t i = 0; i < TW_COUNT(buffers); i++)
@@ -52,13 +54,16 @@ static uint64_t intern(struct writer *writer, const char *text, const char *suff
 	uint32_t number = tw_map_get_text(&writer->string_numbers, (const char *)whole.data);
 	if (!number) {
 		number = (uint32_t)writer->string_numbers.count + 1;
-		writer->failed |= !tw_succeeded(tw_map_set_text(&writer->string_numbers, (const char *)whole.data, number));
-		tw_proto_bytes(&writer->strings, TW_PPROF_STRING, (struct tw_bytes){ whole.data, whole.size - 1 });
+		writer->failed |= !tw_succeeded(
+			tw_map_set_text(&writer->string_numbers, (const char *)whole.data, number));
+		tw_proto_bytes(&writer->strings, TW_PPROF_STRING,
+			       (struct tw_bytes){ whole.data, whole.size - 1 });
 	}
 	return number - 1;
 }
 
-static uint32_t add_type(struct writer *writer, const char *name, const char *suffix, const char *unit)
+static uint32_t add_type(struct writer *writer, const char *name, const char *suffix,
+			 const char *unit)
 {
 	tw_proto_number(&writer->message, TW_PPROF_TYPE_NAME, intern(writer, name, suffix));
 	tw_proto_number(&writer->message, TW_PPROF_TYPE_UNIT, intern(writer, unit, ""));
@@ -75,18 +80,25 @@ static struct tw_error *add_types(struct writer *writer)
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const struct tw_event_info *event = &profile->events.items[i].info;
 		struct columns *columns = &writer->columns[i];
-		columns->count = event->is_sampled ? add_type(writer, event->name, TW_SUFFIX_SAMPLES, TW_UNIT_COUNT) : NO_COLUMN;
+		columns->count = event->is_sampled ? add_type(writer, event->name,
+							      TW_SUFFIX_SAMPLES, TW_UNIT_COUNT)
+						   : NO_COLUMN;
 		columns->weight = add_type(writer, event->name, "", event->unit);
 		if (columns->links[TW_LINK_TIMED_SPAN])
-			columns->span_cycles = add_type(writer, event->name, TW_SUFFIX_SPAN_CYCLES, TW_UNIT_CYCLES);
+			columns->span_cycles = add_type(writer, event->name, TW_SUFFIX_SPAN_CYCLES,
+							TW_UNIT_CYCLES);
 		for (size_t kind = 0; kind < TW_LINK_KIND_COUNT; kind++)
 			if (columns->links[kind])
-				columns->links[kind] = add_type(writer, event->name, tw_link_suffixes[kind], TW_UNIT_COUNT);
+				columns->links[kind] = add_type(
+					writer, event->name, tw_link_suffixes[kind], TW_UNIT_COUNT);
 	}
 	if (!profile->events.count)
-		return tw_error_new(TW_ERR_FORMAT, "the profile is empty, so there is nothing to save");
+		return tw_error_new(TW_ERR_FORMAT,
+				    "the profile is empty, so there is nothing to save");
 	tw_proto_number(&writer->tables, TW_PPROF_DEFAULT_TYPE,
-			intern(writer, profile->events.items[tw_profile_main_event(profile)].info.name, ""));
+			intern(writer,
+			       profile->events.items[tw_profile_main_event(profile)].info.name,
+			       ""));
 	TW_NEED(writer->values = calloc(writer->column_count, sizeof *writer->values));
 	return NULL;
 }
@@ -94,7 +106,8 @@ static struct tw_error *add_types(struct writer *writer)
 static int compare_bases(const struct tw_basis *a, const struct tw_basis *b)
 {
 	int orders[] = { TW_COMPARE(*a->binary->name == '[', *b->binary->name == '['),
-			 strcmp(a->binary->name, b->binary->name), memcmp(&a->binary->id, &b->binary->id, sizeof a->binary->id),
+			 strcmp(a->binary->name, b->binary->name),
+			 memcmp(&a->binary->id, &b->binary->id, sizeof a->binary->id),
 			 TW_COMPARE(a->counting, b->counting), strcmp(a->anchor, b->anchor) };
 	for (size_t i = 0; i < TW_COUNT(orders); i++)
 		if (orders[i])
@@ -108,7 +121,8 @@ static int compare_places(const void *left, const void *right, void *context)
 	const struct tw_place *a = &profile->places.items[*(const uint32_t *)left],
 			      *b = &profile->places.items[*(const uint32_t *)right];
 	return a->basis == b->basis ? TW_COMPARE(a->value, b->value)
-				    : compare_bases(&profile->binaries.bases.items[a->basis], &profile->binaries.bases.items[b->basis]);
+				    : compare_bases(&profile->binaries.bases.items[a->basis],
+						    &profile->binaries.bases.items[b->basis]);
 }
 
 // Whether any event has a cost there. Sets the values for it.
@@ -117,7 +131,8 @@ static bool set_values(struct writer *writer, uint32_t index, bool is_node)
 	bool has_cost = false;
 	for (size_t i = 0; i < writer->profile->events.count; i++) {
 		const struct tw_profile_event *event = &writer->profile->events.items[i];
-		struct tw_cost cost = tw_costs_get(is_node ? &event->by_node : &event->by_place, index);
+		struct tw_cost cost =
+			tw_costs_get(is_node ? &event->by_node : &event->by_place, index);
 		if (writer->columns[i].count != NO_COLUMN)
 			writer->values[writer->columns[i].count] = cost.count;
 		writer->values[writer->columns[i].weight] = cost.weight;
@@ -144,7 +159,8 @@ static struct tw_error *list_places(struct writer *writer)
 		if (ids[place] || set_values(writer, place, false))
 			TW_TRY(TW_PUSH(&writer->places, place));
 	if (writer->places.count)
-		qsort_r(writer->places.items, writer->places.count, sizeof(uint32_t), compare_places, profile);
+		qsort_r(writer->places.items, writer->places.count, sizeof(uint32_t),
+			compare_places, profile);
 	TW_EACH (place, &writer->places)
 		ids[*place] = (uint32_t)(place - writer->places.items) + 1;
 	return NULL;
@@ -161,26 +177,38 @@ static uint64_t find_start(const struct tw_basis *basis)
 	return 0;
 }
 
-static void add_mapping(struct writer *writer, const struct tw_basis *basis, uint64_t id, uint64_t last_value)
+static void add_mapping(struct writer *writer, const struct tw_basis *basis, uint64_t id,
+			uint64_t last_value)
 {
 	struct tw_buffer *out = &writer->message;
-	uint64_t start = find_start(basis), limit = tw_add_clamped(start, last_value | (TW_PAGE_BYTES - 1));
+	uint64_t start = find_start(basis),
+		 limit = tw_add_clamped(start, last_value | (TW_PAGE_BYTES - 1));
 	char text[TW_BUILD_ID_TEXT_BYTES];
 	tw_proto_number(out, TW_PPROF_ID, id);
 	tw_proto_number(out, TW_PPROF_MAPPING_START, start);
-	tw_proto_number(out, TW_PPROF_MAPPING_LIMIT, basis->counting == TW_COUNT_FILE_OFFSETS ? TW_MIN(limit, UINT64_MAX - 2) + 1 : UINT64_MAX);
-	tw_proto_number(out, TW_PPROF_MAPPING_OFFSET, basis->counting == TW_COUNT_FROM_ANCHOR ? start : 0);
-	tw_proto_number(out, TW_PPROF_MAPPING_PATH, intern(writer, basis->binary->name, basis->anchor));
-	tw_proto_number(out, TW_PPROF_MAPPING_BUILD_ID, intern(writer, tw_build_id_text(&basis->binary->id, text), ""));
+	tw_proto_number(out, TW_PPROF_MAPPING_LIMIT,
+			basis->counting == TW_COUNT_FILE_OFFSETS ? TW_MIN(limit, UINT64_MAX - 2) + 1
+								 : UINT64_MAX);
+	tw_proto_number(out, TW_PPROF_MAPPING_OFFSET,
+			basis->counting == TW_COUNT_FROM_ANCHOR ? start : 0);
+	tw_proto_number(out, TW_PPROF_MAPPING_PATH,
+			intern(writer, basis->binary->name, basis->anchor));
+	tw_proto_number(out, TW_PPROF_MAPPING_BUILD_ID,
+			intern(writer, tw_build_id_text(&basis->binary->id, text), ""));
 	// Otherwise pprof looks for the image, and names its code again.
-	for (uint32_t field = TW_PPROF_MAPPING_HAS_FUNCTIONS; field <= TW_PPROF_MAPPING_HAS_INLINES; field++)
-		tw_proto_number(out, field, basis->binary->image->bytes.size || basis->binary->image->name_list);
+	for (uint32_t field = TW_PPROF_MAPPING_HAS_FUNCTIONS; field <= TW_PPROF_MAPPING_HAS_INLINES;
+	     field++)
+		tw_proto_number(out, field,
+				basis->binary->image->bytes.size ||
+					basis->binary->image->name_list);
 	tw_proto_move(&writer->tables, TW_PPROF_MAPPING, out);
 }
 
-static struct tw_error *add_line(struct writer *writer, struct tw_location location, struct tw_buffer *out)
+static struct tw_error *add_line(struct writer *writer, struct tw_location location,
+				 struct tw_buffer *out)
 {
-	uint64_t name = intern(writer, location.function, ""), file = intern(writer, location.file, "");
+	uint64_t name = intern(writer, location.function, ""),
+		 file = intern(writer, location.file, "");
 	uint32_t id = tw_map_get(&writer->function_numbers, name, (uint32_t)file);
 	if (!id) {
 		id = (uint32_t)writer->function_numbers.count + 1;
@@ -207,7 +235,8 @@ static struct tw_error *add_location(struct writer *writer, uint32_t place, uint
 	const struct tw_place *where = &profile->places.items[place];
 	tw_proto_number(out, TW_PPROF_ID, writer->ids[place]);
 	tw_proto_number(out, TW_PPROF_LOCATION_MAPPING, mapping);
-	tw_proto_number(out, TW_PPROF_LOCATION_ADDRESS, find_start(&profile->binaries.bases.items[where->basis]) + where->value);
+	tw_proto_number(out, TW_PPROF_LOCATION_ADDRESS,
+			find_start(&profile->binaries.bases.items[where->basis]) + where->value);
 	if (procedure && procedure->info.name) {
 		if (!facts.level_count)
 			facts.levels[facts.level_count++].location = (struct tw_location){ 0 };
@@ -226,8 +255,10 @@ static struct tw_error *add_locations(struct writer *writer)
 	TW_EACH (number, &writer->places) {
 		const struct tw_place *place = &places[*number];
 		TW_TRY(add_location(writer, *number, mapping));
-		if (number + 1 == writer->places.items + writer->places.count || places[number[1]].basis != place->basis)
-			add_mapping(writer, &writer->profile->binaries.bases.items[place->basis], mapping++, place->value);
+		if (number + 1 == writer->places.items + writer->places.count ||
+		    places[number[1]].basis != place->basis)
+			add_mapping(writer, &writer->profile->binaries.bases.items[place->basis],
+				    mapping++, place->value);
 	}
 	return NULL;
 }
@@ -249,23 +280,27 @@ static int compare_stacks(const void *left, const void *right, void *context)
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 	for (; a && b && nodes[a - 1].place == nodes[b - 1].place; b = nodes[b - 1].parent)
 		a = nodes[a - 1].parent;
-	return TW_COMPARE(a ? writer->ids[nodes[a - 1].place] : 0, b ? writer->ids[nodes[b - 1].place] : 0);
+	return TW_COMPARE(a ? writer->ids[nodes[a - 1].place] : 0,
+			  b ? writer->ids[nodes[b - 1].place] : 0);
 }
 
 // What a place has beyond its stacks is a sample without callers.
-static void add_remainder(struct writer *writer, uint32_t place, const uint32_t *leaves, size_t count)
+static void add_remainder(struct writer *writer, uint32_t place, const uint32_t *leaves,
+			  size_t count)
 {
 	bool has_cost = false;
 	set_values(writer, place, false);
 	for (size_t i = 0; i < writer->profile->events.count; i++) {
 		const struct columns *columns = &writer->columns[i];
 		for (size_t leaf = 0; leaf < count; leaf++) {
-			struct tw_cost cost = tw_costs_get(&writer->profile->events.items[i].by_node, leaves[leaf]);
+			struct tw_cost cost = tw_costs_get(
+				&writer->profile->events.items[i].by_node, leaves[leaf]);
 			if (columns->count != NO_COLUMN)
 				writer->values[columns->count] -= cost.count;
 			writer->values[columns->weight] -= cost.weight;
 		}
-		has_cost |= writer->values[columns->weight] || (columns->count != NO_COLUMN && writer->values[columns->count]);
+		has_cost |= writer->values[columns->weight] ||
+			    (columns->count != NO_COLUMN && writer->values[columns->count]);
 	}
 	if (!has_cost)
 		return;
@@ -278,16 +313,21 @@ static void add_costs(struct writer *writer)
 	const struct tw_stack_node *nodes = writer->profile->nodes.items;
 	size_t next = 0;
 	if (writer->nodes.count)
-		qsort_r(writer->nodes.items, writer->nodes.count, sizeof(uint32_t), compare_stacks, writer);
+		qsort_r(writer->nodes.items, writer->nodes.count, sizeof(uint32_t), compare_stacks,
+			writer);
 	TW_EACH (place, &writer->places) {
 		size_t first = next;
-		for (; next < writer->nodes.count && nodes[writer->nodes.items[next] - 1].place == *place; next++) {
+		for (; next < writer->nodes.count &&
+		       nodes[writer->nodes.items[next] - 1].place == *place;
+		     next++) {
 			set_values(writer, writer->nodes.items[next], true);
-			for (uint32_t node = writer->nodes.items[next]; node; node = nodes[node - 1].parent)
+			for (uint32_t node = writer->nodes.items[next]; node;
+			     node = nodes[node - 1].parent)
 				tw_proto_varint(&writer->inner, writer->ids[nodes[node - 1].place]);
 			add_sample(writer);
 		}
-		add_remainder(writer, *place, next > first ? writer->nodes.items + first : NULL, next - first);
+		add_remainder(writer, *place, next > first ? writer->nodes.items + first : NULL,
+			      next - first);
 	}
 }
 
@@ -302,8 +342,9 @@ static int compare_links(const void *left, const void *right)
 static struct tw_error *add_links(struct writer *writer)
 {
 	TW_EACH (link, &writer->profile->links)
-		TW_TRY(TW_PUSH(&writer->links, (struct tw_link){ writer->ids[link->from], writer->ids[link->to],
-								 link->event, link->kind, link->cost }));
+		TW_TRY(TW_PUSH(&writer->links,
+			       (struct tw_link){ writer->ids[link->from], writer->ids[link->to],
+						 link->event, link->kind, link->cost }));
 	TW_SORT(&writer->links, compare_links);
 	TW_EACH (link, &writer->links) {
 		const struct columns *columns = &writer->columns[link->event];
@@ -312,7 +353,8 @@ static struct tw_error *add_links(struct writer *writer)
 		writer->values[columns->links[link->kind]] = link->cost.count;
 		if (link->kind == TW_LINK_TIMED_SPAN)
 			writer->values[columns->span_cycles] = link->cost.weight;
-		if (link + 1 < writer->links.items + writer->links.count && !compare_links(link, link + 1))
+		if (link + 1 < writer->links.items + writer->links.count &&
+		    !compare_links(link, link + 1))
 			continue;
 		tw_proto_varint(&writer->inner, link->to);
 		tw_proto_varint(&writer->inner, link->from);

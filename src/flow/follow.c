@@ -213,10 +213,11 @@ static void count_run(struct tw_walker *walker, const struct tw_block *block, un
 	else if (first < end)
 		tw_counter_add_pair(
 			counter, &counter->parts,
-			(struct tw_counted_pair){ *walker->top,
-						  tw_counter_part((unsigned)(first - walker->instructions),
-								  (unsigned)(end - first)),
-						  1 });
+			(struct tw_counted_pair){
+				*walker->top,
+				tw_counter_part((unsigned)(first - walker->instructions),
+						(unsigned)(end - first)),
+				1 });
 }
 
 // Whether the counter is to be told of the instruction that ran last.
@@ -412,7 +413,10 @@ void tw_follow_indirect(struct tw_walker *walker, uint64_t target)
 	run(walker, block, block->count);
 	if (counts_last(walker) && tw_block_is_indirect(block) && target != TW_UNKNOWN)
 		tw_counter_add_pair(walker->counter, &walker->counter->targets,
-				    (struct tw_counted_pair){ *walker->top, tw_finder_find(walker->finder, walker->scope, target), 1 });
+				    (struct tw_counted_pair){
+					    *walker->top,
+					    tw_finder_find(walker->finder, walker->scope, target),
+					    1 });
 	if (block->kind == TW_INSN_CONDITIONAL || target == TW_UNKNOWN)
 		tw_follow_stray(walker, TW_GAP_MISMATCH, block->address);
 	else if (block->kind == TW_INSN_INDIRECT_CALL)

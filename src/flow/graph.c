@@ -236,7 +236,8 @@ static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t
 		return 0;
 	if (status == TW_INSN_DECODED)
 		region.code.size = insn.size_bytes;
-	uint32_t number = intern_region(graph, region, tw_hash(extent.mapping->order, bytes, region.code.size), true);
+	uint32_t number = intern_region(
+		graph, region, tw_hash(extent.mapping->order, bytes, region.code.size), true);
 	return number ? intern_block(graph, number, address) : 0;
 }
 
@@ -257,7 +258,8 @@ uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t addre
 	return block;
 }
 
-const struct tw_mapping *tw_graph_mapping(const struct tw_graph *graph, const struct tw_block *block)
+const struct tw_mapping *tw_graph_mapping(const struct tw_graph *graph,
+					  const struct tw_block *block)
 {
 	return region_at(graph, block->region)->mapping;
 }

@@ -122,7 +122,8 @@ static inline uint32_t tw_graph_successor(struct tw_graph *graph, struct tw_bloc
 }
 
 // The mapping that a block with instructions starts in.
-const struct tw_mapping *tw_graph_mapping(const struct tw_graph *graph, const struct tw_block *block);
+const struct tw_mapping *tw_graph_mapping(const struct tw_graph *graph,
+					  const struct tw_block *block);
 
 // The address that follows the block's instruction at `address`.
 uint64_t tw_graph_step_over(const struct tw_graph *graph, const struct tw_block *block,

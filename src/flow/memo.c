@@ -58,8 +58,9 @@ static inline void count_block(struct tw_counter *counter, const struct tw_memo_
 			       const struct tw_block *block, uint32_t number, bool is_taken)
 {
 	bool has_branched = is_taken & (block->kind == TW_INSN_CONDITIONAL);
-	tw_counter_add(counter, &counter->blocks, number,
-		       (struct tw_block_count){ entry->marks, (uint64_t)entry->marks * has_branched });
+	tw_counter_add(
+		counter, &counter->blocks, number,
+		(struct tw_block_count){ entry->marks, (uint64_t)entry->marks * has_branched });
 	// Such a block is the entry's last.
 	if (tw_block_is_indirect(block))
 		tw_counter_add_pair(counter, &counter->targets,

@@ -30,7 +30,8 @@ struct tw_tally {
 };
 
 struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config,
-			       size_t memo_limit_bytes, struct tw_counter *counter, struct tw_tally **out)
+			       size_t memo_limit_bytes, struct tw_counter *counter,
+			       struct tw_tally **out)
 {
 	struct tw_tally *tally = *out = tw_pages_alloc(sizeof *tally);
 	TW_NEED(tally);

@@ -15,7 +15,8 @@ typedef struct tw_error *tw_tally_fn(void *context, size_t index, const struct t
 
 // With a `counter`, it fills that instead of a footprint and journals.
 struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config *config,
-			       size_t memo_limit_bytes, struct tw_counter *counter, struct tw_tally **out);
+			       size_t memo_limit_bytes, struct tw_counter *counter,
+			       struct tw_tally **out);
 void tw_tally_close(struct tw_tally *tally);
 
 // Segments finish in any order.

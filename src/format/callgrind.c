@@ -14,13 +14,16 @@ enum name_kind {
 
 bool tw_is_callgrind(struct tw_bytes text)
 {
-	static const char *const signs[] = { "# callgrind format", "creator: callgrind", "events:" };
+	static const char *const signs[] = { "# callgrind format", "creator: callgrind",
+					     "events:" };
 	struct tw_reader in = tw_reader_at(text, 0, TW_MIN(text.size, HEADER_BYTES));
-	for (struct tw_bytes line; tw_reader_line(&in, &line) && !memchr(line.data, 0, line.size);) {
+	for (struct tw_bytes line;
+	     tw_reader_line(&in, &line) && !memchr(line.data, 0, line.size);) {
 		while (line.size && isblank(*line.data))
 			line = (struct tw_bytes){ line.data + 1, line.size - 1 };
 		for (size_t i = 0; i < TW_COUNT(signs); i++)
-			if (line.size >= strlen(signs[i]) && !memcmp(line.data, signs[i], strlen(signs[i])))
+			if (line.size >= strlen(signs[i]) &&
+			    !memcmp(line.data, signs[i], strlen(signs[i])))
 				return true;
 	}
 	return false;
@@ -53,12 +56,15 @@ static struct tw_error *read_place(const struct tw_callgrind *reader, char **tex
 				   struct tw_callgrind_place *place)
 {
 	if (!strchr(reader->positions, 'i'))
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "this callgrind file has no instruction addresses; run valgrind "
-				    "--tool=callgrind with --dump-instr=yes");
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"this callgrind file has no instruction addresses; run valgrind "
+			"--tool=callgrind with --dump-instr=yes");
 	for (const char *kind = reader->positions; *kind; kind++) {
 		uint64_t unused = 0, value = 0;
-		uint64_t *field = *kind == 'i' ? &place->address : *kind == 'l' ? &place->line : &unused;
+		uint64_t *field = *kind == 'i'   ? &place->address
+				  : *kind == 'l' ? &place->line
+						 : &unused;
 		char sign = **text;
 		bool is_relative = sign == '+' || sign == '-' || sign == '*';
 		*text = skip_blanks(*text + is_relative);
@@ -112,19 +118,23 @@ static struct tw_error *read_name(struct tw_callgrind *reader, enum name_kind ki
 				  const char **out)
 {
 	char *end = text;
-	uint64_t id = *text == '(' && isdigit((unsigned char)text[1]) ? strtoull(text + 1, &end, 10) : 0;
+	uint64_t id =
+		*text == '(' && isdigit((unsigned char)text[1]) ? strtoull(text + 1, &end, 10) : 0;
 	bool has_id = end != text && *end == ')';
 	text = has_id ? skip_blanks(end + 1) : text;
 	if (has_id && !*text) {
 		uint32_t number = tw_map_get(&reader->name_numbers, id, kind);
 		*out = number ? reader->names.items[number - 1] : NULL;
-		return number ? NULL : refuse(reader, "uses the number of a name that was never given");
+		return number ? NULL
+			      : refuse(reader, "uses the number of a name that was never given");
 	}
-	// A recursive call's function is marked with its depth, as in f'2; or its callers, as in f'g.
+	// A recursive call's function is marked with its depth, as in f'2; or its callers, as in
+	// f'g.
 	char *mark = kind == NAME_FUNCTION ? strchr(text, '\'') : NULL;
 	*out = NULL;
 	if (strcmp(text, "???") != 0)
-		TW_NEED(*out = tw_arena_text(&reader->arena, text, mark ? (size_t)(mark - text) : strlen(text)));
+		TW_NEED(*out = tw_arena_text(&reader->arena, text,
+					     mark ? (size_t)(mark - text) : strlen(text)));
 	if (!has_id)
 		return NULL;
 	TW_TRY(TW_PUSH(&reader->names, *out));
@@ -144,7 +154,8 @@ static struct tw_error *read_assignment(struct tw_callgrind *reader, const char 
 		return NULL;
 	}
 	if (tw_ends_with(key, "fn"))
-		return read_name(reader, NAME_FUNCTION, text, *key == 'f' ? &reader->function : &unused);
+		return read_name(reader, NAME_FUNCTION, text,
+				 *key == 'f' ? &reader->function : &unused);
 	if (tw_ends_with(key, "fl") || tw_ends_with(key, "fi") || tw_ends_with(key, "fe"))
 		return read_name(reader, NAME_FILE, text, *key == 'f' ? &reader->file : &unused);
 	return NULL;
@@ -153,10 +164,12 @@ static struct tw_error *read_assignment(struct tw_callgrind *reader, const char 
 static struct tw_error *read_events(struct tw_callgrind *reader, char *text)
 {
 	reader->event_count = 0;
-	for (char *rest, *word = strtok_r(text, BLANKS, &rest); word; word = strtok_r(NULL, BLANKS, &rest)) {
+	for (char *rest, *word = strtok_r(text, BLANKS, &rest); word;
+	     word = strtok_r(NULL, BLANKS, &rest)) {
 		if (reader->event_count == TW_CALLGRIND_MAX_EVENTS)
 			return refuse(reader, "names more than 64 events");
-		TW_NEED(reader->events[reader->event_count++] = tw_arena_string(&reader->arena, word));
+		TW_NEED(reader->events[reader->event_count++] =
+				tw_arena_string(&reader->arena, word));
 	}
 	reader->awaits_totals = reader->writes_totals;
 	return NULL;
@@ -203,7 +216,8 @@ static struct tw_error *read_line(struct tw_callgrind *reader, char *text,
 struct tw_error *tw_callgrind_next(struct tw_callgrind *reader, enum tw_callgrind_type *out)
 {
 	*out = TW_CALLGRIND_END;
-	for (struct tw_bytes line; *out == TW_CALLGRIND_END && tw_reader_line(&reader->in, &line);) {
+	for (struct tw_bytes line;
+	     *out == TW_CALLGRIND_END && tw_reader_line(&reader->in, &line);) {
 		reader->line_number++;
 		reader->line.size = 0;
 		tw_buffer_add(&reader->line, line.data, line.size);

@@ -138,8 +138,9 @@ struct tw_error *tw_perf_header_read(struct tw_perf_reader *reader)
 {
 	struct tw_reader in = tw_reader_of(reader->file);
 	if (tw_reader_u64(&in) != tw_load(TW_PERF_MAGIC, 8))
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "a perf.data from a big-endian machine, which this version cannot read");
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"a perf.data from a big-endian machine, which this version cannot read");
 	uint64_t header_bytes = tw_reader_u64(&in);
 	reader->promised_end = TW_UNKNOWN;
 	reader->in = in;

@@ -60,14 +60,15 @@ static const struct tw_perf_event *find_event(const struct tw_perf_reader *reade
 	struct tw_reader in = record->body;
 	bool has_identifier = fields & TW_PERF_SAMPLE_IDENTIFIER;
 	if (record->type == TW_PERF_SAMPLE)
-		tw_reader_take(&in, has_identifier ? 0 : tw_perf_field_bytes(fields & FIELDS_BEFORE_ID));
-	else
 		tw_reader_take(&in,
-			       tw_reader_left(&in) - 8 -
-				       (has_identifier
-						? 0
-						: tw_perf_field_bytes(fields & (TW_PERF_SAMPLE_STREAM_ID |
-									TW_PERF_SAMPLE_CPU))));
+			       has_identifier ? 0 : tw_perf_field_bytes(fields & FIELDS_BEFORE_ID));
+	else
+		tw_reader_take(&in, tw_reader_left(&in) - 8 -
+					    (has_identifier
+						     ? 0
+						     : tw_perf_field_bytes(
+							       fields & (TW_PERF_SAMPLE_STREAM_ID |
+									 TW_PERF_SAMPLE_CPU))));
 	uint32_t found = has_identifier || (fields & TW_PERF_SAMPLE_ID)
 				 ? tw_map_get(&reader->events_by_id, tw_reader_u64(&in), 0)
 				 : 0;
@@ -87,7 +88,8 @@ static void read_sample_id(struct tw_perf_record *record)
 	}
 	if (fields & TW_PERF_SAMPLE_TIME)
 		record->time_ns = tw_reader_u64(&in);
-	tw_reader_take(&in, tw_perf_field_bytes(fields & (TW_PERF_SAMPLE_ID | TW_PERF_SAMPLE_STREAM_ID)));
+	tw_reader_take(
+		&in, tw_perf_field_bytes(fields & (TW_PERF_SAMPLE_ID | TW_PERF_SAMPLE_STREAM_ID)));
 	if (fields & TW_PERF_SAMPLE_CPU)
 		record->cpu = tw_perf_read_id(&in);
 }

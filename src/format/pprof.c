@@ -11,7 +11,8 @@ bool tw_is_pprof(struct tw_bytes bytes)
 	bool has_strings = false;
 	for (struct tw_proto_field field; count < CONVINCING_FIELDS && tw_proto_next(&in, &field);
 	     count++) {
-		if (field.number >= MAX_FIELDS || (field.number <= TW_PPROF_STRING && !field.is_long))
+		if (field.number >= MAX_FIELDS ||
+		    (field.number <= TW_PPROF_STRING && !field.is_long))
 			return false;
 		has_strings |= field.number == TW_PPROF_STRING;
 	}
@@ -21,9 +22,10 @@ bool tw_is_pprof(struct tw_bytes bytes)
 static struct tw_error *refuse(const struct tw_pprof *pprof, const char *what)
 {
 	return tw_error_new(TW_ERR_FORMAT,
-			    pprof->is_cut_short ? "the pprof profile is cut short before the end of its "
-						  "%s, so none of it can be used; save it again"
-						: "the %s of the pprof profile are damaged; save it again",
+			    pprof->is_cut_short
+				    ? "the pprof profile is cut short before the end of its "
+				      "%s, so none of it can be used; save it again"
+				    : "the %s of the pprof profile are damaged; save it again",
 			    what);
 }
 
@@ -35,7 +37,8 @@ static struct tw_error *read_text(const struct tw_pprof *pprof, uint64_t index, 
 	return NULL;
 }
 
-static struct tw_error *add_string(struct tw_pprof *pprof, struct tw_reader in, const uint64_t *fields)
+static struct tw_error *add_string(struct tw_pprof *pprof, struct tw_reader in,
+				   const uint64_t *fields)
 {
 	(void)fields;
 	const char *text = tw_arena_text(&pprof->arena, (const char *)in.at, tw_reader_left(&in));
@@ -43,7 +46,8 @@ static struct tw_error *add_string(struct tw_pprof *pprof, struct tw_reader in, 
 	return TW_PUSH(&pprof->strings, text);
 }
 
-static struct tw_error *add_type(struct tw_pprof *pprof, struct tw_reader in, const uint64_t *fields)
+static struct tw_error *add_type(struct tw_pprof *pprof, struct tw_reader in,
+				 const uint64_t *fields)
 {
 	(void)in;
 	struct tw_pprof_type type;
@@ -52,7 +56,8 @@ static struct tw_error *add_type(struct tw_pprof *pprof, struct tw_reader in, co
 	return TW_PUSH(&pprof->types, type);
 }
 
-static struct tw_error *add_mapping(struct tw_pprof *pprof, struct tw_reader in, const uint64_t *fields)
+static struct tw_error *add_mapping(struct tw_pprof *pprof, struct tw_reader in,
+				    const uint64_t *fields)
 {
 	(void)in;
 	struct tw_pprof_mapping mapping = { .start = fields[TW_PPROF_MAPPING_START],
@@ -65,7 +70,8 @@ static struct tw_error *add_mapping(struct tw_pprof *pprof, struct tw_reader in,
 			  (uint32_t)pprof->mappings.count);
 }
 
-static struct tw_error *add_function(struct tw_pprof *pprof, struct tw_reader in, const uint64_t *fields)
+static struct tw_error *add_function(struct tw_pprof *pprof, struct tw_reader in,
+				     const uint64_t *fields)
 {
 	(void)in;
 	struct tw_location function = { 0 };
@@ -78,12 +84,15 @@ static struct tw_error *add_function(struct tw_pprof *pprof, struct tw_reader in
 			  (uint32_t)pprof->functions.count);
 }
 
-static struct tw_error *add_location(struct tw_pprof *pprof, struct tw_reader in, const uint64_t *fields)
+static struct tw_error *add_location(struct tw_pprof *pprof, struct tw_reader in,
+				     const uint64_t *fields)
 {
-	uint32_t mapping = tw_map_get(&pprof->numbers, fields[TW_PPROF_LOCATION_MAPPING], TW_PPROF_MAPPING);
-	TW_TRY(TW_PUSH(&pprof->locations,
-		       (struct tw_pprof_location){ mapping ? &pprof->mappings.items[mapping - 1] : NULL,
-						   fields[TW_PPROF_LOCATION_ADDRESS], in }));
+	uint32_t mapping =
+		tw_map_get(&pprof->numbers, fields[TW_PPROF_LOCATION_MAPPING], TW_PPROF_MAPPING);
+	TW_TRY(TW_PUSH(
+		&pprof->locations,
+		(struct tw_pprof_location){ mapping ? &pprof->mappings.items[mapping - 1] : NULL,
+					    fields[TW_PPROF_LOCATION_ADDRESS], in }));
 	return tw_map_set(&pprof->numbers, fields[TW_PPROF_ID], TW_PPROF_LOCATION,
 			  (uint32_t)pprof->locations.count);
 }
@@ -94,7 +103,8 @@ struct tw_error *tw_pprof_init(struct tw_pprof *pprof, struct tw_bytes bytes)
 	static const struct {
 		uint32_t field;
 		const char *what;
-		struct tw_error *(*add)(struct tw_pprof *pprof, struct tw_reader in, const uint64_t *fields);
+		struct tw_error *(*add)(struct tw_pprof *pprof, struct tw_reader in,
+					const uint64_t *fields);
 	} kinds[] = { { TW_PPROF_STRING, "strings", add_string },
 		      { TW_PPROF_SAMPLE_TYPE, "sample types", add_type },
 		      { TW_PPROF_MAPPING, "mappings", add_mapping },
@@ -139,7 +149,8 @@ struct tw_error *tw_pprof_next_sample(struct tw_pprof *pprof, bool *is_there)
 	for (struct tw_proto_field field; tw_proto_next(&sample.bytes, &field);)
 		if (field.number <= TW_PPROF_SAMPLE_VALUES)
 			TW_TRY(add_numbers(pprof,
-					   field.number == TW_PPROF_SAMPLE_VALUES ? &pprof->values : &pprof->stack,
+					   field.number == TW_PPROF_SAMPLE_VALUES ? &pprof->values
+										  : &pprof->stack,
 					   field));
 	if (sample.bytes.overrun || pprof->values.count != pprof->types.count)
 		return refuse(pprof, "samples");
@@ -160,7 +171,8 @@ bool tw_pprof_next_line(const struct tw_pprof *pprof, struct tw_reader *lines,
 		if (field.number != TW_PPROF_LOCATION_LINE ||
 		    !tw_proto_read_numbers(field.bytes, fields, TW_COUNT(fields)))
 			continue;
-		uint32_t function = tw_map_get(&pprof->numbers, fields[TW_PPROF_LINE_FUNCTION], TW_PPROF_FUNCTION);
+		uint32_t function = tw_map_get(&pprof->numbers, fields[TW_PPROF_LINE_FUNCTION],
+					       TW_PPROF_FUNCTION);
 		*out = function ? pprof->functions.items[function - 1] : (struct tw_location){ 0 };
 		out->line = (uint32_t)fields[TW_PPROF_LINE_NUMBER];
 		return true;

@@ -25,7 +25,9 @@ bool tw_debug_file_path(const char *root, const struct tw_build_id *id, char pat
 {
 	char text[TW_BUILD_ID_TEXT_BYTES];
 	tw_build_id_text(id, text);
-	return id->size >= 2 && snprintf(path, PATH_MAX, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, text, text + 2) < PATH_MAX;
+	return id->size >= 2 &&
+	       snprintf(path, PATH_MAX, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, text,
+			text + 2) < PATH_MAX;
 }
 
 static bool find_by_id(const struct tw_debug_file *file, char path[PATH_MAX])

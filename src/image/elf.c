@@ -60,9 +60,10 @@ static struct tw_error *read_headers(struct tw_elf *elf, Elf *handle, struct tw_
 					    elf_errmsg(-1));
 		if (part.p_type == PT_NOTE)
 			tw_elf_read_notes(elf, tw_reader_at(bytes, part.p_offset, part.p_filesz),
-				   part.p_align == 8 ? 8 : 4);
+					  part.p_align == 8 ? 8 : 4);
 		// A debug file keeps of its code's segment only the headers that it starts with.
-		elf->has_code |= part.p_type == PT_LOAD && (part.p_flags & PF_X) && part.p_filesz > part.p_memsz / 2;
+		elf->has_code |= part.p_type == PT_LOAD && (part.p_flags & PF_X) &&
+				 part.p_filesz > part.p_memsz / 2;
 		if (part.p_type == PT_LOAD && part.p_filesz)
 			TW_TRY(TW_PUSH(&elf->segments,
 				       (struct tw_elf_segment){ part.p_vaddr, part.p_offset,

@@ -25,7 +25,8 @@ struct tw_elf {
 	// The loadable ones that have bytes in the file.
 	TW_VEC(struct tw_elf_segment) segments;
 	struct tw_build_id build_id;
-	// Whether there is a disassembler for it, and the mode of code that is not marked otherwise.
+	// Whether there is a disassembler for it, and the mode of code that is not marked
+	// otherwise.
 	bool is_known, is_32_bit;
 	enum tw_mode mode;
 	bool has_code;

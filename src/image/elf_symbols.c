@@ -25,7 +25,8 @@ static struct tw_error *add_mark(struct tw_symbols *symbols, uint64_t address, c
 	return TW_PUSH(&symbols->marks, (struct tw_code_mark){ address, mode, letter == 'd' });
 }
 
-static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_debug_file *file, int index)
+static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_debug_file *file,
+				   int index)
 {
 	GElf_Sym symbol;
 	GElf_Addr address;
@@ -33,8 +34,8 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_d
 	GElf_Shdr section;
 	Elf *elf;
 	Dwarf_Addr bias;
-	const char *name = dwfl_module_getsym_info(file->module, index, &symbol, &address, &section_index,
-						   &elf, &bias);
+	const char *name = dwfl_module_getsym_info(file->module, index, &symbol, &address,
+						   &section_index, &elf, &bias);
 	if (!name || !*name || !gelf_getshdr(elf_getscn(elf, section_index), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) || GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
 		return NULL;

@@ -5,16 +5,17 @@
 // DWARF's numbers of the registers, from each processor's ABI.
 static const struct {
 	uint8_t stack_pointer, frame_pointer, word_bytes;
-} machines[TW_MODE_THUMB + 1] = {
-	[TW_MODE_X86_64] = { 7, 6, 8 }, [TW_MODE_X86_32] = { 4, 5, 4 }, [TW_MODE_AARCH64] = { 31, 29, 8 }
-};
+} machines[TW_MODE_THUMB + 1] = { [TW_MODE_X86_64] = { 7, 6, 8 },
+				  [TW_MODE_X86_32] = { 4, 5, 4 },
+				  [TW_MODE_AARCH64] = { 31, 29, 8 } };
 
 static struct tw_saved_register find_saved(Dwarf_Frame *frame, int number)
 {
 	Dwarf_Op room[3], *steps;
 	size_t count;
 	if (dwarf_frame_register(frame, number, room, &steps, &count) || !count || count > 2 ||
-	    steps[0].atom != DW_OP_call_frame_cfa || (count == 2 && steps[1].atom != DW_OP_plus_uconst))
+	    steps[0].atom != DW_OP_call_frame_cfa ||
+	    (count == 2 && steps[1].atom != DW_OP_plus_uconst))
 		return (struct tw_saved_register){ 0 };
 	return (struct tw_saved_register){ count == 2 ? (int64_t)steps[1].number : 0, true };
 }
@@ -36,8 +37,10 @@ struct tw_frame_rule tw_frame_rule_at(const struct tw_debug_file *file, uint64_t
 	TW_AUTO_FREE Dwarf_Frame *frame = file->module ? find_frame(file->module, address) : NULL;
 	Dwarf_Op *steps;
 	size_t count;
-	if (!frame || dwarf_frame_cfa(frame, &steps, &count) || count != 1 || steps->atom != DW_OP_bregx ||
-	    (steps->number != machines[mode].stack_pointer && steps->number != machines[mode].frame_pointer))
+	if (!frame || dwarf_frame_cfa(frame, &steps, &count) || count != 1 ||
+	    steps->atom != DW_OP_bregx ||
+	    (steps->number != machines[mode].stack_pointer &&
+	     steps->number != machines[mode].frame_pointer))
 		return (struct tw_frame_rule){ 0 };
 	return (struct tw_frame_rule){
 		.frame_offset = (int64_t)steps->number2,

@@ -65,18 +65,21 @@ struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 	return tw_map_set(&images->by_name, key, subkey, (*out)->index + 1);
 }
 
-static struct tw_error *take_bytes(const struct tw_images *images, struct tw_image *image, struct tw_bytes bytes)
+static struct tw_error *take_bytes(const struct tw_images *images, struct tw_image *image,
+				   struct tw_bytes bytes)
 {
 	image->bytes = bytes;
 	if (!tw_is_elf(bytes))
 		return NULL;
 	TW_TRY(tw_elf_init(&image->elf, bytes));
-	return images->takes_any_processor || (image->elf.is_known && image->elf.mode < TW_MODE_AARCH64)
+	return images->takes_any_processor ||
+			       (image->elf.is_known && image->elf.mode < TW_MODE_AARCH64)
 		       ? NULL
 		       : tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than x86");
 }
 
-static struct tw_error *open_file(const struct tw_images *images, struct tw_image *image, const char *path)
+static struct tw_error *open_file(const struct tw_images *images, struct tw_image *image,
+				  const char *path)
 {
 	TW_TRY(tw_file_init(&image->file, path));
 	if (!image->file.bytes.size)
@@ -180,11 +183,13 @@ static bool try_by_id(struct search *search)
 static bool try_own_vdso(const struct tw_images *images, struct tw_image *image)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (!header || (!image->recorded_id.size && *images->sysroot) || strcmp(image->name, "[vdso]") != 0)
+	if (!header || (!image->recorded_id.size && *images->sysroot) ||
+	    strcmp(image->name, "[vdso]") != 0)
 		return false;
 	struct tw_bytes bytes = { (const uint8_t *)header,
 				  header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
-	if (tw_succeeded(take_bytes(images, image, bytes)) && tw_succeeded(check_id(image, image->name)))
+	if (tw_succeeded(take_bytes(images, image, bytes)) &&
+	    tw_succeeded(check_id(image, image->name)))
 		return true;
 	unload(image);
 	return false;
@@ -223,8 +228,9 @@ static struct tw_error *unpack(struct tw_images *images, struct tw_image *image)
 	struct tw_error *error =
 		image->unpack ? image->unpack(image->unpack_context, &image->unpacked) : NULL;
 	if (!error)
-		error = take_bytes(images, image, image->unpack ? tw_buffer_bytes(&image->unpacked)
-							: image->bytes);
+		error = take_bytes(images, image,
+				   image->unpack ? tw_buffer_bytes(&image->unpacked)
+						 : image->bytes);
 	if (!error || tw_error_code(error) == TW_ERR_NO_MEMORY)
 		return error;
 	unload(image);

@@ -77,7 +77,8 @@ static struct tw_error *note_slots(struct plt *plt, Elf_Scn *section, const GElf
 }
 
 // [endbr] [bnd] jmp [slot]
-static uint64_t find_x86_slot(const struct plt *plt, struct tw_reader in, uint64_t address, uint64_t *size_bytes)
+static uint64_t find_x86_slot(const struct plt *plt, struct tw_reader in, uint64_t address,
+			      uint64_t *size_bytes)
 {
 	*size_bytes = *size_bytes == 8 ? 8 : PLT_ENTRY_BYTES;
 	const uint8_t *start = in.at;
@@ -134,7 +135,9 @@ static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_
 		size = header->sh_entsize;
 		uint32_t slot = tw_map_get(
 			&plt->slots,
-			plt->kind->find_slot(plt, tw_reader_at(code, offset, code.size - offset), address, &size), 0);
+			plt->kind->find_slot(plt, tw_reader_at(code, offset, code.size - offset),
+					     address, &size),
+			0);
 		if (size > code.size - offset)
 			break;
 		const char *name = slot ? tw_arena_format(&plt->symbols->arena, "%s@plt",
@@ -151,11 +154,17 @@ static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_
 struct tw_error *tw_plt_add(struct tw_symbols *symbols, Elf *elf, const struct tw_elf *facts)
 {
 	// i386 has the first two numbers of x86-64.
-	static const struct plt_kind x86 = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, find_x86_slot },
-		a64 = { R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, find_a64_slot },
-		a32 = { R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE, find_a32_slot };
-	static const struct plt_kind *const kinds[] = { [TW_MODE_X86_64] = &x86, [TW_MODE_X86_32] = &x86,
-		[TW_MODE_AARCH64] = &a64, [TW_MODE_A32] = &a32, [TW_MODE_THUMB] = &a32 };
+	static const struct plt_kind x86 = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
+					     R_X86_64_IRELATIVE, find_x86_slot },
+				     a64 = { R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT,
+					     R_AARCH64_IRELATIVE, find_a64_slot },
+				     a32 = { R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE,
+					     find_a32_slot };
+	static const struct plt_kind *const kinds[] = { [TW_MODE_X86_64] = &x86,
+							[TW_MODE_X86_32] = &x86,
+							[TW_MODE_AARCH64] = &a64,
+							[TW_MODE_A32] = &a32,
+							[TW_MODE_THUMB] = &a32 };
 	TW_CLEANUP(deinit_plt)
 	struct plt plt = { symbols, elf, kinds[facts->mode], .is_32_bit = facts->is_32_bit };
 	GElf_Shdr header;

@@ -33,8 +33,8 @@ static void classify_a64(uint32_t word, uint64_t address, struct tw_insn *out)
 {
 	// By `opc`. Those from 8 on authenticate the pointer.
 	static const uint8_t by_register[16] = {
-		TW_INSN_INDIRECT_JUMP,       TW_INSN_INDIRECT_CALL, TW_INSN_RETURN, [4] = TW_INSN_FAR,
-		[8] = TW_INSN_INDIRECT_JUMP, TW_INSN_INDIRECT_CALL
+		TW_INSN_INDIRECT_JUMP, TW_INSN_INDIRECT_CALL,       TW_INSN_RETURN,
+		[4] = TW_INSN_FAR,     [8] = TW_INSN_INDIRECT_JUMP, TW_INSN_INDIRECT_CALL
 	};
 	if ((word & 0x7c000000) == 0x14000000)
 		branch(out, word >> 31 ? TW_INSN_CALL : TW_INSN_JUMP,
@@ -118,7 +118,8 @@ static void classify_t32_branch(uint32_t word, uint64_t next, struct tw_insn *ou
 		branch(out, TW_INSN_CALL, (next & ~(uint64_t)3) + far);
 	else if (field(word, 25, 22) < ALWAYS)
 		branch(out, TW_INSN_CONDITIONAL,
-		       next + extend(sign << 20 | j2 << 19 | j1 << 18 | field(word, 21, 16) << 12 | low,
+		       next + extend(sign << 20 | j2 << 19 | j1 << 18 | field(word, 21, 16) << 12 |
+					     low,
 				     21));
 }
 

@@ -5,15 +5,17 @@
 
 #include <stdio.h>
 
-static void format_x86(struct tw_disassembler *disassembler, enum tw_mode mode, struct tw_bytes code,
-		       const struct tw_insn *insn, uint64_t address, char *text, size_t text_size)
+static void format_x86(struct tw_disassembler *disassembler, enum tw_mode mode,
+		       struct tw_bytes code, const struct tw_insn *insn, uint64_t address,
+		       char *text, size_t text_size)
 {
 	(void)insn;
 	tw_insn_format(mode, code, address, disassembler->syntax, text, text_size);
 }
 
-static void format_arm(struct tw_disassembler *disassembler, enum tw_mode mode, struct tw_bytes code,
-		       const struct tw_insn *insn, uint64_t address, char *text, size_t text_size)
+static void format_arm(struct tw_disassembler *disassembler, enum tw_mode mode,
+		       struct tw_bytes code, const struct tw_insn *insn, uint64_t address,
+		       char *text, size_t text_size)
 {
 	if (!disassembler->llvm || disassembler->llvm_mode != mode) {
 		tw_llvm_close(disassembler->llvm);
@@ -32,8 +34,9 @@ static void format_arm(struct tw_disassembler *disassembler, enum tw_mode mode, 
 static const struct {
 	enum tw_insn_status (*decode)(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 				      struct tw_insn *out);
-	void (*format)(struct tw_disassembler *disassembler, enum tw_mode mode, struct tw_bytes code,
-		       const struct tw_insn *insn, uint64_t address, char *text, size_t text_size);
+	void (*format)(struct tw_disassembler *disassembler, enum tw_mode mode,
+		       struct tw_bytes code, const struct tw_insn *insn, uint64_t address,
+		       char *text, size_t text_size);
 	// Data is shown in pieces of at most this size.
 	uint8_t data_bytes;
 } sets[] = {
@@ -68,7 +71,8 @@ void tw_disassemble(struct tw_disassembler *disassembler, enum tw_mode mode, boo
 		return;
 	}
 	out->is_conditional |= disassembler->guarded;
-	disassembler->guarded = disassembler->guarded ? disassembler->guarded - 1 : out->guard_count;
+	disassembler->guarded =
+		disassembler->guarded ? disassembler->guarded - 1 : out->guard_count;
 	if (out->is_conditional && out->kind == TW_INSN_JUMP)
 		out->kind = TW_INSN_CONDITIONAL;
 	code.size = out->size_bytes;

@@ -111,7 +111,8 @@ bool tw_llvm_format(struct tw_llvm *llvm, struct tw_bytes code, const struct tw_
 	char *words = tw_trim(raw), *last = strrchr(words, ' ');
 	// LLVM gives a branch's last operand as a distance.
 	if (insn->target != TW_UNKNOWN && last)
-		snprintf(text, text_size, "%.*s 0x%" PRIx64, (int)(last - words), words, insn->target);
+		snprintf(text, text_size, "%.*s 0x%" PRIx64, (int)(last - words), words,
+			 insn->target);
 	else
 		snprintf(text, text_size, "%s", words);
 	return true;

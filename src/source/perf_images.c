@@ -20,7 +20,7 @@ static struct tw_error *add_kernel(struct tw_perf_source *source)
 		source->kernel->recorded_id = tw_perf_listed_id(source, TW_KERNEL_NAME);
 		source->kernel->problem =
 			TW_KERNEL_NAME ": the kernel's code is not in the trace; record with `perf "
-				    "record --kcore`, or pass --image FILE@ADDR";
+				       "record --kcore`, or pass --image FILE@ADDR";
 		return NULL;
 	}
 	TW_TRY(tw_images_open(images, core, &source->kernel));

@@ -5,7 +5,8 @@
 static struct tw_error *happen(struct tw_perf_source *source, const struct tw_perf_record *record,
 			       struct tw_perf_happening happening)
 {
-	bool changes_memory = happening.type == TW_PERF_MAPPED || happening.type == TW_PERF_EXECUTED ||
+	bool changes_memory = happening.type == TW_PERF_MAPPED ||
+			      happening.type == TW_PERF_EXECUTED ||
 			      happening.type == TW_PERF_CREATED;
 	if (record->body.overrun || (source->wants_samples && !changes_memory))
 		return NULL;
@@ -179,7 +180,8 @@ static struct tw_error *read_lost(struct tw_perf_source *source, struct tw_perf_
 	return NULL;
 }
 
-static struct tw_error *read_lost_samples(struct tw_perf_source *source, struct tw_perf_record *record)
+static struct tw_error *read_lost_samples(struct tw_perf_source *source,
+					  struct tw_perf_record *record)
 {
 	source->lost_samples += tw_reader_u64(&record->body);
 	return NULL;
@@ -222,7 +224,8 @@ struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 		if (!record.type)
 			return NULL;
 		if (source->wants_samples)
-			tw_file_release(&source->recording->file, tw_reader_offset(&source->reader.in), &released);
+			tw_file_release(&source->recording->file,
+					tw_reader_offset(&source->reader.in), &released);
 		source->has_times |= record.time_ns != TW_UNKNOWN && record.time_ns;
 		if (record.type < TW_COUNT(readers) && readers[record.type])
 			TW_TRY(readers[record.type](source, &record));

@@ -26,8 +26,8 @@ static struct tw_error *find_kernel_image(struct tw_perf_samples *samples,
 	struct tw_mapping *mapping = &mapped->mapping;
 	bool is_core = tw_starts_with(mapped->path, TW_KERNEL_NAME);
 	if (!mapped->build_id.size)
-		mapped->build_id =
-			tw_perf_listed_id(&samples->source, is_core ? TW_KERNEL_NAME : mapped->path);
+		mapped->build_id = tw_perf_listed_id(&samples->source,
+						     is_core ? TW_KERNEL_NAME : mapped->path);
 	if (is_core) {
 		samples->kernel_anchor = mapping->offset;
 		mapped->path = mapping->offset ? mapped->path : TW_KERNEL_NAME;
@@ -51,7 +51,8 @@ static struct tw_error *add_mapping(struct tw_perf_samples *samples,
 		mapped->mapping.offset = mapped->mapping.start;
 	TW_TRY(TW_PUSH(&samples->mapping_times, happening->time_ns));
 	return tw_memory_map(&samples->source.recording->memory,
-			     mapped->is_kernel ? TW_SPACE_KERNEL : latest_space(samples, happening->pid),
+			     mapped->is_kernel ? TW_SPACE_KERNEL
+					       : latest_space(samples, happening->pid),
 			     mapped->mapping);
 }
 
@@ -102,7 +103,8 @@ bool tw_perf_samples_has(const struct tw_perf_samples *samples, size_t event)
 	const struct tw_perf_event *facts = &source->reader.events.items[event];
 	if (event < source->sample_counts.count && source->sample_counts.items[event])
 		return true;
-	return reads_group(facts) && (facts->type != SOFTWARE_EVENT || facts->config != DUMMY_EVENT);
+	return reads_group(facts) &&
+	       (facts->type != SOFTWARE_EVENT || facts->config != DUMMY_EVENT);
 }
 
 static struct tw_error *find_view(struct tw_perf_samples *samples, uint32_t pid, uint64_t time_ns,
@@ -117,7 +119,8 @@ static struct tw_error *find_view(struct tw_perf_samples *samples, uint32_t pid,
 	for (uint32_t next = tw_map_get(&samples->latest_lives, pid, 0); next;) {
 		const struct tw_perf_life *life = &samples->lives.items[next - 1];
 		if (life->start_ns <= time_ns || !life->earlier) {
-			out->first_ns = life->earlier ? TW_MAX(out->first_ns, life->start_ns) : out->first_ns;
+			out->first_ns = life->earlier ? TW_MAX(out->first_ns, life->start_ns)
+						      : out->first_ns;
 			return tw_memory_view(&samples->source.recording->memory, life->space,
 					      (uint32_t)order, &out->view);
 		}

@@ -104,7 +104,9 @@ struct tw_error *tw_recording_open(struct tw_recording *recording, const char **
 	return recording->file.bytes.size
 		       ? NULL
 		       : tw_error_new(TW_ERR_FORMAT, "%s: the file is %s", *path,
-				      recording->file.is_cut_short ? "cut short before its first byte of data" : "empty");
+				      recording->file.is_cut_short
+					      ? "cut short before its first byte of data"
+					      : "empty");
 }
 
 // Where the input names its images, a file without an address is offered in place of one of them.
@@ -214,7 +216,8 @@ static void apply_options(struct tw_pt_config *config, const struct tw_open_opti
 	}
 }
 
-static const struct tw_source *find_source(struct tw_bytes file, const struct tw_open_options *options)
+static const struct tw_source *find_source(struct tw_bytes file,
+					   const struct tw_open_options *options)
 {
 	for (size_t i = 0; i < TW_COUNT(sources); i++)
 		if (sources[i]->detect(file, options))
@@ -243,12 +246,12 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 					      "Intel PT sync point (PSB) anywhere in it");
 	recording->container = source->name;
 	for (size_t i = 0; i < options->image_count; i++)
-		TW_TRY(add_given_image(recording, &options->images[i],
-				       !source->names_images));
+		TW_TRY(add_given_image(recording, &options->images[i], !source->names_images));
 	for (; hints && *hints && (source->names_images || !options->image_count); hints++)
 		TW_TRY(add_hint(recording, *hints, !source->names_images));
 	if (recording->file.is_cut_short)
-		TW_TRY(tw_recording_warn(recording, "the gzip data is cut short; what followed is missing"));
+		TW_TRY(tw_recording_warn(recording,
+					 "the gzip data is cut short; what followed is missing"));
 	TW_TRY(tw_error_about(path, source->load(recording, options)));
 	apply_options(&recording->config, options);
 	recording->config.errata =

@@ -44,7 +44,8 @@ struct tw_turn_window tw_excerpt_window(struct tw_excerpt excerpt, const struct 
 	if (!excerpt.thread)
 		return (struct tw_turn_window){ 0, slice->instructions };
 	uint64_t end = TW_MAX(excerpt.last, slice->position) - slice->position;
-	return (struct tw_turn_window){ TW_MAX(excerpt.first - 1, slice->position) - slice->position,
+	return (struct tw_turn_window){ TW_MAX(excerpt.first - 1, slice->position) -
+						slice->position,
 					TW_MIN(end, slice->instructions) };
 }
 

@@ -123,11 +123,13 @@ static struct tw_error *run_task(void *context, unsigned number, size_t task)
 	worker->footprint_cell = footprint_cell;
 	if (!worker->tally)
 		TW_TRY(tw_tally_open(build->graph, &build->recording->config,
-				     TW_GRID_MEMO_BYTES / build->worker_count, NULL, &worker->tally));
+				     TW_GRID_MEMO_BYTES / build->worker_count, NULL,
+				     &worker->tally));
 	TW_TRY(tw_grid_cut(build->recording, build->plan.items[task], &worker->cut));
 	for (uint32_t i = 0; i < worker->cut.count; i++)
 		worker->cut.segments[i].cell = first_cell + i;
-	TW_TRY(tw_tally_run(worker->tally, worker->cut.segments, worker->cut.count, add_slices, worker));
+	TW_TRY(tw_tally_run(worker->tally, worker->cut.segments, worker->cut.count, add_slices,
+			    worker));
 	TW_SORT(&worker->task->slices, compare_places);
 	return NULL;
 }

@@ -140,8 +140,9 @@ struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *o
 	return tw_trace_open_file(path, &(struct tw_file){ 0 }, options, NULL, out);
 }
 
-struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file, const struct tw_open_options *given,
-			       const char *const *hints, struct tw_trace **out)
+struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
+				    const struct tw_open_options *given, const char *const *hints,
+				    struct tw_trace **out)
 {
 	struct tw_open_options options;
 	TW_TRY(tw_options_copy(given, &options, sizeof options));

@@ -31,11 +31,6 @@ void warn(const struct options *options, const char *format, ...)
 	va_end(arguments);
 }
 
-struct progress {
-	uint64_t next_draw_ns;
-	bool is_shown;
-};
-
 static bool draw_progress(void *context, uint64_t done, uint64_t total)
 {
 	struct progress *progress = context;
@@ -49,6 +44,19 @@ static bool draw_progress(void *context, uint64_t done, uint64_t total)
 	return true;
 }
 
+tw_progress_fn *progress_start(struct progress *progress, const struct options *options)
+{
+	*progress = (struct progress){ tw_now_ns() + FIRST_DRAW_NS, false };
+	return !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL;
+}
+
+void progress_clear(struct progress *progress)
+{
+	if (progress->is_shown)
+		fprintf(stderr, "\r%*s\r", BAR_WIDTH + 16, "");
+	progress->is_shown = false;
+}
+
 bool is_same_file(const char *one, const char *other)
 {
 	struct stat a, b;
@@ -56,7 +64,7 @@ bool is_same_file(const char *one, const char *other)
 	       a.st_ino == b.st_ino;
 }
 
-static struct tw_error *check_options(const struct options *options)
+static struct tw_error *check_operands(const struct options *options)
 {
 	if (!options->operands.count)
 		return tw_error_new(TW_ERR_USAGE, "name a trace file");
@@ -68,6 +76,11 @@ static struct tw_error *check_options(const struct options *options)
 		return tw_error_new(TW_ERR_USAGE,
 				    "%s is the trace itself; choose another file for -o",
 				    options->output);
+	return NULL;
+}
+
+struct tw_error *check_reading_options(const struct options *options)
+{
 	if (options->cpuid_0x15_eax.given != options->cpuid_0x15_ebx.given)
 		return tw_error_new(TW_ERR_USAGE,
 				    "--cpuid-0x15-eax (/cpuid_0x15_eax) and --cpuid-0x15-ebx "
@@ -89,7 +102,7 @@ static uint32_t narrow(struct number_option number)
 	return (uint32_t)TW_MIN(number.value, UINT32_MAX);
 }
 
-static struct tw_open_options translate(const struct options *options)
+struct tw_open_options reading_options(const struct options *options)
 {
 	return (struct tw_open_options){
 		.size = sizeof(struct tw_open_options),
@@ -126,8 +139,9 @@ static bool is_incomplete(const struct tw_trace *trace)
 struct tw_error *open_trace_quietly(const struct options *options, uint32_t flags,
 				    tw_progress_fn *progress, void *context, struct tw_trace **out)
 {
-	TW_TRY(check_options(options));
-	struct tw_open_options settings = translate(options);
+	TW_TRY(check_operands(options));
+	TW_TRY(check_reading_options(options));
+	struct tw_open_options settings = reading_options(options);
 	settings.flags |= flags;
 	settings.progress = progress;
 	settings.progress_context = context;
@@ -145,12 +159,10 @@ void report_opening(const struct options *options, const struct tw_trace *trace,
 struct tw_error *open_trace(const struct options *options, uint32_t flags, int *status,
 			    struct tw_trace **out)
 {
-	struct progress progress = { tw_now_ns() + FIRST_DRAW_NS, false };
+	struct progress progress;
 	struct tw_error *error = open_trace_quietly(
-		options, flags, !options->quiet && isatty(STDERR_FILENO) ? draw_progress : NULL,
-		&progress, out);
-	if (progress.is_shown)
-		fprintf(stderr, "\r%*s\r", BAR_WIDTH + 16, "");
+		options, flags, progress_start(&progress, options), &progress, out);
+	progress_clear(&progress);
 	TW_TRY(error);
 	report_opening(options, *out, status);
 	return NULL;

@@ -29,7 +29,8 @@ struct command {
 };
 
 extern const struct command command_record, command_info, command_list, command_packets,
-	command_replay, command_view, command_stack, command_find, command_export;
+	command_replay, command_view, command_stack, command_find, command_annotate,
+	command_profile, command_export;
 
 TW_DEFINE_AUTO(tw_trace);
 TW_DEFINE_AUTO(tw_walk);
@@ -42,6 +43,20 @@ void say(const char *kind, const char *text);
 TW_PRINTF(2, 3) void warn(const struct options *options, const char *format, ...);
 
 bool is_same_file(const char *one, const char *other);
+
+// A bar on the standard error, which appears once work has taken a while.
+struct progress {
+	uint64_t next_draw_ns;
+	bool is_shown;
+};
+
+// Gives the function to be called with `progress`, or NULL if no bar is wanted.
+tw_progress_fn *progress_start(struct progress *progress, const struct options *options);
+void progress_clear(struct progress *progress);
+
+struct tw_error *check_reading_options(const struct options *options);
+// They point into `options`.
+struct tw_open_options reading_options(const struct options *options);
 
 // Opens the file that is the only operand, shows progress and warnings, and applies --strict.
 // `flags` are any of enum tw_open_flags.

@@ -76,6 +76,21 @@ void escape_json(struct tw_buffer *out, const char *text, size_t size)
 	tw_buffer_text(out, "\"");
 }
 
+void escape_html(struct tw_buffer *out, const char *text, size_t size)
+{
+	for (size_t start = 0, end; start < size; start = end + 1) {
+		for (end = start; end < size && !memchr("&<>\"'", text[end], 5);)
+			end++;
+		escape_terminal(out, text + start, end - start);
+		if (end < size)
+			tw_buffer_text(out, text[end] == '&'   ? "&amp;"
+					    : text[end] == '<' ? "&lt;"
+					    : text[end] == '>' ? "&gt;"
+					    : text[end] == '"' ? "&quot;"
+							       : "&#39;");
+	}
+}
+
 void escape_url(struct tw_buffer *out, const char *path)
 {
 	for (; *path; path++)

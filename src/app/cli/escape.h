@@ -8,11 +8,21 @@
 void escape_terminal(struct tw_buffer *out, const char *text, size_t size);
 // A JSON string with its quotes, or null for NULL. Bytes that are not UTF-8 become U+FFFD.
 void escape_json(struct tw_buffer *out, const char *text, size_t size);
+// As for the terminal, and safe in an element or a quoted attribute.
+void escape_html(struct tw_buffer *out, const char *text, size_t size);
 void escape_url(struct tw_buffer *out, const char *path);
 
 static inline void escape_text(struct tw_buffer *out, const char *text)
 {
 	escape_terminal(out, text, strlen(text));
+}
+
+static inline void escape_buffer(struct tw_buffer *out, const struct tw_buffer *text,
+				 void (*escape)(struct tw_buffer *, const char *, size_t))
+{
+	out->failed |= text->failed;
+	if (text->size)
+		escape(out, (const char *)text->data, text->size);
 }
 
 // The record that begins a command's JSON Lines.

@@ -3,8 +3,9 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-	&command_record, &command_info,  &command_list, &command_packets, &command_replay,
-	&command_view,   &command_stack, &command_find, &command_export
+	&command_record,   &command_info,    &command_list,  &command_packets,
+	&command_replay,   &command_view,    &command_stack, &command_find,
+	&command_annotate, &command_profile, &command_export
 };
 
 static const struct command *find_command(const char *name)
@@ -27,7 +28,8 @@ static void print_overview(FILE *to)
 	      "  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u "
 	      "./program\n"
 	      "  tracewalk list run.tw --source -12         the last twelve instructions\n"
-	      "  tracewalk view run.tw                      walk it, forwards and backwards\n\n"
+	      "  tracewalk view run.tw                      walk it, forwards and backwards\n"
+	      "  tracewalk annotate ./program run.tw        what its hottest code cost\n\n"
 	      "`tracewalk COMMAND --help` lists a command's options; --version prints the "
 	      "version.\n",
 	      to);

@@ -143,10 +143,74 @@ static struct tw_error *set_syntax(struct options *options, const struct option_
 		       : refuse(use, "intel or att");
 }
 
+static struct tw_error *add_text(struct options *options, const struct option_use *use)
+{
+	__typeof__(options->procedures) *texts = field_of(options, use);
+	return use->value[strspn(use->value, " \t")] ? TW_PUSH(texts, use->value)
+						     : refuse(use, use->row->value);
+}
+
+static struct tw_error *set_grouping(struct options *options, const struct option_use *use)
+{
+	static const struct {
+		const char *name;
+		enum tw_grouping grouping;
+	} names[] = { { "procedure", TW_BY_PROCEDURE }, { "function", TW_BY_PROCEDURE },
+		      { "symbol", TW_BY_PROCEDURE },    { "image", TW_BY_IMAGE },
+		      { "dso", TW_BY_IMAGE },           { "line", TW_BY_LINE } };
+	for (size_t i = 0; i < TW_COUNT(names); i++) {
+		options->grouping = names[i].grouping;
+		if (!strcasecmp(use->value, names[i].name))
+			return NULL;
+	}
+	return refuse(use, "image, procedure or line");
+}
+
+static struct tw_error *set_sort(struct options *options, const struct option_use *use)
+{
+	options->by_inclusive = !strcasecmp(use->value, "inclusive");
+	return options->by_inclusive || !strcasecmp(use->value, "self")
+		       ? NULL
+		       : refuse(use, "self or inclusive");
+}
+
+static struct tw_error *set_diff(struct options *options, const struct option_use *use)
+{
+	(void)use;
+	options->diff = (struct number_option){ options->operands.count, true };
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct options, name)
 
 // clang-format off
 const struct option_row option_rows[OPTION_ROW_LIMIT] = {
+	{ "procedure", NULL, 'p', GROUP_ANNOTATE, "NAME", add_text, FIELD(procedures),
+	  "a plain or mangled name, or any address inside it" },
+	{ "source", NULL, 0, GROUP_ANNOTATE, NULL, set_flag, FIELD(source),
+	  "interleave source lines, with their totals" },
+	{ "source-only", NULL, 0, GROUP_ANNOTATE, NULL, set_flag, FIELD(source_only),
+	  "only source lines" },
+	{ "stalls", NULL, 0, GROUP_ANNOTATE, NULL, set_flag, FIELD(stalls),
+	  "the instructions that took the most time, worst first" },
+	{ "html", NULL, 0, GROUP_ANNOTATE, "FILE", set_text, FIELD(html),
+	  "write one self-contained page" },
+	{ "top", NULL, 0, GROUP_ANNOTATE, "N", set_count, FIELD(top),
+	  "the N hottest procedures, or the N worst stalls" },
+	{ "by", NULL, 0, GROUP_PROFILE, "WHAT", set_grouping, 0,
+	  "image, procedure (the default) or line" },
+	{ "sort", NULL, 0, GROUP_PROFILE, "self|inclusive", set_sort, 0,
+	  "the cost that orders the rows, or that is compared" },
+	{ "self", NULL, 0, GROUP_PROFILE, NULL, set_flag, FIELD(self),
+	  "leave out stacks and inclusive costs, which is quicker" },
+	{ "diff", NULL, 0, GROUP_PROFILE, NULL, set_diff, 0,
+	  "compare two files, or those before it with those after" },
+	{ "top", NULL, 0, GROUP_PROFILE, "N", set_count, FIELD(top),
+	  "only the first N rows" },
+	{ "event", NULL, 'e', GROUP_ANNOTATE | GROUP_PROFILE, "NAME", set_text, FIELD(event),
+	  "the event to rank by (default: cycles or time)" },
+	{ "profile", NULL, 0, GROUP_COUNTS, "FILE", add_text, FIELD(profiles),
+	  "show FILE's samples beside the code too; may be repeated" },
 	{ "first", NULL, 0, GROUP_LIST, "N", set_count, FIELD(first),
 	  "the first N instructions" },
 	{ "last", NULL, 0, GROUP_LIST, "N", set_count, FIELD(last),

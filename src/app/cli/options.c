@@ -139,6 +139,8 @@ void options_deinit(struct options *options)
 	free(options->source_maps.items);
 	free(options->filters.items);
 	free(options->script.items);
+	free(options->procedures.items);
+	free(options->profiles.items);
 	free(options->operands.items);
 	tw_arena_deinit(&options->arena);
 }
@@ -173,7 +175,8 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 		const char *title;
 	} sections[] = {
 		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT | GROUP_FROM | GROUP_TO |
-			  GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH,
+			  GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE | GROUP_PROFILE |
+			  GROUP_COUNTS,
 		  "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "

@@ -24,6 +24,9 @@ enum option_group {
 	GROUP_SCRIPT = 1 << 12,
 	GROUP_BATCH = 1 << 13,
 	GROUP_THREAD = 1 << 14,
+	GROUP_ANNOTATE = 1 << 15,
+	GROUP_PROFILE = 1 << 16,
+	GROUP_COUNTS = 1 << 17,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
 };
 
@@ -47,11 +50,14 @@ struct script_step {
 struct options {
 	bool help, quiet, json, no_pager, strict, no_cache;
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
-	bool offline, topa, batch, count, only_first, only_last;
+	bool offline, topa, batch, count, only_first, only_last, stalls, self, by_inclusive;
+	enum tw_grouping grouping;
 	enum colour_choice colour;
 	enum tw_syntax syntax;
-	const char *output, *sysroot, *engine, *format, *from, *to, *range;
-	struct number_option thread, jobs, first, last;
+	const char *output, *sysroot, *engine, *format, *from, *to, *range, *html, *event;
+	struct number_option thread, jobs, first, last, top;
+	// How many operands come before it.
+	struct number_option diff;
 	struct number_option family, model, stepping;
 	struct number_option cpuid_0x15_eax, cpuid_0x15_ebx, nom_freq, mtc_freq;
 	struct number_option output_base, output_mask;
@@ -60,6 +66,7 @@ struct options {
 	TW_VEC(struct tw_source_map) source_maps;
 	TW_VEC(struct tw_address_filter) filters;
 	TW_VEC(struct script_step) script;
+	TW_VEC(const char *) procedures, profiles;
 	// The words that are no options, followed by a NULL that is not counted.
 	TW_VEC(char *) operands;
 	// Those of the options that were given.

@@ -88,8 +88,13 @@ static void start_pager(struct output *output)
 	close(ends[0]);
 }
 
-// What the shell's > would leave.
-static mode_t mode_for(const char *path)
+bool names_pprof(const char *path)
+{
+	return tw_ends_with(path, ".pprof") || tw_ends_with(path, ".pprof.gz") ||
+	       tw_ends_with(path, ".pb.gz");
+}
+
+mode_t output_mode_for(const char *path)
 {
 	struct stat old;
 	mode_t mask = umask(0);
@@ -116,7 +121,7 @@ struct tw_error *output_init(struct output *output, const struct options *option
 		TW_TRY(tw_new_file_init(&output->file, options->output));
 		output->fd = output->file.fd;
 		if (output->file.temporary)
-			fchmod(output->fd, mode_for(output->file.path));
+			fchmod(output->fd, output_mode_for(output->file.path));
 	} else if (is_terminal && !options->no_pager) {
 		start_pager(output);
 	}
@@ -168,7 +173,8 @@ const char *output_style(const struct output *output, enum style style)
 		[STYLE_FAINT] = "\033[2m",   [STYLE_ADDRESS] = "\033[34m",
 		[STYLE_SYMBOL] = "\033[33m", [STYLE_BRANCH] = "\033[1m",
 		[STYLE_SOURCE] = "\033[32m", [STYLE_GAP] = "\033[1;31m",
-		[STYLE_EVENT] = "\033[35m",
+		[STYLE_EVENT] = "\033[35m",  [STYLE_HOT] = "\033[1;31m",
+		[STYLE_WARM] = "\033[33m",   [STYLE_MILD] = "\033[32m",
 	};
 	return output->has_colour ? sequences[style] : "";
 }

@@ -19,6 +19,9 @@ enum style {
 	STYLE_SOURCE,
 	STYLE_GAP,
 	STYLE_EVENT,
+	STYLE_HOT,
+	STYLE_WARM,
+	STYLE_MILD,
 };
 
 // A zeroed one is closed.
@@ -39,6 +42,11 @@ struct output {
 };
 
 bool output_wants_colour(const struct options *options, bool is_terminal);
+
+// The permissions that the shell's > would leave.
+mode_t output_mode_for(const char *path);
+// Whether its extension asks for a pprof profile.
+bool names_pprof(const char *path);
 
 struct tw_error *output_init(struct output *output, const struct options *options);
 // Writes the buffer.

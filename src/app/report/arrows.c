@@ -1,0 +1,117 @@
+#include "app/report/arrows.h"
+
+#include <langinfo.h>
+#include <locale.h>
+
+// What a cell's lines lead to.
+enum stroke {
+	UP = 1 << 0,
+	DOWN = 1 << 1,
+	RIGHT = 1 << 2,
+	// A line from an outer lane comes in.
+	LEFT = 1 << 3,
+	HEAD = 1 << 4,
+};
+
+// All jumps to one place share a lane.
+struct bundle {
+	uint32_t first, last, destination;
+};
+
+static int compare_bundles(const void *left, const void *right)
+{
+	const struct bundle *a = left, *b = right;
+	int order = TW_COMPARE(a->last - a->first, b->last - b->first);
+	return order ? order : TW_COMPARE(a->destination, b->destination);
+}
+
+static unsigned find_lane(const struct arrows *arrows, const struct bundle *bundle)
+{
+	unsigned lane = 0;
+	for (uint32_t row = bundle->first; row <= bundle->last && lane < ARROW_LANES;) {
+		bool is_taken = arrows->cells[row][lane];
+		lane += is_taken;
+		row = is_taken ? bundle->first : row + 1;
+	}
+	return lane;
+}
+
+struct tw_error *arrows_init(struct arrows *arrows, const struct tw_annotation *annotation,
+			     bool is_unicode)
+{
+	uint32_t count = tw_annotation_info(annotation)->instruction_count;
+	TW_AUTO_FREE struct bundle *bundles = calloc(count + 1, sizeof *bundles);
+	TW_AUTO_FREE uint8_t *lanes = calloc(count + 1, sizeof *lanes);
+	*arrows = (struct arrows){ calloc(count + 1, sizeof *arrows->cells), 0, is_unicode };
+	TW_NEED(bundles && lanes && arrows->cells);
+	for (uint32_t row = 0; row < count; row++)
+		bundles[row] = (struct bundle){ row, row, row };
+	for (uint32_t row = 0, to; row < count; row++) {
+		if ((to = tw_annotation_instruction(annotation, row)->destination) == TW_NO_INDEX)
+			continue;
+		bundles[to].first = TW_MIN(bundles[to].first, row);
+		bundles[to].last = TW_MAX(bundles[to].last, row);
+	}
+	qsort(bundles, count, sizeof *bundles, compare_bundles);
+	for (const struct bundle *bundle = bundles; bundle < bundles + count; bundle++) {
+		unsigned lane =
+			bundle->first < bundle->last ? find_lane(arrows, bundle) : ARROW_LANES;
+		if ((lanes[bundle->destination] = (uint8_t)lane) == ARROW_LANES)
+			continue;
+		for (uint32_t row = bundle->first; row <= bundle->last; row++)
+			arrows->cells[row][lane] =
+				(row > bundle->first ? UP : 0) | (row < bundle->last ? DOWN : 0);
+		arrows->cells[bundle->destination][lane] |= RIGHT | HEAD;
+		arrows->lane_count = TW_MAX(arrows->lane_count, lane + 1);
+	}
+	for (uint32_t row = 0, to; row < count; row++)
+		if ((to = tw_annotation_instruction(annotation, row)->destination) != TW_NO_INDEX &&
+		    lanes[to] < ARROW_LANES)
+			arrows->cells[row][lanes[to]] |= RIGHT;
+	return NULL;
+}
+
+void arrows_add(const struct arrows *arrows, uint32_t instruction, bool is_above,
+		struct tw_buffer *out)
+{
+	static const char *const shapes[][2] = {
+		[0] = { " ", " " },
+		[UP | DOWN] = { "|", "│" },
+		[DOWN | RIGHT] = { ",", "╭" },
+		[UP | RIGHT] = { "`", "╰" },
+		[UP | DOWN | RIGHT] = { "+", "├" },
+		[LEFT] = { "-", "─" },
+		[LEFT | UP | DOWN] = { "|", "│" },
+		[LEFT | DOWN | RIGHT] = { "+", "┬" },
+		[LEFT | UP | RIGHT] = { "+", "┴" },
+		[LEFT | UP | DOWN | RIGHT] = { "+", "┼" },
+		[HEAD] = { ">", "▶" },
+	};
+	unsigned seen = 0;
+	for (unsigned lane = arrows->lane_count; lane--;) {
+		unsigned cell = arrows->cells[instruction][lane];
+		cell = !is_above ? cell : cell & UP ? UP | DOWN : 0;
+		tw_buffer_text(out, shapes[(cell & ~(unsigned)HEAD) | (seen & RIGHT ? LEFT : 0)]
+					  [arrows->is_unicode]);
+		seen |= cell;
+	}
+	if (arrows->lane_count)
+		tw_buffer_format(out, "%s ",
+				 shapes[seen & HEAD    ? HEAD
+					: seen & RIGHT ? LEFT
+						       : 0][arrows->is_unicode]);
+}
+
+void arrows_deinit(struct arrows *arrows)
+{
+	free(arrows->cells);
+}
+
+bool terminal_has_unicode(void)
+{
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+	bool has = locale && !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
+	if (locale)
+		freelocale(locale);
+	return has;
+}
