@@ -103,10 +103,17 @@ struct tw_annotated_line {
 	struct tw_estimate estimate;
 };
 
-/** Fails with TW_ERR_MISSING_IMAGE if the procedure has no code. */
+enum tw_annotation_flags {
+	/** Leave out source lines. Reading them may take longer than all the rest. */
+	TW_ANNOTATE_NO_LINES = 1 << 0,
+};
+
+/** @p flags are enum tw_annotation_flags. Fails with TW_ERR_MISSING_IMAGE if the procedure has no
+ * code. */
 TW_API struct tw_error *tw_annotation_open(struct tw_profile *profile,
 					   const struct tw_procedure *procedure,
-					   enum tw_syntax syntax, struct tw_annotation **out);
+					   enum tw_syntax syntax, uint32_t flags,
+					   struct tw_annotation **out);
 
 /** Close @p annotation, which may be NULL. */
 TW_API void tw_annotation_close(struct tw_annotation *annotation);

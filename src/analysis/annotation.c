@@ -30,11 +30,13 @@ static void deinit_listing(struct listing *listing)
 static struct tw_error *name_target(struct tw_annotation *annotation,
 				    struct tw_annotated_instruction *instruction)
 {
+	if (instruction->target == TW_UNKNOWN)
+		return NULL;
 	const struct tw_symbol_entry *entry = tw_symbols_find(
 		&annotation->binary->image->names->symbols, instruction->target, false);
 	instruction->target_symbol = (struct tw_symbol){ .image = annotation->binary->name,
 							 .image_address = instruction->target };
-	if (instruction->target == TW_UNKNOWN || !entry)
+	if (!entry)
 		return NULL;
 	instruction->target_symbol.offset = instruction->target - entry->address;
 	TW_NEED(instruction->target_symbol.name = tw_demangle(&annotation->arena, entry->name));
@@ -163,6 +165,10 @@ static struct tw_error *add_instructions(struct tw_annotation *annotation, enum 
 	TW_TRY(tw_procedure_list_parts(
 		&profile->binaries, (const struct tw_profile_procedure *)annotation->info.procedure,
 		&listing.parts));
+	// Growing these by steps would take as long as filling them.
+	size_t guess = TW_MIN(listing.parts.items->end - listing.parts.items->start, TW_MIB) / 3;
+	TW_NEED(TW_RESERVE(&annotation->instructions, guess) &&
+		TW_RESERVE(&annotation->decoded, guess));
 	TW_EACH (part, &listing.parts)
 		TW_TRY(list_part(&listing, part));
 	for (size_t i = 0; i < annotation->instructions.count; i++)
@@ -183,7 +189,7 @@ static struct tw_error *add_instructions(struct tw_annotation *annotation, enum 
 
 struct tw_error *tw_annotation_open(struct tw_profile *profile,
 				    const struct tw_procedure *procedure, enum tw_syntax syntax,
-				    struct tw_annotation **out)
+				    uint32_t flags, struct tw_annotation **out)
 {
 	if (!procedure->has_code)
 		return tw_error_new(TW_ERR_MISSING_IMAGE,
@@ -200,7 +206,8 @@ struct tw_error *tw_annotation_open(struct tw_profile *profile,
 					     .flow_event = TW_NO_INDEX };
 	TW_TRY(add_instructions(annotation, syntax));
 	TW_TRY(tw_annotation_add_blocks(annotation));
-	TW_TRY(tw_annotation_add_lines(annotation));
+	if (!(flags & TW_ANNOTATE_NO_LINES))
+		TW_TRY(tw_annotation_add_lines(annotation));
 	TW_TRY(tw_annotation_add_estimates(annotation));
 	info->instruction_count = (uint32_t)annotation->instructions.count;
 	info->block_count = (uint32_t)annotation->blocks.count;

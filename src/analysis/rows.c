@@ -1,6 +1,8 @@
 // Totalling a profile's groups, and ranking them.
 #include "analysis/procedures.h"
 
+#define MAX_NAMED_IMAGES 8
+
 struct order {
 	size_t event, event_count;
 	bool by_inclusive;
@@ -15,6 +17,11 @@ struct totals {
 static void deinit_costs(tw_costs *costs)
 {
 	free(costs->items);
+}
+
+static void deinit_totals(struct totals *totals)
+{
+	deinit_costs(&totals->costs);
 }
 
 static size_t index_of(const struct totals *totals, uint32_t group, bool is_inclusive, size_t event)
@@ -102,7 +109,7 @@ static struct tw_error *add_row(struct tw_profile *profile, const struct totals 
 }
 
 // Of the images whose rows have no names for want of them.
-static struct tw_error *warn_of_names(struct tw_profile *profile, const struct tw_group *group)
+static struct tw_error *warn_of_names(struct tw_profile *profile, const struct tw_group *group, bool *is_stripped)
 {
 	const struct tw_binary *binary = group->binary, *subject = profile->binaries.subject;
 	const struct tw_image *image = binary->image;
@@ -116,35 +123,46 @@ static struct tw_error *warn_of_names(struct tw_profile *profile, const struct t
 			binary->name);
 	if (image->problem && *binary->name != '[')
 		return tw_profile_warn(profile, true, "%s", image->problem);
-	if (!group->procedure || image->names->symbols.is_complete)
-		return NULL;
-	return tw_profile_warn(
-		profile, false,
-		"%s is stripped, so its procedures are shown by address; install its debug "
-		"file, or pass the unstripped build",
-		binary->name);
+	if (group->procedure && !image->names->symbols.is_complete)
+		is_stripped[binary->index] = true;
+	return NULL;
+}
+
+static struct tw_error *warn_of_all_names(struct tw_profile *profile)
+{
+	TW_AUTO_FREE bool *is_stripped = calloc(profile->binaries.all.count + 1, sizeof *is_stripped);
+	TW_AUTO_BUFFER struct tw_buffer names = { 0 };
+	size_t count = 0;
+	TW_NEED(is_stripped);
+	TW_EACH (group, &profile->groups.all)
+		TW_TRY(warn_of_names(profile, group, is_stripped));
+	TW_EACH (binary, &profile->binaries.all)
+		if (is_stripped[(*binary)->index] && count++ < MAX_NAMED_IMAGES)
+			tw_buffer_format(&names, "%s%s", names.size ? ", " : "", tw_base_name((*binary)->name));
+	tw_buffer_string(&names, count > MAX_NAMED_IMAGES ? " and others" : "");
+	TW_TRY(tw_buffer_check(&names));
+	return count ? tw_profile_warn(profile, false,
+				       "%s %s stripped, so some procedures are shown by address; install debug "
+				       "files, or pass unstripped builds",
+				       (const char *)names.data, count == 1 ? "is" : "are")
+		     : NULL;
 }
 
 struct tw_error *tw_profile_rank(struct tw_profile *profile, size_t event, bool by_inclusive)
 {
 	struct order order = { event, profile->events.count, by_inclusive };
-	struct totals totals = { .event_count = order.event_count };
-	struct tw_error *error = NULL;
+	TW_CLEANUP(deinit_totals) struct totals totals = { .event_count = order.event_count };
 	profile->rows.count = 0;
 	tw_arena_deinit(&profile->row_arena);
-	for (size_t i = 0; i < order.event_count && !error; i++)
-		error = add_event(profile, i, &totals);
-	for (uint32_t group = 1; group <= profile->groups.all.count && order.event_count && !error;
-	     group++) {
-		error = add_row(profile, &totals, group);
-		if (!error && profile->groups.kind != TW_BY_IMAGE)
-			error = warn_of_names(profile, &profile->groups.all.items[group - 1]);
-	}
-	free(totals.costs.items);
+	if (!order.event_count)
+		return NULL;
+	for (size_t i = 0; i < order.event_count; i++)
+		TW_TRY(add_event(profile, i, &totals));
+	for (uint32_t group = 1; group <= profile->groups.all.count; group++)
+		TW_TRY(add_row(profile, &totals, group));
 	if (profile->rows.count)
-		qsort_r(profile->rows.items, profile->rows.count, sizeof *profile->rows.items,
-			compare_rows, &order);
-	return error;
+		qsort_r(profile->rows.items, profile->rows.count, sizeof *profile->rows.items, compare_rows, &order);
+	return profile->groups.kind == TW_BY_IMAGE ? NULL : warn_of_all_names(profile);
 }
 
 const struct tw_profile_row *tw_profile_row(const struct tw_profile *profile, size_t index)

@@ -9,7 +9,7 @@
 
 #define NO_PLACE UINT32_MAX
 // A stack is kept for each instruction, and takes about 60 bytes.
-#define MAX_KEPT_NODES 3000000
+#define MAX_KEPT_NODES 2000000
 
 struct frame {
 	uint32_t call, place;
@@ -33,6 +33,8 @@ struct worker {
 	struct standing *standings;
 	// The instructions that this worker has followed.
 	uint64_t now;
+	// Keeps the next worker off this one's cache lines.
+	char spacing[64];
 };
 
 struct thread {
@@ -43,16 +45,25 @@ struct thread {
 	uint64_t first_task;
 };
 
+// Some instructions of a block, which ran so often beneath that stack.
+struct leaf {
+	uint32_t node, block, first, end;
+	uint64_t count;
+};
+
 struct following {
 	struct tw_trace_places *known;
 	struct tw_excerpt excerpt;
-	bool keeps, has_overflowed;
+	bool keeps;
 	TW_VEC(struct thread) threads;
 	// By block: the one group that all of it is in, or 0.
 	uint32_t *lone_groups;
 	struct worker *workers;
 	unsigned worker_count;
-	tw_costs by_node;
+	TW_VEC(struct leaf) leaves;
+	struct tw_map leaf_numbers;
+	// The nodes that those will take.
+	size_t kept_count;
 };
 
 static void deinit_following(struct following *following)
@@ -70,7 +81,8 @@ static void deinit_following(struct following *following)
 	free(following->threads.items);
 	free(following->workers);
 	free(following->lone_groups);
-	free(following->by_node.items);
+	free(following->leaves.items);
+	tw_map_deinit(&following->leaf_numbers);
 }
 
 static inline const uint32_t *groups_of(const struct worker *worker, uint32_t place)
@@ -163,51 +175,62 @@ static inline struct tw_error *change_stack(struct worker *worker, const struct 
 		places_of(known, block)[tw_graph_block(known->trace->graph, block)->count - 1]);
 }
 
-static struct tw_error *run_slowly(struct worker *worker, const uint32_t *places, size_t count)
+static struct tw_error *add_leaf(struct following *following, struct leaf leaf)
+{
+	uint64_t key = (uint64_t)leaf.block << 16 | leaf.first << 8 | leaf.end;
+	uint32_t number = tw_map_get(&following->leaf_numbers, key, leaf.node);
+	if (number) {
+		following->leaves.items[number - 1].count++;
+		return NULL;
+	}
+	following->kept_count += leaf.end - leaf.first;
+	TW_TRY(TW_PUSH(&following->leaves, leaf));
+	return tw_map_set(&following->leaf_numbers, key, leaf.node, (uint32_t)following->leaves.count);
+}
+
+// Instructions `first` to `end` of the pass ran.
+static struct tw_error *run_part(struct worker *worker, const struct tw_pass *pass, unsigned first, unsigned end)
 {
 	struct following *following = worker->following;
-	for (size_t i = 0; i < count; i++) {
-		uint32_t node = top_node(worker);
-		if (!following->keeps) {
-			for (const uint32_t *group = groups_of(worker, places[i]); *group; group++)
-				worker->standings[*group].inherited -=
-					!!worker->standings[*group].open_calls;
-		} else if (node) {
-			TW_TRY(tw_profile_find_node(following->known->profile, places[i], &node));
-			TW_TRY(tw_costs_add(&following->by_node, node, (struct tw_cost){ 1, 1 }));
-		}
-	}
+	const uint32_t *places = places_of(following->known, pass->block);
+	if (following->keeps)
+		return top_node(worker) ? add_leaf(following, (struct leaf){ top_node(worker), pass->block, first, end, 1 }) : NULL;
+	for (size_t i = first; i < end; i++)
+		for (const uint32_t *group = groups_of(worker, places[i]); *group; group++)
+			worker->standings[*group].inherited -= !!worker->standings[*group].open_calls;
 	return NULL;
 }
 
-static struct tw_error *follow(struct worker *worker, const struct thread *thread,
-			       struct tw_turn_window window)
+// The pass after those from `pass` on that have its stack, and lie wholly in that group.
+static inline const struct tw_pass *skip_alike(const struct following *following, const struct tw_pass *pass,
+					       const struct tw_pass *end, uint32_t group)
+{
+	const uint32_t *groups = following->lone_groups, stack = pass->stack;
+	const size_t count = following->known->starts.count;
+	while (++pass < end && pass->stack == stack && pass->block < count && groups[pass->block] == group)
+		continue;
+	return pass;
+}
+
+static struct tw_error *follow(struct worker *worker, const struct thread *thread, struct tw_turn_window window)
 {
 	const struct following *following = worker->following;
-	const tw_passes *passes = &worker->expansion.passes;
-	uint32_t stack = passes->items->stack;
-	TW_TRY(rebuild(worker, thread, stack));
-	for (const struct tw_pass *pass = passes->items; pass < passes->items + passes->count;
-	     pass++) {
-		if (pass->stack != stack)
-			TW_TRY(change_stack(worker, thread, pass));
-		stack = pass->stack;
-		uint64_t first = TW_MAX(pass->offset, window.first),
-			 end = TW_MIN(pass[1].offset, window.end);
-		if (TW_UNLIKELY(first >= end))
-			continue;
+	const struct tw_pass *pass = worker->expansion.passes.items, *last = pass + worker->expansion.passes.count;
+	TW_TRY(rebuild(worker, thread, pass->stack));
+	while (pass < last) {
 		if (TW_UNLIKELY(!has_places(following->known, pass->block)))
 			return tw_trace_error_changed();
 		uint32_t group = following->lone_groups[pass->block];
-		if (TW_LIKELY(group))
-			worker->standings[group].inherited -=
-				(end - first) * !!worker->standings[group].open_calls;
-		else
-			TW_TRY(run_slowly(worker,
-					  places_of(following->known, pass->block) +
-						  (first - pass->offset),
-					  end - first));
+		const struct tw_pass *next = group ? skip_alike(following, pass, last, group) : pass + 1;
+		uint64_t end = TW_MIN(next->offset, window.end), first = TW_MIN(TW_MAX(pass->offset, window.first), end);
+		if (group)
+			worker->standings[group].inherited -= (end - first) * !!worker->standings[group].open_calls;
+		else if (first < end)
+			TW_TRY(run_part(worker, pass, (unsigned)(first - pass->offset), (unsigned)(end - pass->offset)));
 		worker->now += end - first;
+		if (next < last && next->stack != pass->stack)
+			TW_TRY(change_stack(worker, thread, next));
+		pass = next;
 	}
 	while (worker->frames.count)
 		leave(worker);
@@ -234,9 +257,7 @@ static struct tw_error *run_task(void *context, unsigned number, size_t task)
 	const struct tw_stretch *stretch =
 		&thread->history->stretches.items[task - thread->first_task];
 	struct tw_turn_window window = tw_excerpt_window(following->excerpt, stretch->slice);
-	if (following->keeps && following->known->profile->nodes.count > MAX_KEPT_NODES)
-		following->has_overflowed = true;
-	if (window.first >= window.end || following->has_overflowed)
+	if (window.first >= window.end || following->kept_count > MAX_KEPT_NODES)
 		return NULL;
 	TW_TRY(tw_expand(&worker->expander, thread->history, stretch, &worker->expansion));
 	while (worker->expansion.passes.items[worker->expansion.passes.count - 1].offset >=
@@ -335,15 +356,20 @@ static struct tw_error *prepare(struct following *following, size_t *task_count)
 static struct tw_error *hand_in(const struct following *following, struct tw_profile_event *event)
 {
 	struct tw_profile *profile = following->known->profile;
-	if (following->has_overflowed)
+	if (following->kept_count > MAX_KEPT_NODES)
 		return tw_profile_warn(
 			profile, false,
 			"%s has too many distinct stacks to keep, so only its self costs are "
 			"saved; --from and --to choose a part of it",
 			profile->input);
 	event->info.has_stacks = true;
-	for (size_t node = 0; node < following->by_node.count; node++)
-		TW_TRY(tw_costs_add(&event->by_node, node, following->by_node.items[node]));
+	TW_EACH (leaf, &following->leaves) {
+		for (uint32_t i = leaf->first; i < leaf->end; i++) {
+			uint32_t node = leaf->node;
+			TW_TRY(tw_profile_find_node(profile, places_of(following->known, leaf->block)[i], &node));
+			TW_TRY(tw_costs_add(&event->by_node, node, (struct tw_cost){ leaf->count, leaf->count }));
+		}
+	}
 	for (unsigned i = 0; i < following->worker_count; i++) {
 		for (size_t group = 1; group <= profile->groups.all.count; group++) {
 			uint64_t inherited = following->workers[i].standings[group].inherited;

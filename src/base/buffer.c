@@ -38,12 +38,36 @@ void tw_buffer_number(struct tw_buffer *buffer, uint64_t value, size_t size)
 
 void tw_buffer_text(struct tw_buffer *buffer, const char *text)
 {
-	tw_buffer_add(buffer, text, strlen(text));
+	if (*text)
+		tw_buffer_add(buffer, text, strlen(text));
 }
 
 void tw_buffer_string(struct tw_buffer *buffer, const char *text)
 {
 	tw_buffer_add(buffer, text, strlen(text) + 1);
+}
+
+static inline void add_digits(struct tw_buffer *buffer, uint64_t value, unsigned base, size_t width)
+{
+	char text[24], *end = text + sizeof text, *start = end;
+	do
+		*--start = "0123456789abcdef"[value % base];
+	while (value /= base);
+	if (base == 16)
+		memcpy(start -= 2, "0x", 2);
+	size_t size = (size_t)(end - start);
+	tw_buffer_fill(buffer, ' ', width - TW_MIN(size, width));
+	tw_buffer_add(buffer, start, size);
+}
+
+void tw_buffer_decimal(struct tw_buffer *buffer, uint64_t value, size_t width)
+{
+	add_digits(buffer, value, 10, width);
+}
+
+void tw_buffer_hex(struct tw_buffer *buffer, uint64_t value, size_t width)
+{
+	add_digits(buffer, value, 16, width);
 }
 
 void tw_buffer_format(struct tw_buffer *buffer, const char *format, ...)

@@ -24,6 +24,10 @@ void tw_buffer_number(struct tw_buffer *buffer, uint64_t value, size_t size);
 // Text without its terminator, and with it.
 void tw_buffer_text(struct tw_buffer *buffer, const char *text);
 void tw_buffer_string(struct tw_buffer *buffer, const char *text);
+// A number, at the right of `width` columns; many times faster than tw_buffer_format().
+void tw_buffer_decimal(struct tw_buffer *buffer, uint64_t value, size_t width);
+// The same, after 0x.
+void tw_buffer_hex(struct tw_buffer *buffer, uint64_t value, size_t width);
 TW_PRINTF(2, 3) void tw_buffer_format(struct tw_buffer *buffer, const char *format, ...);
 
 static inline struct tw_bytes tw_buffer_bytes(const struct tw_buffer *buffer)

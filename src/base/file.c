@@ -159,12 +159,11 @@ void tw_file_deinit(struct tw_file *file)
 	*file = (struct tw_file){ 0 };
 }
 
-void tw_file_release_until(const struct tw_file *file, uint64_t offset, uint64_t *released)
+void tw_file_forget(const struct tw_file *file, uint64_t offset, uint64_t size)
 {
-	offset = TW_MIN(offset, file->bytes.size) / TW_RELEASE_BYTES * TW_RELEASE_BYTES;
-	if (offset > *released)
-		madvise((void *)(file->bytes.data + *released), offset - *released, MADV_DONTNEED);
-	*released = offset;
+	offset -= offset % (uint64_t)sysconf(_SC_PAGESIZE);
+	if (offset < file->bytes.size)
+		madvise((void *)(file->bytes.data + offset), TW_MIN(size, file->bytes.size - offset), MADV_DONTNEED);
 }
 
 // Converts as much as is valid.

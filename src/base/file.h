@@ -26,14 +26,17 @@ void tw_file_deinit(struct tw_file *file);
 
 #define TW_RELEASE_BYTES (2 * TW_MIB)
 
-void tw_file_release_until(const struct tw_file *file, uint64_t offset, uint64_t *released);
+// Gives back the memory of about those bytes. They can still be read.
+void tw_file_forget(const struct tw_file *file, uint64_t offset, uint64_t size);
 
-// For a file that is read in order: gives back the memory of what lies well before `offset`, and
-// moves `released` on. Those bytes can still be read.
+// The same for a file that is read in order and has got to `offset`. `released` starts as 0.
 static inline void tw_file_release(const struct tw_file *file, uint64_t offset, uint64_t *released)
 {
-	if (offset >= *released + TW_RELEASE_BYTES)
-		tw_file_release_until(file, offset, released);
+	if (offset < *released + TW_RELEASE_BYTES)
+		return;
+	offset -= offset % TW_RELEASE_BYTES;
+	tw_file_forget(file, *released, offset - *released);
+	*released = offset;
 }
 
 // Text as UTF-8 without a byte order mark. It lies within `bytes`, or for UTF-16 in `converted`.

@@ -14,12 +14,17 @@ struct tw_map {
 	size_t count, capacity;
 };
 
+static inline size_t tw_map_home(const struct tw_map *map, uint64_t key, uint32_t subkey)
+{
+	uint64_t mixed = (key + ((uint64_t)subkey << 32) + subkey) * 0x9e3779b97f4a7c15;
+	return mixed >> (__builtin_clzll(map->capacity) + 1);
+}
+
 // The slot that holds the key, or the empty one where it belongs. The map must have slots.
 static inline struct tw_map_slot *tw_map_slot(const struct tw_map *map, uint64_t key,
 					      uint32_t subkey)
 {
-	uint64_t mixed = (key + ((uint64_t)subkey << 32) + subkey) * 0x9e3779b97f4a7c15;
-	for (size_t i = mixed >> (__builtin_clzll(map->capacity) + 1);; i++) {
+	for (size_t i = tw_map_home(map, key, subkey);; i++) {
 		struct tw_map_slot *slot = &map->slots[i & (map->capacity - 1)];
 		if (!slot->value || (slot->key == key && slot->subkey == subkey))
 			return slot;

@@ -51,15 +51,15 @@ const char *tw_perf_event_name(const struct tw_perf_event *event, struct tw_aren
 
 // All events keep their id in the same place. Records that perf made up have none, and are the
 // first's.
-static const struct tw_perf_event *find_event(const struct tw_perf_reader *reader,
-					      const struct tw_perf_record *record)
+const struct tw_perf_event *tw_perf_find_event(const struct tw_perf_reader *reader, uint32_t type,
+					       struct tw_bytes body)
 {
 	if (reader->events.count == 1)
 		return reader->events.items;
 	uint64_t fields = reader->events.items[0].sample_type;
-	struct tw_reader in = record->body;
+	struct tw_reader in = tw_reader_of(body);
 	bool has_identifier = fields & TW_PERF_SAMPLE_IDENTIFIER;
-	if (record->type == TW_PERF_SAMPLE)
+	if (type == TW_PERF_SAMPLE)
 		tw_reader_take(&in,
 			       has_identifier ? 0 : tw_perf_field_bytes(fields & FIELDS_BEFORE_ID));
 	else
@@ -191,18 +191,42 @@ static struct tw_error *next_stored(struct tw_perf_reader *reader, struct tw_per
 	return NULL;
 }
 
+static bool is_unpacking(const struct tw_perf_reader *reader)
+{
+	return reader->has_packed || reader->unpacked_read < reader->unpacked.size;
+}
+
+struct tw_reader tw_perf_reader_pending(const struct tw_perf_reader *reader)
+{
+	return is_unpacking(reader)
+		       ? tw_reader_at(tw_buffer_bytes(&reader->unpacked), reader->unpacked_read,
+				      reader->unpacked.size - reader->unpacked_read)
+		       : reader->in;
+}
+
+void tw_perf_reader_pass(struct tw_perf_reader *reader, struct tw_reader in, size_t count)
+{
+	reader->record_count += count;
+	if (is_unpacking(reader))
+		reader->unpacked_read = tw_reader_offset(&in);
+	else
+		reader->in = in;
+}
+
 struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_perf_record *out)
 {
 	reader->record_count++;
 	out->type = 0;
-	if (reader->has_packed || reader->unpacked_read < reader->unpacked.size)
+	if (is_unpacking(reader))
 		TW_TRY(next_unpacked(reader, out));
 	if (!out->type)
 		TW_TRY(next_stored(reader, out));
 	if (out->type >= TW_PERF_ATTR)
 		return tw_perf_header_note(reader, out);
 	if (out->type && reader->events.count) {
-		out->event = find_event(reader, out);
+		out->event = tw_perf_find_event(
+			reader, out->type,
+			(struct tw_bytes){ out->body.at, tw_reader_left(&out->body) });
 		if (out->type != TW_PERF_SAMPLE)
 			read_sample_id(out);
 	}

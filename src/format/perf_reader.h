@@ -69,6 +69,15 @@ struct tw_error *tw_perf_reader_init(struct tw_perf_reader *reader, struct tw_by
 struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_perf_record *out);
 void tw_perf_reader_deinit(struct tw_perf_reader *reader);
 
+// For reading many records at once: those that follow as far as they are at hand, of which the last
+// may not be whole; and going on from where `in` has got to, `count` records later.
+struct tw_reader tw_perf_reader_pending(const struct tw_perf_reader *reader);
+void tw_perf_reader_pass(struct tw_perf_reader *reader, struct tw_reader in, size_t count);
+
+// The event of a sample or a kernel record with that body. There must be events.
+const struct tw_perf_event *tw_perf_find_event(const struct tw_perf_reader *reader, uint32_t type,
+					       struct tw_bytes body);
+
 // The name that the file gives it, or else one made of its numbers. NULL without memory.
 const char *tw_perf_event_name(const struct tw_perf_event *event, struct tw_arena *arena);
 

@@ -5,11 +5,19 @@
 #include "format/perf_reader.h"
 
 #define TW_PERF_BRANCH_BYTES 24
+// How many samples are worth reading at once.
+#define TW_PERF_BATCH 256
 
-// What the event does not record is 0 or empty. The bytes last until the next record is read.
-struct tw_perf_sample {
+// The fields that every sample starts with. What its event does not record is 0.
+struct tw_perf_brief {
 	uint64_t address, time_ns, period;
 	uint32_t pid, tid;
+	// An index among the reader's events; and an enum tw_perf_misc.
+	uint32_t event, mode;
+};
+
+// Those that may follow, or are empty. The bytes last until the next record is read.
+struct tw_perf_sample {
 	// The counters of the event's group, for tw_perf_next_counter().
 	struct tw_reader counters;
 	// Addresses and the markers of their contexts, innermost first.
@@ -27,7 +35,16 @@ struct tw_perf_branch {
 };
 
 // False if the record is too short for the fields of its event.
-bool tw_perf_sample_read(const struct tw_perf_record *record, struct tw_perf_sample *out);
+bool tw_perf_sample_read(const struct tw_perf_reader *reader, const struct tw_perf_record *record,
+			 struct tw_perf_brief *brief, struct tw_perf_sample *out);
+
+// Reads the samples that come next, many times faster than tw_perf_reader_next(). It stops before
+// any other record, and before a sample that has any of `refused`, of enum tw_perf_sample_field.
+size_t tw_perf_read_briefs(struct tw_perf_reader *reader, uint64_t refused,
+			   struct tw_perf_brief *briefs, size_t capacity);
+
+// Passes over up to `limit` samples that come next, and adds to `counts`, by event.
+void tw_perf_count_samples(struct tw_perf_reader *reader, size_t limit, uint64_t *counts);
 
 // The next counter's id and its value so far. False after the last.
 bool tw_perf_next_counter(const struct tw_perf_event *event, struct tw_reader *counters,

@@ -43,13 +43,13 @@ struct tw_error *tw_lines_init(struct tw_lines *lines, const struct tw_debug_fil
 
 void tw_lines_deinit(struct tw_lines *lines)
 {
-	TW_EACH (list, &lines->functions)
+	TW_EACH (list, &lines->children)
 		free(list->items);
-	free(lines->functions.items);
+	free(lines->children.items);
 	free(lines->units.items);
 	free(lines->texts.items);
 	free(lines->copies.items);
-	tw_map_deinit(&lines->function_lists);
+	tw_map_deinit(&lines->child_lists);
 	tw_map_deinit(&lines->text_numbers);
 	tw_arena_deinit(&lines->arena);
 }
@@ -73,39 +73,50 @@ Dwarf_Die tw_lines_contents(Dwarf_Die *unit)
 	return split.addr ? split : *unit;
 }
 
-static struct tw_error *find_function(struct tw_lines *lines, Dwarf_Die *unit, uint64_t address,
-				      Dwarf_Die **out)
+// Those that were inlined straight into `parent`, in whichever of its blocks.
+static struct tw_error *add_calls(tw_die_ranges *list, Dwarf_Die *parent, unsigned depth)
 {
-	uint32_t number = tw_map_get(&lines->function_lists, dwarf_dieoffset(unit), 0);
-	if (!number) {
-		TW_TRY(TW_PUSH(&lines->functions, (tw_die_ranges){ 0 }));
-		number = (uint32_t)lines->functions.count;
-		Dwarf_Die contents = tw_lines_contents(unit);
-		TW_TRY(add_functions(&lines->functions.items[number - 1], &contents, 0));
-		TW_SORT(&lines->functions.items[number - 1], compare_ranges);
-		TW_TRY(tw_map_set(&lines->function_lists, dwarf_dieoffset(unit), 0, number));
+	Dwarf_Die die;
+	for (int missing = depth == TW_MAX_DIE_DEPTH || dwarf_child(parent, &die); !missing;
+	     missing = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_inlined_subroutine)
+			TW_TRY(add_ranges(list, &die));
+		else if (tag == DW_TAG_lexical_block)
+			TW_TRY(add_calls(list, &die, depth + 1));
 	}
-	*out = find_range(&lines->functions.items[number - 1], address);
 	return NULL;
 }
 
-// Lists `function` and then the calls inlined into it that hold `address`, outermost first.
-static size_t find_frames(Dwarf_Die *function, uint64_t address, Dwarf_Die frames[TW_MAX_LEVELS])
+// A unit's function, or a call inlined into anything else, that holds `address`; or NULL.
+static struct tw_error *find_child(struct tw_lines *lines, Dwarf_Die *parent, bool is_unit,
+				   uint64_t address, Dwarf_Die **out)
 {
-	size_t count = 0;
-	Dwarf_Die die = frames[count++] = *function;
-	for (int missing = dwarf_child(&die, &die); !missing && count < TW_MAX_LEVELS;) {
-		int tag = dwarf_tag(&die);
-		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
-		    dwarf_haspc(&die, address) != 1) {
-			missing = dwarf_siblingof(&die, &die);
-			continue;
-		}
-		if (tag == DW_TAG_inlined_subroutine)
-			frames[count++] = die;
-		missing = dwarf_child(&die, &die);
+	uint32_t number = tw_map_get(&lines->child_lists, (uintptr_t)parent->addr, 0);
+	if (!number) {
+		TW_TRY(TW_PUSH(&lines->children, (tw_die_ranges){ 0 }));
+		number = (uint32_t)lines->children.count;
+		tw_die_ranges *list = &lines->children.items[number - 1];
+		Dwarf_Die contents = is_unit ? tw_lines_contents(parent) : *parent;
+		TW_TRY((is_unit ? add_functions : add_calls)(list, &contents, 0));
+		TW_SORT(list, compare_ranges);
+		TW_TRY(tw_map_set(&lines->child_lists, (uintptr_t)parent->addr, 0, number));
 	}
-	return count;
+	*out = find_range(&lines->children.items[number - 1], address);
+	return NULL;
+}
+
+// Lists the function and then the calls inlined into it that hold `address`, outermost first.
+static struct tw_error *find_frames(struct tw_lines *lines, Dwarf_Die *unit, uint64_t address,
+				    Dwarf_Die *frames[TW_MAX_LEVELS], size_t *count)
+{
+	for (*count = 0; *count < TW_MAX_LEVELS; ++*count) {
+		TW_TRY(find_child(lines, *count ? frames[*count - 1] : unit, !*count, address,
+				  &frames[*count]));
+		if (!frames[*count])
+			break;
+	}
+	return NULL;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned name)
@@ -249,7 +260,7 @@ struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, enum tw
 			       struct tw_source_facts *out)
 {
 	address -= lines->bias;
-	Dwarf_Die *unit = find_range(&lines->units, address), *function, frames[TW_MAX_LEVELS];
+	Dwarf_Die *unit = find_range(&lines->units, address), *frames[TW_MAX_LEVELS];
 	Dwarf_Lines *rows;
 	size_t count;
 	if (!unit || dwarf_getsrclines(unit, &rows, &count))
@@ -257,18 +268,20 @@ struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, enum tw
 	struct tw_row row = choose_row(rows, count_rows(rows, count, address), choice);
 	if (!row.line || !row.file)
 		return NULL;
-	TW_TRY(find_function(lines, unit, address, &function));
-	size_t depth = function ? find_frames(function, address, frames) : 1;
+	size_t depth;
+	TW_TRY(find_frames(lines, unit, address, frames, &depth));
+	Dwarf_Die *function = frames[0];
+	depth = TW_MAX(depth, 1);
 	for (size_t i = 0; i < depth; i++) {
 		struct tw_source_level level = { { row.file, row.line, NULL },
-						 function ? frames[i].addr : NULL };
+						 function ? frames[i]->addr : NULL };
 		if (i + 1 < depth)
-			level.location = call_site(&frames[i + 1]);
+			level.location = call_site(frames[i + 1]);
 		if (!level.location.file) {
 			out->level_count = 0;
 			continue;
 		}
-		TW_TRY(finish_location(lines, unit, function ? &frames[i] : NULL, &level.location));
+		TW_TRY(finish_location(lines, unit, frames[i], &level.location));
 		out->levels[out->level_count++] = level;
 	}
 	out->starts_row = row.address == address;

@@ -25,9 +25,9 @@ struct tw_lines {
 	uint64_t bias;
 	// Made from the units themselves, since clang writes no .debug_aranges.
 	tw_die_ranges units;
-	// Each unit's functions are listed when it is first asked about.
-	TW_VEC(tw_die_ranges) functions;
-	struct tw_map function_lists;
+	// A unit's functions, and the calls inlined into one of those, are listed on first use.
+	TW_VEC(tw_die_ranges) children;
+	struct tw_map child_lists;
 	// Full paths and demangled names, by the address of libdw's string.
 	TW_VEC(const char *) texts;
 	struct tw_map text_numbers;

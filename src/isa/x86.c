@@ -2,6 +2,7 @@
 #include "isa/x86_recent.h"
 
 #include <Zydis/Zydis.h>
+#include <pthread.h>
 #include <stdio.h>
 
 static void init_decoder(ZydisDecoder *decoder, enum tw_mode mode)
@@ -213,6 +214,26 @@ static void format_recent(struct tw_bytes code, uint64_t address, char *text, si
 					 code.data[i]);
 }
 
+static ZydisFormatter formatters[2];
+
+static void init_formatters(void)
+{
+	for (size_t syntax = 0; syntax < TW_COUNT(formatters); syntax++) {
+		ZydisFormatterInit(&formatters[syntax], syntax == TW_SYNTAX_ATT
+								? ZYDIS_FORMATTER_STYLE_ATT
+								: ZYDIS_FORMATTER_STYLE_INTEL);
+		ZydisFormatterSetProperty(&formatters[syntax], ZYDIS_FORMATTER_PROP_HEX_UPPERCASE,
+					  ZYAN_FALSE);
+		static const ZydisFormatterProperty paddings[] = {
+			ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+			ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING
+		};
+		for (size_t i = 0; i < TW_COUNT(paddings); i++)
+			ZydisFormatterSetProperty(&formatters[syntax], paddings[i],
+						  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+	}
+}
+
 void tw_insn_format(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 		    enum tw_syntax syntax, char *text, size_t text_size)
 {
@@ -225,19 +246,10 @@ void tw_insn_format(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 		format_recent(code, address, text, text_size);
 		return;
 	}
-	ZydisFormatter formatter;
-	ZydisFormatterInit(&formatter, syntax == TW_SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT
-							       : ZYDIS_FORMATTER_STYLE_INTEL);
-	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-	static const ZydisFormatterProperty paddings[] = {
-		ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
-		ZYDIS_FORMATTER_PROP_IMM_PADDING
-	};
-	for (size_t i = 0; i < TW_COUNT(paddings); i++)
-		ZydisFormatterSetProperty(&formatter, paddings[i],
-					  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
-	if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &insn, operands,
-							  insn.operand_count_visible, text,
-							  text_size, address, NULL)))
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, init_formatters);
+	if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
+		    &formatters[syntax == TW_SYNTAX_ATT], &insn, operands,
+		    insn.operand_count_visible, text, text_size, address, NULL)))
 		snprintf(text, text_size, "%s", ZydisMnemonicGetString(insn.mnemonic));
 }

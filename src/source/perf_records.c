@@ -1,3 +1,4 @@
+#include "format/perf_sample.h"
 #include "source/perf.h"
 
 #define MMAP_BUILD_ID_BYTES 20
@@ -187,14 +188,16 @@ static struct tw_error *read_lost_samples(struct tw_perf_source *source,
 	return NULL;
 }
 
-static struct tw_error *count_sample(struct tw_perf_source *source, struct tw_perf_record *record)
+// Samples come in long runs, so it takes some of those that follow too.
+static struct tw_error *read_samples(struct tw_perf_source *source, struct tw_perf_record *record)
 {
+	struct tw_perf_reader *reader = &source->reader;
 	if (!record->event)
 		return NULL;
-	size_t index = (size_t)(record->event - source->reader.events.items);
-	while (source->sample_counts.count <= index)
+	while (source->sample_counts.count < reader->events.count)
 		TW_TRY(TW_PUSH(&source->sample_counts, 0));
-	source->sample_counts.items[index]++;
+	source->sample_counts.items[record->event - reader->events.items]++;
+	tw_perf_count_samples(reader, TW_PERF_BATCH, source->sample_counts.items);
 	return NULL;
 }
 
@@ -216,7 +219,7 @@ struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 		[TW_PERF_TIME_CONV] = read_time_scale,
 		[TW_PERF_LOST] = read_lost,
 		[TW_PERF_LOST_SAMPLES] = read_lost_samples,
-		[TW_PERF_SAMPLE] = count_sample,
+		[TW_PERF_SAMPLE] = read_samples,
 	};
 	for (uint64_t released = 0;;) {
 		struct tw_perf_record record;

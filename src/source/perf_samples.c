@@ -131,12 +131,16 @@ static struct tw_error *find_view(struct tw_perf_samples *samples, uint32_t pid,
 }
 
 // As in perf, each counter that has moved since it was last read makes a sample of its event.
-static struct tw_error *next_counter(struct tw_perf_samples *samples, struct tw_sample *sample)
+static struct tw_error *read_counters(struct tw_perf_samples *samples,
+				      struct tw_sample_batch *batch)
 {
+	struct tw_perf_brief brief = *batch->briefs;
 	// A counter that threads inherit is read for each of them apart.
-	uint32_t thread = sample->recorder->flags & TW_PERF_ATTR_INHERIT ? sample->fields.tid : 0;
+	uint32_t thread = batch->recorder->flags & TW_PERF_ATTR_INHERIT ? brief.tid : 0;
+	batch->count = 0;
 	for (uint64_t id, value;
-	     tw_perf_next_counter(sample->recorder, &sample->fields.counters, &id, &value);) {
+	     batch->count < TW_PERF_BATCH &&
+	     tw_perf_next_counter(batch->recorder, &batch->fields.counters, &id, &value);) {
 		uint32_t event = tw_map_get(&samples->reader.events_by_id, id, 0);
 		uint32_t number = tw_map_get(&samples->value_numbers, id, thread);
 		if (event && !number) {
@@ -146,55 +150,56 @@ static struct tw_error *next_counter(struct tw_perf_samples *samples, struct tw_
 		}
 		if (!event || value <= samples->values.items[number - 1])
 			continue;
-		sample->event = event - 1;
-		sample->fields.period = value - samples->values.items[number - 1];
+		brief.event = event - 1;
+		brief.period = value - samples->values.items[number - 1];
 		samples->values.items[number - 1] = value;
-		return NULL;
+		batch->briefs[batch->count++] = brief;
 	}
-	samples->reads_counters = false;
 	return NULL;
 }
 
-static struct tw_error *next_record(struct tw_perf_samples *samples, struct tw_sample *sample)
+// `has_more` is false after the last record.
+static struct tw_error *read_record(struct tw_perf_samples *samples, struct tw_sample_batch *batch,
+				    bool *has_more)
+{
+	struct tw_perf_record record;
+	TW_TRY(tw_perf_reader_next(&samples->reader, &record));
+	*has_more = record.type;
+	if (record.type != TW_PERF_SAMPLE)
+		return NULL;
+	batch->count = record.event && tw_perf_sample_read(&samples->reader, &record, batch->briefs,
+							   &batch->fields);
+	samples->damaged += !batch->count;
+	batch->recorder = record.event;
+	return batch->count && reads_group(record.event) ? read_counters(samples, batch) : NULL;
+}
+
+struct tw_error *tw_perf_samples_read(struct tw_perf_samples *samples, uint64_t wanted,
+				      struct tw_sample_batch *batch)
 {
 	struct tw_perf_reader *reader = &samples->reader;
-	struct tw_perf_record record;
-	for (sample->recorder = NULL;;) {
-		TW_TRY(tw_perf_reader_next(reader, &record));
+	batch->count = 0;
+	for (bool has_more = true; has_more && !batch->count;) {
 		tw_file_release(&samples->source.recording->file, tw_reader_offset(&reader->in),
 				&samples->released);
-		if (!record.type)
-			return NULL;
-		if (record.type != TW_PERF_SAMPLE)
-			continue;
-		if (record.event && tw_perf_sample_read(&record, &sample->fields))
-			break;
-		samples->damaged++;
+		batch->recorder = NULL;
+		batch->count = tw_perf_read_briefs(reader, wanted | TW_PERF_SAMPLE_READ,
+						   batch->briefs, TW_PERF_BATCH);
+		if (!batch->count)
+			TW_TRY(read_record(samples, batch, &has_more));
 	}
-	uint32_t pid = sample->fields.pid;
-	uint64_t time_ns = samples->is_timed ? sample->fields.time_ns : reader->record_count;
-	struct tw_perf_recent_view *recent = &samples->recent[pid % TW_COUNT(samples->recent)];
-	if (recent->pid != pid || time_ns < recent->first_ns || time_ns >= recent->end_ns)
-		TW_TRY(find_view(samples, pid, time_ns, recent));
-	sample->recorder = record.event;
-	sample->event = (uint32_t)(record.event - reader->events.items);
-	sample->view = recent->view;
-	sample->mode = record.misc & TW_PERF_MISC_MODE_MASK;
-	samples->reads_counters = reads_group(record.event);
+	for (size_t i = 0; i < batch->count; i++) {
+		uint32_t pid = batch->briefs[i].pid;
+		uint64_t time_ns =
+			samples->is_timed ? batch->briefs[i].time_ns : reader->record_count;
+		struct tw_perf_recent_view *recent =
+			&samples->recent[pid % TW_COUNT(samples->recent)];
+		if (TW_UNLIKELY(recent->pid != pid || time_ns < recent->first_ns ||
+				time_ns >= recent->end_ns))
+			TW_TRY(find_view(samples, pid, time_ns, recent));
+		batch->views[i] = recent->view;
+	}
 	return NULL;
-}
-
-struct tw_error *tw_perf_samples_next(struct tw_perf_samples *samples, struct tw_sample *sample)
-{
-	for (;;) {
-		if (!samples->reads_counters)
-			TW_TRY(next_record(samples, sample));
-		if (!samples->reads_counters)
-			return NULL;
-		TW_TRY(next_counter(samples, sample));
-		if (samples->reads_counters)
-			return NULL;
-	}
 }
 
 void tw_perf_samples_deinit(struct tw_perf_samples *samples)

@@ -8,14 +8,16 @@
 #include "format/perf_sample.h"
 #include "source/perf.h"
 
-struct tw_sample {
-	struct tw_perf_sample fields;
-	// The event that the record is of, or NULL after the last sample.
+// Some samples that are read together. There are none after the last.
+struct tw_sample_batch {
+	size_t count;
+	struct tw_perf_brief briefs[TW_PERF_BATCH];
+	// Of their processes.
+	uint32_t views[TW_PERF_BATCH];
+	// If not NULL, they all come from one record of this event, whose further fields follow.
+	// That gives a sample for each counter of its group that has moved.
 	const struct tw_perf_event *recorder;
-	// The index of the one that is counted, which may be another of its group.
-	uint32_t event;
-	// Of the process; and an enum tw_perf_misc.
-	uint32_t view, mode;
+	struct tw_perf_sample fields;
 };
 
 // A process, from a fork or an exec to the next.
@@ -49,14 +51,14 @@ struct tw_perf_samples {
 	// The last value of each counter that samples read, by its id and thread.
 	TW_VEC(uint64_t) values;
 	struct tw_map value_numbers;
-	bool reads_counters;
 };
 
 struct tw_error *tw_perf_samples_init(struct tw_perf_samples *samples);
 // Whether the event at that index in `source.reader` has any.
 bool tw_perf_samples_has(const struct tw_perf_samples *samples, size_t event);
-// `sample` holds the one before, or starts zeroed.
-struct tw_error *tw_perf_samples_next(struct tw_perf_samples *samples, struct tw_sample *sample);
+// `wanted` are the further fields to be read, of enum tw_perf_sample_field.
+struct tw_error *tw_perf_samples_read(struct tw_perf_samples *samples, uint64_t wanted,
+				      struct tw_sample_batch *batch);
 void tw_perf_samples_deinit(struct tw_perf_samples *samples);
 
 #endif

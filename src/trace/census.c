@@ -69,8 +69,10 @@ static struct tw_error *count_task(void *context, unsigned number, size_t task)
 				     TW_GRID_MEMO_BYTES / taking->work.worker_count,
 				     &worker->counter, &worker->tally));
 	TW_TRY(tw_grid_cut(recording, taking->tasks.items[task], &worker->cut));
-	return tw_tally_run(worker->tally, worker->cut.segments, worker->cut.count, note_segment,
-			    worker);
+	TW_TRY(tw_tally_run(worker->tally, worker->cut.segments, worker->cut.count, note_segment,
+			    worker));
+	tw_grid_release(recording, taking->tasks.items[task]);
+	return NULL;
 }
 
 static struct tw_error *close_tally(void *context, unsigned number)

@@ -12,6 +12,14 @@ struct tw_error *tw_grid_plan(const struct tw_recording *recording, tw_grid_task
 	return NULL;
 }
 
+void tw_grid_release(const struct tw_recording *recording, struct tw_grid_task task)
+{
+	const struct tw_stream *stream = &recording->streams.items[task.stream];
+	uint64_t start = tw_stream_file_offset(stream, task.start);
+	if (start != TW_UNKNOWN)
+		tw_file_forget(&recording->file, start, TASK_BYTES);
+}
+
 struct tw_error *tw_grid_cut(const struct tw_recording *recording, struct tw_grid_task task,
 			     struct tw_grid_cut *cut)
 {

@@ -29,6 +29,8 @@ struct tw_grid_cut {
 };
 
 struct tw_error *tw_grid_plan(const struct tw_recording *recording, tw_grid_tasks *tasks);
+// Gives back the memory that the task's part of the file takes.
+void tw_grid_release(const struct tw_recording *recording, struct tw_grid_task task);
 // Replaces what `cut` held.
 struct tw_error *tw_grid_cut(const struct tw_recording *recording, struct tw_grid_task task,
 			     struct tw_grid_cut *cut);

@@ -132,11 +132,13 @@ static struct tw_error *annotate(struct job *job, int *status)
 		TW_TRY(tw_profile_rank(gathering->profile, gathering->event, false));
 	if (!options->procedures.count)
 		TW_TRY(choose_hottest(job));
+	bool needs_lines = options->source || options->source_only || options->json ||
+			   options->html || options->stalls;
 	TW_NEED(TW_RESERVE(&job->annotations, job->chosen.count));
 	TW_EACH (procedure, &job->chosen) {
 		struct tw_annotation **annotation = &job->annotations.items[job->annotations.count];
 		TW_TRY(tw_annotation_open(gathering->profile, *procedure, options->syntax,
-					  annotation));
+					  needs_lines ? 0 : TW_ANNOTATE_NO_LINES, annotation));
 		job->annotations.count++;
 		if ((options->source || options->source_only) &&
 		    !tw_annotation_info(*annotation)->line_count)

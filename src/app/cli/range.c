@@ -120,13 +120,27 @@ uint64_t range_named_thread(const struct options *options)
 	return thread_in(options->from) ? thread_in(options->from) : thread_in(options->to);
 }
 
+// Such a thread has its ends and their fractions, and no other position.
+static struct tw_error *check_without_instructions(const char *position, const struct tw_thread_info *thread)
+{
+	uint64_t number;
+	const char *rest = position ? position + tw_thread_prefix_parse(position, &number) : "end";
+	size_t size = strspn(rest, "0123456789.");
+	if (!strcmp(rest, "start") || !strcmp(rest, "end") || (size && !strcmp(rest + size, "%")) ||
+	    (tw_count_parse(rest, strlen(rest), &number) && number))
+		return NULL;
+	return tw_error_new(TW_ERR_USAGE, "%s is no position in thread %" PRIu32 ", which has only gaps", position, thread->id);
+}
+
 static struct tw_error *resolve_positions(const struct options *options, struct tw_trace *trace,
 					  struct range *range)
 {
 	TW_AUTO(tw_cursor) struct tw_cursor *cursor = NULL;
 	// A thread without instructions still has its gaps to show.
-	if (!range->thread->instructions)
-		return NULL;
+	if (!range->thread->instructions) {
+		TW_TRY(check_without_instructions(options->from, range->thread));
+		return check_without_instructions(options->to, range->thread);
+	}
 	TW_TRY(tw_cursor_open(trace, range->thread->id, &cursor));
 	TW_TRY(go_to(cursor, options->from, 0, range, &range->first));
 	return go_to(cursor, options->to, TW_GOTO_CLAMP, range, &range->last);

@@ -7,6 +7,7 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_CLEANUP(session_deinit) struct session session = { 0 };
 	TW_TRY(open_trace(options, 0, status, &trace));
 	TW_TRY(session_init(&session, options, trace));
+	gathering_report(&session.counts.gathering, status);
 	options->no_pager = true;
 	TW_TRY(output_init(&session.output, options));
 	TW_TRY(prompt_run(&session));
@@ -24,6 +25,6 @@ const struct command command_replay = {
 		"at the prompt for its commands.\n\n"
 		"  tracewalk replay run.tw --from end\n"
 		"  tracewalk replay run.tw --batch -ex 'break parse' -ex continue -ex bt\n",
-	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_SCRIPT | GROUP_BATCH,
+	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_SCRIPT | GROUP_BATCH | GROUP_COUNTS,
 	.run = run,
 };

@@ -9,6 +9,6 @@ const struct command command_view = {
 		"Shows the instructions in the order they ran, with their source, disassembly and\n"
 		"call stack. Press h there for the keys, and q to quit.\n\n"
 		"  tracewalk view run.tw --from main\n",
-	.groups = GROUP_READING | GROUP_THREAD | GROUP_FROM | GROUP_SCRIPT,
+	.groups = GROUP_READING | GROUP_THREAD | GROUP_FROM | GROUP_SCRIPT | GROUP_COUNTS,
 	.run = tui_run,
 };

@@ -12,6 +12,8 @@ verb_fn do_motion, do_advance, do_run, do_start, do_goto, do_thread, do_mark, do
 verb_fn do_break, do_temporary_break, do_delete, do_clear, do_enable, do_ignore, show_breakpoints;
 // showing.c
 verb_fn do_backtrace, do_frame, do_climb, do_list, do_disassemble;
+// counting.c
+verb_fn do_counts;
 // informing.c
 verb_fn do_info, do_help, do_source, do_quit;
 // decode.c
@@ -31,6 +33,12 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
 // Goes to the nearest visit to a location. If there is none in that direction, it stays.
 struct tw_error *visit_nearest(struct session *session, const char *location,
 			       enum tw_direction direction, bool *is_found);
+// Whether `list` shows counts. A script gets its lines bare, unless it asks for them.
+bool lists_counts(const struct session *session);
+// The columns before a source line, or with NULL their headings.
+void add_line_counts(struct session *session, const struct tw_location *line);
+// Continues the row of that instruction, which began at `start` in the output.
+struct tw_error *add_instruction_counts(struct session *session, uint32_t space, uint64_t address, size_t start);
 // Adds the help for the keys of the full screen.
 void show_keys(struct session *session);
 

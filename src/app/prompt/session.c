@@ -16,11 +16,12 @@ struct tw_error *session_init(struct session *session, const struct options *opt
 	session->trace = trace;
 	TW_TRY(open_cursor(options, trace, options->from, &session->cursor));
 	session->point = tw_cursor_point(session->cursor);
-	return NULL;
+	return counts_init(&session->counts, options, trace, &session->is_interrupted);
 }
 
 void session_deinit(struct session *session)
 {
+	counts_deinit(&session->counts);
 	output_deinit(&session->output);
 	tw_cursor_close(session->cursor);
 	free(session->marks.items);

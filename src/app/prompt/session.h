@@ -3,6 +3,7 @@
 #define TW_PROMPT_SESSION_H
 
 #include "app/cli/frames.h"
+#include "app/prompt/counts.h"
 
 struct spot {
 	tw_thread_id thread;
@@ -49,6 +50,7 @@ struct session {
 	// To leave the program; and all files of commands.
 	bool wants_quit, wants_unwind;
 	atomic_bool is_interrupted;
+	struct counts counts;
 	struct tw_arena arena;
 };
 

@@ -10,7 +10,7 @@
 
 // `is_there` is false past the file's end, and without the file.
 static struct tw_error *add_source_line(struct session *session, const struct tw_location *location,
-					bool is_current, bool *is_there)
+					bool is_current, bool with_counts, bool *is_there)
 {
 	struct output *output = &session->output;
 	struct tw_source_line line = { 0 };
@@ -19,6 +19,8 @@ static struct tw_error *add_source_line(struct session *session, const struct tw
 	*is_there = line.text;
 	if (!line.text)
 		return NULL;
+	if (with_counts)
+		add_line_counts(session, location);
 	tw_buffer_format(&output->buffer, "%s%" PRIu32 "\t%s", output_style(output, STYLE_FAINT),
 			 location->line, output_style(output, STYLE_PLAIN));
 	tw_buffer_text(&output->buffer, is_current ? output_style(output, STYLE_HEADING) : "");
@@ -60,7 +62,7 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
 	struct tw_frame frame;
 	bool has_line;
 	TW_TRY(frame_read(session->cursor, 0, &frame));
-	TW_TRY(add_source_line(session, &frame.location, false, &has_line));
+	TW_TRY(add_source_line(session, &frame.location, false, false, &has_line));
 	return with_instruction || !has_line
 		       ? add_instruction(session, frame.space, frame.address, true)
 		       : NULL;
@@ -103,7 +105,7 @@ static struct tw_error *select_frame(struct session *session, uint64_t number)
 	TW_TRY(frame_add(&session->output, session->options, session->trace,
 			 (struct frame_line){ number, &frame, session->point->thread, 0 }));
 	return session->options->json ? NULL
-				      : add_source_line(session, &frame.location, false, &has_line);
+				      : add_source_line(session, &frame.location, false, false, &has_line);
 }
 
 struct tw_error *do_frame(struct session *session, const struct verb_use *use)
@@ -222,12 +224,16 @@ struct tw_error *do_list(struct session *session, const struct verb_use *use)
 		return tw_error_new(TW_ERR_USAGE, "%s has no lines %s %" PRIu32,
 				    tw_base_name(first.file),
 				    text.text ? "between that and" : "from", first.line);
+	if (lists_counts(session)) {
+		TW_TRY(counts_prepare(&session->counts, true));
+		add_line_counts(session, NULL);
+	}
 	bool is_there = true,
 	     is_frames_file = frame.location.file && !strcmp(frame.location.file, first.file);
 	for (struct tw_location line = first; is_there && line.line < end; line.line++)
 		TW_TRY(add_source_line(session, &line,
 				       is_frames_file && line.line == frame.location.line,
-				       &is_there));
+				       lists_counts(session), &is_there));
 	session->listed = first;
 	session->listed_end = end;
 	return NULL;
@@ -243,8 +249,14 @@ struct tw_error *do_disassemble(struct session *session, const struct verb_use *
 	if (!code.addresses.count)
 		return tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64,
 				    frame.address);
-	TW_EACH (address, &code.addresses)
+	if (!session->counts.is_off)
+		TW_TRY(counts_prepare(&session->counts, false));
+	TW_EACH (address, &code.addresses) {
+		size_t start = session->output.buffer.size;
 		TW_TRY(add_instruction(session, frame.space, *address,
 				       *address == selected.address));
+		if (!session->counts.is_off)
+			TW_TRY(add_instruction_counts(session, frame.space, *address, start));
+	}
 	return NULL;
 }

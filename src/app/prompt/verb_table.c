@@ -74,6 +74,8 @@ const struct verb verbs[] = {
 	  .help = "show source lines", .flags = VERB_CONTINUES | VERB_ONLY_TEXT | VERB_TAKES_FUNCTION },
 	{ .names = { "disassemble disas" }, .operands = "[LOCATION]", .run = do_disassemble,
 	  .help = "show a function's instructions", .flags = VERB_ONLY_TEXT | VERB_TAKES_FUNCTION },
+	{ .names = { "counts" }, .keys = { "p" }, .operands = "[on|off]", .run = do_counts,
+	  .help = "show or hide the counts beside the code" },
 	{ .names = { "!decode decode" }, .operands = "[OPTIONS] [N|-N|A B]", .run = do_decode,
 	  .help = "list what this thread ran, as `tracewalk list` does" },
 	{ .names = { "info i" }, .operands = "SUBJECT", .run = do_info,

@@ -45,9 +45,15 @@ void source_rows_deinit(source_rows *rows)
 void describe_target(struct tw_buffer *out, const struct tw_annotated_instruction *instruction)
 {
 	const struct tw_symbol *symbol = &instruction->target_symbol;
-	if (symbol->name)
-		tw_buffer_format(out, symbol->offset ? " <%s+0x%" PRIx64 ">" : " <%s>",
-				 symbol->name, symbol->offset);
+	if (!symbol->name)
+		return;
+	tw_buffer_text(out, " <");
+	tw_buffer_text(out, symbol->name);
+	if (symbol->offset) {
+		tw_buffer_text(out, "+");
+		tw_buffer_hex(out, symbol->offset, 0);
+	}
+	tw_buffer_text(out, ">");
 }
 
 // Only a branch that always or never went is given as a round figure.

@@ -4,7 +4,6 @@
 #include "app/report/arrows.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #define BLOCK_WIDTH 7
 
@@ -33,8 +32,9 @@ static struct tw_error *add_title(const struct listing *listing)
 	const struct tw_annotation_info *info = listing->info;
 	struct output *output = listing->output;
 	struct tw_buffer *out = &output->buffer;
-	struct tw_location location;
-	TW_TRY(tw_profile_locate(gathering->profile, info->procedure, &location));
+	struct tw_location location = { 0 };
+	if (info->line_count)
+		TW_TRY(tw_profile_locate(gathering->profile, info->procedure, &location));
 	tw_buffer_text(out, output_style(output, STYLE_HEADING));
 	add_procedure_name(out, info->procedure);
 	tw_buffer_format(out, "%s at 0x%" PRIx64 " in ", output_style(output, STYLE_PLAIN),
@@ -173,12 +173,14 @@ static void add_instruction(const struct listing *listing, uint32_t index)
 	TW_AUTO_BUFFER struct tw_buffer target = { 0 }, taken = { 0 };
 	add_figures(listing, instruction->costs, instruction->estimate.each);
 	add_block_figure(listing, block->first == index ? block->estimate.each : NAN);
-	tw_buffer_format(out, "  %s%#*" PRIx64 "%s  ", output_style(output, STYLE_ADDRESS),
-			 listing->address_width, instruction->address, plain);
+	tw_buffer_text(out, output_style(output, STYLE_ADDRESS));
+	tw_buffer_hex(out, instruction->address, (size_t)listing->address_width + 2);
+	tw_buffer_text(out, plain);
+	tw_buffer_text(out, "  ");
 	arrows_add(&listing->arrows, index, false, out);
-	tw_buffer_format(out, "%s%s%s",
-			 instruction->is_branch ? output_style(output, STYLE_BRANCH) : "",
-			 instruction->text, instruction->is_branch ? plain : "");
+	tw_buffer_text(out, instruction->is_branch ? output_style(output, STYLE_BRANCH) : "");
+	tw_buffer_text(out, instruction->text);
+	tw_buffer_text(out, instruction->is_branch ? plain : "");
 	describe_target(&target, instruction);
 	escape_buffer(out, &target, escape_terminal);
 	describe_taken(&taken, listing->info, instruction);
@@ -197,7 +199,7 @@ static struct tw_error *add_code(struct listing *listing, bool has_source)
 	listing->address_width = (int)strlen("address");
 	for (uint32_t i = 0; (instruction = tw_annotation_instruction(listing->annotation, i));
 	     i++) {
-		int width = snprintf(NULL, 0, "%#" PRIx64, instruction->address);
+		int width = 2 + (67 - __builtin_clzll(instruction->address | 1)) / 4;
 		listing->address_width = TW_MAX(listing->address_width, width);
 	}
 	add_headings(listing, true);

@@ -25,14 +25,15 @@ static int compare_bundles(const void *left, const void *right)
 	return order ? order : TW_COMPARE(a->destination, b->destination);
 }
 
-static unsigned find_lane(const struct arrows *arrows, const struct bundle *bundle)
+// `taken` has, for each row, a bit for each lane.
+static unsigned take_lane(uint8_t *taken, const struct bundle *bundle)
 {
-	unsigned lane = 0;
-	for (uint32_t row = bundle->first; row <= bundle->last && lane < ARROW_LANES;) {
-		bool is_taken = arrows->cells[row][lane];
-		lane += is_taken;
-		row = is_taken ? bundle->first : row + 1;
-	}
+	unsigned busy = 0;
+	for (uint32_t row = bundle->first; row <= bundle->last && busy != UINT8_MAX; row++)
+		busy |= taken[row];
+	unsigned lane = (unsigned)__builtin_ctz(~busy);
+	for (uint32_t row = bundle->first; row <= bundle->last && lane < ARROW_LANES; row++)
+		taken[row] |= (uint8_t)(1 << lane);
 	return lane;
 }
 
@@ -41,9 +42,10 @@ struct tw_error *arrows_init(struct arrows *arrows, const struct tw_annotation *
 {
 	uint32_t count = tw_annotation_info(annotation)->instruction_count;
 	TW_AUTO_FREE struct bundle *bundles = calloc(count + 1, sizeof *bundles);
-	TW_AUTO_FREE uint8_t *lanes = calloc(count + 1, sizeof *lanes);
+	TW_AUTO_FREE uint8_t *lanes = calloc(count + 1, sizeof *lanes),
+			     *taken = calloc(count + 1, sizeof *taken);
 	*arrows = (struct arrows){ calloc(count + 1, sizeof *arrows->cells), 0, is_unicode };
-	TW_NEED(bundles && lanes && arrows->cells);
+	TW_NEED(bundles && lanes && taken && arrows->cells);
 	for (uint32_t row = 0; row < count; row++)
 		bundles[row] = (struct bundle){ row, row, row };
 	for (uint32_t row = 0, to; row < count; row++) {
@@ -52,11 +54,15 @@ struct tw_error *arrows_init(struct arrows *arrows, const struct tw_annotation *
 		bundles[to].first = TW_MIN(bundles[to].first, row);
 		bundles[to].last = TW_MAX(bundles[to].last, row);
 	}
-	qsort(bundles, count, sizeof *bundles, compare_bundles);
-	for (const struct bundle *bundle = bundles; bundle < bundles + count; bundle++) {
-		unsigned lane =
-			bundle->first < bundle->last ? find_lane(arrows, bundle) : ARROW_LANES;
-		if ((lanes[bundle->destination] = (uint8_t)lane) == ARROW_LANES)
+	size_t kept = 0;
+	memset(lanes, ARROW_LANES, count);
+	for (uint32_t row = 0; row < count; row++)
+		if (bundles[row].first < bundles[row].last)
+			bundles[kept++] = bundles[row];
+	qsort(bundles, kept, sizeof *bundles, compare_bundles);
+	for (const struct bundle *bundle = bundles; bundle < bundles + kept; bundle++) {
+		unsigned lane = lanes[bundle->destination] = (uint8_t)take_lane(taken, bundle);
+		if (lane == ARROW_LANES)
 			continue;
 		for (uint32_t row = bundle->first; row <= bundle->last; row++)
 			arrows->cells[row][lane] =
@@ -74,7 +80,7 @@ struct tw_error *arrows_init(struct arrows *arrows, const struct tw_annotation *
 void arrows_add(const struct arrows *arrows, uint32_t instruction, bool is_above,
 		struct tw_buffer *out)
 {
-	static const char *const shapes[][2] = {
+	static const char shapes[][2][4] = {
 		[0] = { " ", " " },
 		[UP | DOWN] = { "|", "│" },
 		[DOWN | RIGHT] = { ",", "╭" },
@@ -87,19 +93,22 @@ void arrows_add(const struct arrows *arrows, uint32_t instruction, bool is_above
 		[LEFT | UP | DOWN | RIGHT] = { "+", "┼" },
 		[HEAD] = { ">", "▶" },
 	};
+	char gutter[4 * (ARROW_LANES + 2)], *end = gutter;
 	unsigned seen = 0;
-	for (unsigned lane = arrows->lane_count; lane--;) {
-		unsigned cell = arrows->cells[instruction][lane];
+	if (!arrows->lane_count)
+		return;
+	for (unsigned lane = arrows->lane_count + 1; lane--;) {
+		unsigned cell = lane ? arrows->cells[instruction][lane - 1] : 0;
 		cell = !is_above ? cell : cell & UP ? UP | DOWN : 0;
-		tw_buffer_text(out, shapes[(cell & ~(unsigned)HEAD) | (seen & RIGHT ? LEFT : 0)]
-					  [arrows->is_unicode]);
+		unsigned shape = !lane && (seen & HEAD)
+					 ? HEAD
+					 : (cell & ~(unsigned)HEAD) | (seen & RIGHT ? LEFT : 0);
+		memcpy(end, shapes[shape][arrows->is_unicode], 4);
+		end += end[1] ? 3 : 1;
 		seen |= cell;
 	}
-	if (arrows->lane_count)
-		tw_buffer_format(out, "%s ",
-				 shapes[seen & HEAD    ? HEAD
-					: seen & RIGHT ? LEFT
-						       : 0][arrows->is_unicode]);
+	*end++ = ' ';
+	tw_buffer_add(out, gutter, (size_t)(end - gutter));
 }
 
 void arrows_deinit(struct arrows *arrows)

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include <tracewalk/annotation.h>
 
+// As many as a byte has bits.
 #define ARROW_LANES 8
 
 // Short jumps take the inner lanes, and one that finds no lane has no arrow. A zeroed one is empty.

@@ -19,15 +19,17 @@ bool column_has_percent(const struct gathering *gathering, size_t column)
 
 int column_width(const struct gathering *gathering, size_t column, uint64_t most)
 {
-	int digits = snprintf(NULL, 0, "%" PRIu64, most);
+	int digits = 1;
+	while (most /= 10)
+		digits++;
 	return TW_MAX(digits, (int)strlen(column_event(gathering, column)->name));
 }
 
 const char *heat_style(const struct output *output, double share)
 {
-	return output_style(output, share >= 0.1     ? STYLE_HOT
-				    : share >= 0.03  ? STYLE_WARM
-				    : share >= 0.005 ? STYLE_MILD
+	return output_style(output, share >= HOT_SHARE     ? STYLE_HOT
+				    : share >= WARM_SHARE  ? STYLE_WARM
+				    : share >= MILD_SHARE ? STYLE_MILD
 				    : share > 0      ? STYLE_PLAIN
 						     : STYLE_FAINT);
 }
@@ -35,30 +37,48 @@ const char *heat_style(const struct output *output, double share)
 void add_heading(struct tw_buffer *out, const char *text, int width)
 {
 	tw_buffer_fill(out, ' ', 2 + (size_t)TW_MAX(width - (int)strlen(text), 0));
-	escape_text(out, text);
+	if (*text)
+		escape_text(out, text);
 }
 
 void add_count(struct output *output, uint64_t count, int width, double share)
 {
-	tw_buffer_format(&output->buffer, "  %s%*" PRIu64 "%s", heat_style(output, share), width,
-			 count, output_style(output, STYLE_PLAIN));
+	tw_buffer_text(&output->buffer, heat_style(output, share));
+	tw_buffer_decimal(&output->buffer, count, (size_t)width + 2);
+	tw_buffer_text(&output->buffer, output_style(output, STYLE_PLAIN));
+}
+
+// Long listings would spend most of their time in printf() for these.
+static const char *fixed_text(double value, unsigned decimals, char text[ESTIMATE_TEXT_BYTES])
+{
+	static const double scales[] = { 1, 10, 100 };
+	uint64_t scaled = (uint64_t)(fmin(value * scales[decimals], 1e19) + 0.5);
+	char *start = text + ESTIMATE_TEXT_BYTES - 1;
+	*start = '\0';
+	for (unsigned digit = 0; scaled || digit <= decimals; digit++, scaled /= 10) {
+		if (digit && digit == decimals)
+			*--start = '.';
+		*--start = (char)('0' + scaled % 10);
+	}
+	return start;
 }
 
 void add_percent(struct output *output, double share)
 {
-	if (share > 0)
-		tw_buffer_format(&output->buffer, "  %s%*.2f%%%s", heat_style(output, share),
-				 PERCENT_WIDTH - 1, 100 * share, output_style(output, STYLE_PLAIN));
-	else
+	char text[ESTIMATE_TEXT_BYTES];
+	if (!(share > 0)) {
 		add_heading(&output->buffer, "", PERCENT_WIDTH);
+		return;
+	}
+	tw_buffer_text(&output->buffer, heat_style(output, share));
+	add_heading(&output->buffer, fixed_text(100 * share, 2, text), PERCENT_WIDTH - 1);
+	tw_buffer_text(&output->buffer, "%");
+	tw_buffer_text(&output->buffer, output_style(output, STYLE_PLAIN));
 }
 
 const char *estimate_text(double value, char text[ESTIMATE_TEXT_BYTES])
 {
-	*text = '\0';
-	if (!isnan(value))
-		snprintf(text, ESTIMATE_TEXT_BYTES, "%.*f", value < 10 ? 2 : value < 100, value);
-	return text;
+	return isnan(value) ? "" : fixed_text(value, value < 10 ? 2 : value < 100, text);
 }
 
 const char *estimate_heading(const struct tw_annotation_info *info)

@@ -4,6 +4,11 @@
 
 #include "app/report/gathering.h"
 
+// The least shares of a cost that are coloured so.
+#define HOT_SHARE 0.1
+#define WARM_SHARE 0.03
+#define MILD_SHARE 0.005
+
 #define PERCENT_WIDTH 7
 #define ESTIMATE_TEXT_BYTES 32
 
@@ -32,7 +37,7 @@ void add_count(struct output *output, uint64_t count, int width, double share);
 // Blank for 0 and NaN.
 void add_percent(struct output *output, double share);
 
-// Three digits, or nothing for NaN.
+// Three digits or more, somewhere in `text`; or nothing for NaN.
 const char *estimate_text(double value, char text[ESTIMATE_TEXT_BYTES]);
 // As in "cycles/exec".
 const char *estimate_heading(const struct tw_annotation_info *info);

@@ -84,8 +84,9 @@ static void describe_block(const struct drawing *drawing, uint32_t index, struct
 			 address_of(drawing, index));
 	if (share > 0)
 		tw_buffer_format(out, "  %.1f%%", 100 * share);
-	if (*estimate_text(block->estimate.each, text))
-		tw_buffer_format(out, "\\n%s %s", text, estimate_heading(drawing->info));
+	if (!isnan(block->estimate.each))
+		tw_buffer_format(out, "\\n%s %s", estimate_text(block->estimate.each, text),
+				 estimate_heading(drawing->info));
 	tw_buffer_text(out, "\"]\n");
 }
 

@@ -3,6 +3,8 @@
 #include "app/report/annotated.h"
 #include "app/report/ranking.h"
 
+#include <math.h>
+
 #define USUAL_ROWS 20
 #define EACH_WIDTH 9
 #define UNIT_WIDTH 11
@@ -62,9 +64,10 @@ static void add_row(const struct stall *stall, struct output *output)
 	add_percent(output, instruction->estimate.share);
 	add_heading(out, estimate_text(instruction->estimate.each, text), EACH_WIDTH);
 	tw_buffer_format(out, " %-*s  %-*s  %s0x%" PRIx64 "%s in %s", UNIT_WIDTH,
-			 *text ? estimate_heading(info) : "", TEXT_WIDTH, instruction->text,
-			 output_style(output, STYLE_ADDRESS), instruction->address,
-			 output_style(output, STYLE_PLAIN), output_style(output, STYLE_SYMBOL));
+			 isnan(instruction->estimate.each) ? "" : estimate_heading(info),
+			 TEXT_WIDTH, instruction->text, output_style(output, STYLE_ADDRESS),
+			 instruction->address, output_style(output, STYLE_PLAIN),
+			 output_style(output, STYLE_SYMBOL));
 	add_procedure_name(out, info->procedure);
 	tw_buffer_format(out, "%s%s", output_style(output, STYLE_PLAIN), line ? ", " : "");
 	if (line)

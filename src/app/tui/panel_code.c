@@ -32,6 +32,7 @@ static struct tw_error *title(struct view *view, struct pen *pen)
 	TW_TRY(tw_code_symbol(view->session.trace, frame->space, frame->address, 0, &symbol));
 	if (symbol.image)
 		draw_symbol(pen, INK_SYMBOL, &symbol);
+	draw_count_names(pen, view, PANEL_CODE);
 	return NULL;
 }
 
@@ -57,6 +58,9 @@ static struct tw_error *draw(struct view *view, struct area area)
 				  (struct row_signs){ find_breakpoint(view, facts.address, NULL),
 						      index == current,
 						      index == (size_t)scroller->selected });
+		if (counts_are_ready(&view->session.counts))
+			TW_TRY(counts_at(&view->session.counts, view->code.space, facts.address));
+		draw_counts(&pen, view, PANEL_CODE, true);
 		if (area.width >= WIDE_COLUMNS)
 			pen_format(&pen, INK_ADDRESS, "%" PRIx64 "  ", facts.address);
 		else

@@ -37,6 +37,8 @@ static struct tw_error *title(struct view *view, struct pen *pen)
 {
 	if (view->file)
 		draw_location(pen, INK_PLACE, &view_frame(view)->location);
+	if (view->scrollers[PANEL_SOURCE].count)
+		draw_count_names(pen, view, PANEL_SOURCE);
 	return NULL;
 }
 
@@ -89,6 +91,7 @@ static struct tw_error *draw(struct view *view, struct area area)
 		TW_TRY(read_line(view, scroller->top + row, &text));
 		TW_TRY(find_on_line(view, &line, &signs.breakpoint));
 		struct pen pen = row_start(view, PANEL_SOURCE, row, signs);
+		draw_counts(&pen, view, PANEL_SOURCE, counts_are_ready(&view->session.counts) && counts_on_line(&view->session.counts, &line));
 		pen_format(&pen, INK_FAINT, "%*" PRIu32 " ",
 			   count_digits((uint64_t)scroller->count), line.line);
 		pen.column = 0;

@@ -1,9 +1,14 @@
 #include "app/tui/rows.h"
 
+#include "app/report/figures.h"
+
 #include <stdio.h>
 
 #define MNEMONIC_COLUMNS 5
 #define NARROW_COLUMNS 44
+#define COUNT_COLUMNS 6
+// Counts leave at least this much for the code.
+#define CODE_COLUMNS 32
 
 struct pen row_start(const struct view *view, enum panel_id panel, int row, struct row_signs signs)
 {
@@ -20,6 +25,46 @@ struct pen row_start(const struct view *view, enum panel_id panel, int row, stru
 		 !signs.is_current ? " " : glyph(is_innermost ? GLYPH_CURRENT : GLYPH_CALLER));
 	pen_text(&pen, INK_PLAIN, view->areas[panel].width > NARROW_COLUMNS ? " " : "");
 	return pen;
+}
+
+static size_t count_columns(const struct view *view, enum panel_id panel)
+{
+	const struct counts *counts = &view->session.counts;
+	size_t room = (size_t)TW_MAX(view->areas[panel].width - CODE_COLUMNS, 0) / COUNT_COLUMNS;
+	return counts_are_ready(counts) ? TW_MIN(counts->gathering.event_count, room) : 0;
+}
+
+// Five digits, or else three with k, M, G and so on.
+static void draw_count(struct pen *pen, enum ink ink, uint64_t count)
+{
+	const char *prefix = "kMGTPE";
+	double scaled = (double)count / 1000;
+	for (; scaled >= 999.5; prefix++)
+		scaled /= 1000;
+	if (count < 100000)
+		pen_format(pen, ink, "%5" PRIu64 " ", count);
+	else
+		pen_format(pen, ink, "%4.*f%c ", scaled < 9.995 ? 2 : scaled < 99.95, scaled, *prefix);
+}
+
+void draw_counts(struct pen *pen, const struct view *view, enum panel_id panel, bool has_costs)
+{
+	const struct counts *counts = &view->session.counts;
+	for (size_t i = 0; i < count_columns(view, panel); i++) {
+		double share = fraction(counts->costs[i].weight, column_event(&counts->gathering, i)->total.weight);
+		if (has_costs && counts->costs[i].count)
+			draw_count(pen, share >= HOT_SHARE ? INK_ALERT : share >= WARM_SHARE ? INK_SYMBOL : INK_FAINT, counts->costs[i].count);
+		else
+			pen_format(pen, INK_FAINT, "%*s", COUNT_COLUMNS, "");
+	}
+}
+
+void draw_count_names(struct pen *pen, const struct view *view, enum panel_id panel)
+{
+	size_t count = count_columns(view, panel);
+	for (size_t i = 0; i < count; i++)
+		pen_format(pen, INK_FAINT, "%s%s%s", i ? ", " : " (", column_event(&view->session.counts.gathering, i)->name,
+			   i + 1 == count ? ")" : "");
 }
 
 const struct tw_breakpoint *find_breakpoint(const struct view *view, uint64_t address,

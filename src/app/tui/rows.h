@@ -14,6 +14,11 @@ struct row_signs {
 
 struct pen row_start(const struct view *view, enum panel_id panel, int row, struct row_signs signs);
 
+// The columns of counts, if they are on and the panel has room: the last that were looked up, or
+// blanks. And the names of those columns, for a title.
+void draw_counts(struct pen *pen, const struct view *view, enum panel_id panel, bool has_costs);
+void draw_count_names(struct pen *pen, const struct view *view, enum panel_id panel);
+
 // An enabled one if there is any. `line` may be NULL, to go by the address.
 const struct tw_breakpoint *find_breakpoint(const struct view *view, uint64_t address,
 					    const struct tw_location *line);

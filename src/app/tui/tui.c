@@ -9,6 +9,7 @@
 // A move that takes longer than this is shown while it goes on.
 #define QUICK_NS 100000000
 #define REDRAW_NS 50000000
+#define POLL_MS 30
 #define MAX_STATUS_LINES 2
 
 static void deinit_view(struct view *view)
@@ -90,6 +91,8 @@ static struct tw_error *start(struct view *view)
 {
 	struct session *session = &view->session;
 	const char *warning = tw_trace_warning(session->trace, 0);
+	if (tw_profile_warning(session->counts.gathering.profile, 0) && !session->options->quiet)
+		session_say(session, "%s", tw_profile_warning(session->counts.gathering.profile, 0));
 	session->is_on_screen = session->output.is_kept = true;
 	view->replay.cursor_row = -1;
 	view->changes = UINT64_MAX;
@@ -109,9 +112,14 @@ static struct tw_error *converse(struct view *view)
 {
 	while (!view->session.wants_quit) {
 		struct key key;
+		struct tw_error *error = counts_poll(&view->session.counts);
+		if (error)
+			take_message(view, error, view->session.failures);
 		TW_TRY(view_draw(view));
-		if (!key_take(&view->typed_ahead, timeline_is_full(view) ? KEYS_WAIT : 0, &key)) {
-			TW_TRY(timeline_fill(view));
+		int wait_ms = !timeline_is_full(view) ? 0 : view->session.counts.is_busy ? POLL_MS : KEYS_WAIT;
+		if (!key_take(&view->typed_ahead, wait_ms, &key)) {
+			if (!timeline_is_full(view))
+				TW_TRY(timeline_fill(view));
 			continue;
 		}
 		uint64_t failures = view->session.failures;
