@@ -6,7 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev libdw-dev libelf-dev
 	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1 libedit-dev libncurses-dev)
-TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux)
+TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux valgrind
+	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium golang-go parallel)
 if [ "$(uname -m)" = x86_64 ]; then
 	TEST_PACKAGES+=(libipt-dev)
 fi

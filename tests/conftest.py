@@ -1,3 +1,4 @@
+import platform
 import random
 
 import pytest
@@ -80,3 +81,20 @@ def endless():
     image, _ = tools.assemble("top: nop; dec ecx; jnz top; syscall")
     trace = (pt.sync(0x1000) + b"\xfe" * 4000) * 4000 + pt.tnt("N") + pt.ip(pt.PGD)
     return [tools.write("endless.pt", trace), "--image", image]
+
+
+@pytest.fixture(scope="session")
+def costs(tmp_path_factory):
+    """programs/costs.c, built."""
+    return tools.compile_program("costs.c", tmp_path_factory.mktemp("costs") / "app", "-O2",
+                                 "-fno-omit-frame-pointer", "-static-pie",
+                                 tools.TESTS / "programs" / "costs_twin.c")
+
+
+@pytest.fixture(scope="session")
+def costs_trace(costs):
+    """A recording of two of its rounds."""
+    if platform.machine() != "x86_64":
+        pytest.skip("recording needs x86-64")
+    tools.run("record", "-q", "-o", costs.parent / "run.tw", "--", costs, 2)
+    return costs.parent / "run.tw"

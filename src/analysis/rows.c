@@ -109,7 +109,8 @@ static struct tw_error *add_row(struct tw_profile *profile, const struct totals 
 }
 
 // Of the images whose rows have no names for want of them.
-static struct tw_error *warn_of_names(struct tw_profile *profile, const struct tw_group *group, bool *is_stripped)
+static struct tw_error *warn_of_names(struct tw_profile *profile, const struct tw_group *group,
+				      bool *is_stripped)
 {
 	const struct tw_binary *binary = group->binary, *subject = profile->binaries.subject;
 	const struct tw_image *image = binary->image;
@@ -130,7 +131,8 @@ static struct tw_error *warn_of_names(struct tw_profile *profile, const struct t
 
 static struct tw_error *warn_of_all_names(struct tw_profile *profile)
 {
-	TW_AUTO_FREE bool *is_stripped = calloc(profile->binaries.all.count + 1, sizeof *is_stripped);
+	TW_AUTO_FREE bool *is_stripped =
+		calloc(profile->binaries.all.count + 1, sizeof *is_stripped);
 	TW_AUTO_BUFFER struct tw_buffer names = { 0 };
 	size_t count = 0;
 	TW_NEED(is_stripped);
@@ -138,11 +140,13 @@ static struct tw_error *warn_of_all_names(struct tw_profile *profile)
 		TW_TRY(warn_of_names(profile, group, is_stripped));
 	TW_EACH (binary, &profile->binaries.all)
 		if (is_stripped[(*binary)->index] && count++ < MAX_NAMED_IMAGES)
-			tw_buffer_format(&names, "%s%s", names.size ? ", " : "", tw_base_name((*binary)->name));
+			tw_buffer_format(&names, "%s%s", names.size ? ", " : "",
+					 tw_base_name((*binary)->name));
 	tw_buffer_string(&names, count > MAX_NAMED_IMAGES ? " and others" : "");
 	TW_TRY(tw_buffer_check(&names));
 	return count ? tw_profile_warn(profile, false,
-				       "%s %s stripped, so some procedures are shown by address; install debug "
+				       "%s %s stripped, so some procedures are shown by address; "
+				       "install debug "
 				       "files, or pass unstripped builds",
 				       (const char *)names.data, count == 1 ? "is" : "are")
 		     : NULL;
@@ -161,7 +165,8 @@ struct tw_error *tw_profile_rank(struct tw_profile *profile, size_t event, bool 
 	for (uint32_t group = 1; group <= profile->groups.all.count; group++)
 		TW_TRY(add_row(profile, &totals, group));
 	if (profile->rows.count)
-		qsort_r(profile->rows.items, profile->rows.count, sizeof *profile->rows.items, compare_rows, &order);
+		qsort_r(profile->rows.items, profile->rows.count, sizeof *profile->rows.items,
+			compare_rows, &order);
 	return profile->groups.kind == TW_BY_IMAGE ? NULL : warn_of_all_names(profile);
 }
 

@@ -1,13 +1,9 @@
 #include "analysis/stalls.h"
 
-#include <math.h>
-
-// No processor retires more instructions than this in a cycle, and one that is not stalled takes
-// about this many cycles for them.
-#define WINDOW 8
-#define WINDOW_CYCLES 2.0
-// Windows this close to the least differ from it by chance, and are averaged with it.
-#define CLUSTER_RATIO 1.5
+// An instruction retires along with another if it has less than this part of its class's mean time,
+// the worst stall aside; or fewer samples than this.
+#define LEAST_OWN_SHARE 0.5
+#define LEAST_OWN_SAMPLES 1.5
 #define MIN_CLASS_SAMPLES 30
 
 // A hybrid processor has an event for each kind of core, as in cpu_atom/cycles/.
@@ -95,27 +91,22 @@ struct tw_error *tw_stalls_find(const struct tw_annotation *annotation, struct t
 	return is_precise(&events[stalls->event].info) ? NULL : undo_skid(annotation, stalls);
 }
 
-// The time of one cycle at every execution, from the least stalled stretches of a class's times.
-static double find_least_stalled(const double *times, size_t count, double sample_time)
+static int compare_times(const void *a, const void *b)
 {
-	size_t width = TW_MIN(count, WINDOW), members = 0;
-	double least = INFINITY, sum = 0;
-	for (int pass = 0; pass < 2; pass++) {
-		for (size_t start = 0; start < count; start++) {
-			double window = 0;
-			for (size_t i = 0; i < width; i++)
-				window += times[(start + i) % count];
-			least = fmin(least, window);
-			// A small number of samples is uncertain by its square root.
-			if (pass &&
-			    window <= CLUSTER_RATIO * least +
-					      2 * sqrt(sample_time * (least + sample_time))) {
-				sum += window;
-				members++;
-			}
-		}
-	}
-	return sum / (double)members / fmax(1, WINDOW_CYCLES * (double)width / WINDOW);
+	return TW_COMPARE(*(const double *)a, *(const double *)b);
+}
+
+// The time of one cycle at every execution. Of the instructions that take time of their own, the
+// less stalled half is taken to need a cycle at most. The very least would be too low, since groups
+// of instructions do not retire alike each time.
+static double find_least_stalled(double *times, size_t count, double total, double sample_time)
+{
+	size_t first = 0;
+	qsort(times, count, sizeof *times, compare_times);
+	double mean = (total - times[count - 1]) / (double)TW_MAX(count - 1, 1);
+	while (first + 1 < count && times[first] < TW_MAX(LEAST_OWN_SHARE * mean, LEAST_OWN_SAMPLES * sample_time))
+		first++;
+	return times[first + (count - first - 1) / 2];
 }
 
 struct member {
@@ -158,10 +149,9 @@ struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotat
 		double total = 0;
 		for (end = first; end < count && members[end].class == members[first].class; end++)
 			total += times[end] = stalls->times[members[end].instruction];
-		double frequency =
-			total < MIN_CLASS_SAMPLES * sample_time
-				? 0
-				: find_least_stalled(times + first, end - first, sample_time);
+		double frequency = total < MIN_CLASS_SAMPLES * sample_time
+					   ? 0
+					   : find_least_stalled(times + first, end - first, total, sample_time);
 		for (size_t i = first; i < end; i++)
 			frequencies[members[i].instruction] = frequency;
 	}

@@ -185,48 +185,62 @@ static struct tw_error *add_leaf(struct following *following, struct leaf leaf)
 	}
 	following->kept_count += leaf.end - leaf.first;
 	TW_TRY(TW_PUSH(&following->leaves, leaf));
-	return tw_map_set(&following->leaf_numbers, key, leaf.node, (uint32_t)following->leaves.count);
+	return tw_map_set(&following->leaf_numbers, key, leaf.node,
+			  (uint32_t)following->leaves.count);
 }
 
 // Instructions `first` to `end` of the pass ran.
-static struct tw_error *run_part(struct worker *worker, const struct tw_pass *pass, unsigned first, unsigned end)
+static struct tw_error *run_part(struct worker *worker, const struct tw_pass *pass, unsigned first,
+				 unsigned end)
 {
 	struct following *following = worker->following;
 	const uint32_t *places = places_of(following->known, pass->block);
 	if (following->keeps)
-		return top_node(worker) ? add_leaf(following, (struct leaf){ top_node(worker), pass->block, first, end, 1 }) : NULL;
+		return top_node(worker)
+			       ? add_leaf(following, (struct leaf){ top_node(worker), pass->block,
+								    first, end, 1 })
+			       : NULL;
 	for (size_t i = first; i < end; i++)
 		for (const uint32_t *group = groups_of(worker, places[i]); *group; group++)
-			worker->standings[*group].inherited -= !!worker->standings[*group].open_calls;
+			worker->standings[*group].inherited -=
+				!!worker->standings[*group].open_calls;
 	return NULL;
 }
 
 // The pass after those from `pass` on that have its stack, and lie wholly in that group.
-static inline const struct tw_pass *skip_alike(const struct following *following, const struct tw_pass *pass,
+static inline const struct tw_pass *skip_alike(const struct following *following,
+					       const struct tw_pass *pass,
 					       const struct tw_pass *end, uint32_t group)
 {
 	const uint32_t *groups = following->lone_groups, stack = pass->stack;
 	const size_t count = following->known->starts.count;
-	while (++pass < end && pass->stack == stack && pass->block < count && groups[pass->block] == group)
+	while (++pass < end && pass->stack == stack && pass->block < count &&
+	       groups[pass->block] == group)
 		continue;
 	return pass;
 }
 
-static struct tw_error *follow(struct worker *worker, const struct thread *thread, struct tw_turn_window window)
+static struct tw_error *follow(struct worker *worker, const struct thread *thread,
+			       struct tw_turn_window window)
 {
 	const struct following *following = worker->following;
-	const struct tw_pass *pass = worker->expansion.passes.items, *last = pass + worker->expansion.passes.count;
+	const struct tw_pass *pass = worker->expansion.passes.items,
+			     *last = pass + worker->expansion.passes.count;
 	TW_TRY(rebuild(worker, thread, pass->stack));
 	while (pass < last) {
 		if (TW_UNLIKELY(!has_places(following->known, pass->block)))
 			return tw_trace_error_changed();
 		uint32_t group = following->lone_groups[pass->block];
-		const struct tw_pass *next = group ? skip_alike(following, pass, last, group) : pass + 1;
-		uint64_t end = TW_MIN(next->offset, window.end), first = TW_MIN(TW_MAX(pass->offset, window.first), end);
+		const struct tw_pass *next =
+			group ? skip_alike(following, pass, last, group) : pass + 1;
+		uint64_t end = TW_MIN(next->offset, window.end),
+			 first = TW_MIN(TW_MAX(pass->offset, window.first), end);
 		if (group)
-			worker->standings[group].inherited -= (end - first) * !!worker->standings[group].open_calls;
+			worker->standings[group].inherited -=
+				(end - first) * !!worker->standings[group].open_calls;
 		else if (first < end)
-			TW_TRY(run_part(worker, pass, (unsigned)(first - pass->offset), (unsigned)(end - pass->offset)));
+			TW_TRY(run_part(worker, pass, (unsigned)(first - pass->offset),
+					(unsigned)(end - pass->offset)));
 		worker->now += end - first;
 		if (next < last && next->stack != pass->stack)
 			TW_TRY(change_stack(worker, thread, next));
@@ -366,8 +380,10 @@ static struct tw_error *hand_in(const struct following *following, struct tw_pro
 	TW_EACH (leaf, &following->leaves) {
 		for (uint32_t i = leaf->first; i < leaf->end; i++) {
 			uint32_t node = leaf->node;
-			TW_TRY(tw_profile_find_node(profile, places_of(following->known, leaf->block)[i], &node));
-			TW_TRY(tw_costs_add(&event->by_node, node, (struct tw_cost){ leaf->count, leaf->count }));
+			TW_TRY(tw_profile_find_node(
+				profile, places_of(following->known, leaf->block)[i], &node));
+			TW_TRY(tw_costs_add(&event->by_node, node,
+					    (struct tw_cost){ leaf->count, leaf->count }));
 		}
 	}
 	for (unsigned i = 0; i < following->worker_count; i++) {

@@ -163,7 +163,8 @@ void tw_file_forget(const struct tw_file *file, uint64_t offset, uint64_t size)
 {
 	offset -= offset % (uint64_t)sysconf(_SC_PAGESIZE);
 	if (offset < file->bytes.size)
-		madvise((void *)(file->bytes.data + offset), TW_MIN(size, file->bytes.size - offset), MADV_DONTNEED);
+		madvise((void *)(file->bytes.data + offset),
+			TW_MIN(size, file->bytes.size - offset), MADV_DONTNEED);
 }
 
 // Converts as much as is valid.

@@ -53,6 +53,7 @@ static struct tw_error *read_headers(struct tw_elf *elf, Elf *handle, struct tw_
 	if (!handle || !gelf_getehdr(handle, &header) || elf_getphdrnum(handle, &count))
 		return tw_error_new(TW_ERR_FORMAT, "damaged ELF header (%s)", elf_errmsg(-1));
 	read_machine(elf, &header);
+	elf->is_fixed = header.e_type == ET_EXEC;
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr part;
 		if (!gelf_getphdr(handle, (int)i, &part))

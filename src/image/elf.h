@@ -29,7 +29,8 @@ struct tw_elf {
 	// otherwise.
 	bool is_known, is_32_bit;
 	enum tw_mode mode;
-	bool has_code;
+	// It has code to load; and that can lie only where it was linked.
+	bool has_code, is_fixed;
 };
 
 bool tw_is_elf(struct tw_bytes bytes);

@@ -86,7 +86,10 @@ struct tw_error *tw_perf_samples_init(struct tw_perf_samples *samples)
 	tw_perf_sort_happenings(source, true);
 	TW_EACH (happening, &source->happenings)
 		TW_TRY(replay(samples, happening));
+	uint32_t empty;
+	TW_TRY(tw_memory_add_space(memory, TW_NO_SPACE, &empty));
 	TW_TRY(tw_memory_seal(memory));
+	TW_TRY(tw_memory_view(memory, empty, 0, &samples->empty_view));
 	TW_TRY(tw_memory_view(memory, TW_SPACE_USER_GIVEN, (uint32_t)memory->mappings.count,
 			      &samples->kernel_view));
 	return tw_perf_reader_init(&samples->reader, source->recording->file.bytes);
@@ -115,7 +118,7 @@ static struct tw_error *find_view(struct tw_perf_samples *samples, uint32_t pid,
 	size_t order = tw_rank(times, count, sizeof *times, 0, time_ns);
 	*out = (struct tw_perf_recent_view){ order ? times[order - 1] : 0,
 					     order < count ? times[order] : UINT64_MAX, pid,
-					     samples->kernel_view };
+					     samples->empty_view };
 	for (uint32_t next = tw_map_get(&samples->latest_lives, pid, 0); next;) {
 		const struct tw_perf_life *life = &samples->lives.items[next - 1];
 		if (life->start_ns <= time_ns || !life->earlier) {

@@ -30,8 +30,8 @@ struct tw_perf_life {
 // Starts zeroed but for `source.recording`, which has only been opened.
 struct tw_perf_samples {
 	struct tw_perf_source source;
-	// A view with nothing but the kernel.
-	uint32_t kernel_view;
+	// For the kernel's addresses; and for a process of which nothing is known.
+	uint32_t kernel_view, empty_view;
 	// Where the symbol lay that the kernel's image is named after, or 0.
 	uint64_t kernel_anchor;
 	// Samples that were too short for their fields.

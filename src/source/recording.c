@@ -128,10 +128,10 @@ static struct tw_error *add_hint(struct tw_recording *recording, const char *pat
 	struct tw_image *image;
 	if (!tw_succeeded(tw_images_open(&recording->memory.images, path, &image)))
 		return NULL;
-	image->is_hint = !is_bare;
-	if (is_bare && image->elf.is_32_bit)
-		recording->config.first_mode = TW_MODE_X86_32;
-	return TW_PUSH(&recording->memory.images.offered, image);
+	image->is_hint = true;
+	if (!is_bare)
+		return TW_PUSH(&recording->memory.images.offered, image);
+	return image->elf.is_fixed ? add_given_image(recording, &(struct tw_image_option){ path, TW_UNKNOWN }, true) : NULL;
 }
 
 static bool is_wanted(const struct tw_images *images, const struct tw_image *offered)

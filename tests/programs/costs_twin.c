@@ -1,5 +1,5 @@
 // A second static function called helper, which also has a part split off.
-void complain(unsigned value);
+__attribute__((cold)) void complain(unsigned value);
 unsigned twin(unsigned value);
 
 static volatile unsigned other;

@@ -121,7 +121,8 @@ uint64_t range_named_thread(const struct options *options)
 }
 
 // Such a thread has its ends and their fractions, and no other position.
-static struct tw_error *check_without_instructions(const char *position, const struct tw_thread_info *thread)
+static struct tw_error *check_without_instructions(const char *position,
+						   const struct tw_thread_info *thread)
 {
 	uint64_t number;
 	const char *rest = position ? position + tw_thread_prefix_parse(position, &number) : "end";
@@ -129,7 +130,9 @@ static struct tw_error *check_without_instructions(const char *position, const s
 	if (!strcmp(rest, "start") || !strcmp(rest, "end") || (size && !strcmp(rest + size, "%")) ||
 	    (tw_count_parse(rest, strlen(rest), &number) && number))
 		return NULL;
-	return tw_error_new(TW_ERR_USAGE, "%s is no position in thread %" PRIu32 ", which has only gaps", position, thread->id);
+	return tw_error_new(TW_ERR_USAGE,
+			    "%s is no position in thread %" PRIu32 ", which has only gaps",
+			    position, thread->id);
 }
 
 static struct tw_error *resolve_positions(const struct options *options, struct tw_trace *trace,

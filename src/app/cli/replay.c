@@ -25,6 +25,7 @@ const struct command command_replay = {
 		"at the prompt for its commands.\n\n"
 		"  tracewalk replay run.tw --from end\n"
 		"  tracewalk replay run.tw --batch -ex 'break parse' -ex continue -ex bt\n",
-	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_SCRIPT | GROUP_BATCH | GROUP_COUNTS,
+	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_SCRIPT | GROUP_BATCH |
+		  GROUP_COUNTS,
 	.run = run,
 };

@@ -38,7 +38,8 @@ bool lists_counts(const struct session *session);
 // The columns before a source line, or with NULL their headings.
 void add_line_counts(struct session *session, const struct tw_location *line);
 // Continues the row of that instruction, which began at `start` in the output.
-struct tw_error *add_instruction_counts(struct session *session, uint32_t space, uint64_t address, size_t start);
+struct tw_error *add_instruction_counts(struct session *session, uint32_t space, uint64_t address,
+					size_t start);
 // Adds the help for the keys of the full screen.
 void show_keys(struct session *session);
 

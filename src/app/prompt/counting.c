@@ -11,7 +11,8 @@ struct tw_error *do_counts(struct session *session, const struct verb_use *use)
 	struct counts *counts = &session->counts;
 	bool is_on = !strcmp(use->operands, "on"), is_off = !strcmp(use->operands, "off");
 	if (*use->operands && !is_on && !is_off)
-		return tw_error_new(TW_ERR_USAGE, "counts takes on or off, not '%s'", use->operands);
+		return tw_error_new(TW_ERR_USAGE, "counts takes on or off, not '%s'",
+				    use->operands);
 	counts->is_off = *use->operands ? is_off : !counts->is_off;
 	counts->is_chosen = true;
 	session_say(session, "Counts are %s.", counts->is_off ? "off" : "on");
@@ -20,8 +21,8 @@ struct tw_error *do_counts(struct session *session, const struct verb_use *use)
 
 bool lists_counts(const struct session *session)
 {
-	return !session->counts.is_off &&
-	       (!session->options->batch || session->counts.is_chosen || session->options->profiles.count);
+	return !session->counts.is_off && (!session->options->batch || session->counts.is_chosen ||
+					   session->options->profiles.count);
 }
 
 void add_line_counts(struct session *session, const struct tw_location *line)
@@ -34,14 +35,16 @@ void add_line_counts(struct session *session, const struct tw_location *line)
 		struct tw_cost cost = session->counts.costs[i];
 		int width = column_width(gathering, i, event->total.count);
 		if (has_costs)
-			add_count(output, cost.count, width, fraction(cost.weight, event->total.weight));
+			add_count(output, cost.count, width,
+				  fraction(cost.weight, event->total.weight));
 		else
 			add_heading(&output->buffer, line ? "" : event->name, width);
 	}
 	tw_buffer_text(&output->buffer, line ? "  " : "\n");
 }
 
-struct tw_error *add_instruction_counts(struct session *session, uint32_t space, uint64_t address, size_t start)
+struct tw_error *add_instruction_counts(struct session *session, uint32_t space, uint64_t address,
+					size_t start)
 {
 	const struct gathering *gathering = &session->counts.gathering;
 	struct output *output = &session->output;
@@ -60,9 +63,9 @@ struct tw_error *add_instruction_counts(struct session *session, uint32_t space,
 		tw_buffer_text(out, i ? ", " : "  ; ");
 		tw_buffer_text(out, heat_style(output, fraction(cost.weight, event->total.weight)));
 		escape_text(out, event->name);
-		tw_buffer_format(out, " %" PRIu64 "%s", cost.count, output_style(output, STYLE_PLAIN));
+		tw_buffer_format(out, " %" PRIu64 "%s", cost.count,
+				 output_style(output, STYLE_PLAIN));
 	}
 	tw_buffer_text(out, "\n");
 	return NULL;
 }
-

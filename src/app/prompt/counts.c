@@ -10,8 +10,8 @@ static bool goes_on(void *context, uint64_t done, uint64_t total)
 	return !counts->is_cancelled && (counts->is_busy || !*counts->is_interrupted);
 }
 
-struct tw_error *counts_init(struct counts *counts, const struct options *options, struct tw_trace *trace,
-			     const atomic_bool *is_interrupted)
+struct tw_error *counts_init(struct counts *counts, const struct options *options,
+			     struct tw_trace *trace, const atomic_bool *is_interrupted)
 {
 	counts->options = *options;
 	counts->options.from = NULL;
@@ -21,7 +21,8 @@ struct tw_error *counts_init(struct counts *counts, const struct options *option
 	counts->gathering.reading.progress = goes_on;
 	counts->gathering.reading.progress_context = counts;
 	TW_TRY(gathering_init(&counts->gathering, &counts->options, 0, TW_BY_LINE));
-	TW_TRY(gathering_read(&counts->gathering, (char *const *)options->profiles.items, options->profiles.count));
+	TW_TRY(gathering_read(&counts->gathering, (char *const *)options->profiles.items,
+			      options->profiles.count));
 	// A saved profile of this very trace would count it twice.
 	counts->has_trace = find_event(counts->gathering.profile, "executed") != SIZE_MAX;
 	return NULL;
@@ -64,8 +65,10 @@ static struct tw_error *fill(struct counts *counts, bool needs_lines)
 		return NULL;
 	TW_TRY(tw_profile_rank(gathering->profile, 0, true));
 	for (uint32_t i = 0; (row = tw_profile_row(gathering->profile, i)); i++)
-		if (row->location.file && !tw_map_get(&counts->lines, hash_file(row->location.file), row->location.line))
-			TW_TRY(tw_map_set(&counts->lines, hash_file(row->location.file), row->location.line, i + 1));
+		if (row->location.file &&
+		    !tw_map_get(&counts->lines, hash_file(row->location.file), row->location.line))
+			TW_TRY(tw_map_set(&counts->lines, hash_file(row->location.file),
+					  row->location.line, i + 1));
 	counts->has_lines = true;
 	return NULL;
 }
@@ -105,14 +108,16 @@ struct tw_error *counts_poll(struct counts *counts)
 
 struct tw_error *counts_at(struct counts *counts, uint32_t space, uint64_t address)
 {
-	return tw_profile_costs_at(counts->gathering.profile, counts->trace, space, address, counts->costs);
+	return tw_profile_costs_at(counts->gathering.profile, counts->trace, space, address,
+				   counts->costs);
 }
 
 bool counts_on_line(struct counts *counts, const struct tw_location *line)
 {
 	uint32_t number = tw_map_get(&counts->lines, hash_file(line->file), line->line);
 	if (number)
-		memcpy(counts->costs, tw_profile_row(counts->gathering.profile, number - 1)->inclusive,
+		memcpy(counts->costs,
+		       tw_profile_row(counts->gathering.profile, number - 1)->inclusive,
 		       counts->gathering.event_count * sizeof *counts->costs);
 	return number;
 }

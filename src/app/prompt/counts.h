@@ -30,8 +30,8 @@ struct counts {
 
 // Reads the files of --profile. The trace is counted only when that is needed, and gives up once
 // `is_interrupted`.
-struct tw_error *counts_init(struct counts *counts, const struct options *options, struct tw_trace *trace,
-			     const atomic_bool *is_interrupted);
+struct tw_error *counts_init(struct counts *counts, const struct options *options,
+			     struct tw_trace *trace, const atomic_bool *is_interrupted);
 void counts_deinit(struct counts *counts);
 
 // Makes the lookups work; the one by line only if `needs_lines`.

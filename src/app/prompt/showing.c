@@ -104,8 +104,9 @@ static struct tw_error *select_frame(struct session *session, uint64_t number)
 		return NULL;
 	TW_TRY(frame_add(&session->output, session->options, session->trace,
 			 (struct frame_line){ number, &frame, session->point->thread, 0 }));
-	return session->options->json ? NULL
-				      : add_source_line(session, &frame.location, false, false, &has_line);
+	return session->options->json
+		       ? NULL
+		       : add_source_line(session, &frame.location, false, false, &has_line);
 }
 
 struct tw_error *do_frame(struct session *session, const struct verb_use *use)

@@ -27,11 +27,11 @@ int column_width(const struct gathering *gathering, size_t column, uint64_t most
 
 const char *heat_style(const struct output *output, double share)
 {
-	return output_style(output, share >= HOT_SHARE     ? STYLE_HOT
-				    : share >= WARM_SHARE  ? STYLE_WARM
+	return output_style(output, share >= HOT_SHARE    ? STYLE_HOT
+				    : share >= WARM_SHARE ? STYLE_WARM
 				    : share >= MILD_SHARE ? STYLE_MILD
-				    : share > 0      ? STYLE_PLAIN
-						     : STYLE_FAINT);
+				    : share > 0           ? STYLE_PLAIN
+							  : STYLE_FAINT);
 }
 
 void add_heading(struct tw_buffer *out, const char *text, int width)

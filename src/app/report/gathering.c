@@ -9,8 +9,10 @@ struct tw_error *gathering_init(struct gathering *gathering, const struct option
 	gathering->options = options;
 	struct tw_open_options given = gathering->reading;
 	gathering->reading = reading_options(options);
-	gathering->reading.progress = given.progress ? given.progress : progress_start(&gathering->progress, options);
-	gathering->reading.progress_context = given.progress ? given.progress_context : &gathering->progress;
+	gathering->reading.progress =
+		given.progress ? given.progress : progress_start(&gathering->progress, options);
+	gathering->reading.progress_context =
+		given.progress ? given.progress_context : &gathering->progress;
 	return tw_profile_open(&(struct tw_profile_options){ sizeof(struct tw_profile_options),
 							     flags, grouping, &gathering->reading },
 			       &gathering->profile);

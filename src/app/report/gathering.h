@@ -16,7 +16,8 @@ struct gathering {
 	struct progress progress;
 };
 
-// `flags` are any of enum tw_profile_flags. Progress is a bar, unless `reading` has a function for it.
+// `flags` are any of enum tw_profile_flags. Progress is a bar, unless `reading` has a function for
+// it.
 struct tw_error *gathering_init(struct gathering *gathering, const struct options *options,
 				uint32_t flags, enum tw_grouping grouping);
 // Applies --thread, --from, --to and --event too.

@@ -91,7 +91,9 @@ static struct tw_error *draw(struct view *view, struct area area)
 		TW_TRY(read_line(view, scroller->top + row, &text));
 		TW_TRY(find_on_line(view, &line, &signs.breakpoint));
 		struct pen pen = row_start(view, PANEL_SOURCE, row, signs);
-		draw_counts(&pen, view, PANEL_SOURCE, counts_are_ready(&view->session.counts) && counts_on_line(&view->session.counts, &line));
+		draw_counts(&pen, view, PANEL_SOURCE,
+			    counts_are_ready(&view->session.counts) &&
+				    counts_on_line(&view->session.counts, &line));
 		pen_format(&pen, INK_FAINT, "%*" PRIu32 " ",
 			   count_digits((uint64_t)scroller->count), line.line);
 		pen.column = 0;

@@ -44,16 +44,22 @@ static void draw_count(struct pen *pen, enum ink ink, uint64_t count)
 	if (count < 100000)
 		pen_format(pen, ink, "%5" PRIu64 " ", count);
 	else
-		pen_format(pen, ink, "%4.*f%c ", scaled < 9.995 ? 2 : scaled < 99.95, scaled, *prefix);
+		pen_format(pen, ink, "%4.*f%c ", scaled < 9.995 ? 2 : scaled < 99.95, scaled,
+			   *prefix);
 }
 
 void draw_counts(struct pen *pen, const struct view *view, enum panel_id panel, bool has_costs)
 {
 	const struct counts *counts = &view->session.counts;
 	for (size_t i = 0; i < count_columns(view, panel); i++) {
-		double share = fraction(counts->costs[i].weight, column_event(&counts->gathering, i)->total.weight);
+		double share = fraction(counts->costs[i].weight,
+					column_event(&counts->gathering, i)->total.weight);
 		if (has_costs && counts->costs[i].count)
-			draw_count(pen, share >= HOT_SHARE ? INK_ALERT : share >= WARM_SHARE ? INK_SYMBOL : INK_FAINT, counts->costs[i].count);
+			draw_count(pen,
+				   share >= HOT_SHARE    ? INK_ALERT
+				   : share >= WARM_SHARE ? INK_SYMBOL
+							 : INK_FAINT,
+				   counts->costs[i].count);
 		else
 			pen_format(pen, INK_FAINT, "%*s", COUNT_COLUMNS, "");
 	}
@@ -63,7 +69,8 @@ void draw_count_names(struct pen *pen, const struct view *view, enum panel_id pa
 {
 	size_t count = count_columns(view, panel);
 	for (size_t i = 0; i < count; i++)
-		pen_format(pen, INK_FAINT, "%s%s%s", i ? ", " : " (", column_event(&view->session.counts.gathering, i)->name,
+		pen_format(pen, INK_FAINT, "%s%s%s", i ? ", " : " (",
+			   column_event(&view->session.counts.gathering, i)->name,
 			   i + 1 == count ? ")" : "");
 }
 

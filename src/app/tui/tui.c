@@ -92,7 +92,8 @@ static struct tw_error *start(struct view *view)
 	struct session *session = &view->session;
 	const char *warning = tw_trace_warning(session->trace, 0);
 	if (tw_profile_warning(session->counts.gathering.profile, 0) && !session->options->quiet)
-		session_say(session, "%s", tw_profile_warning(session->counts.gathering.profile, 0));
+		session_say(session, "%s",
+			    tw_profile_warning(session->counts.gathering.profile, 0));
 	session->is_on_screen = session->output.is_kept = true;
 	view->replay.cursor_row = -1;
 	view->changes = UINT64_MAX;
@@ -116,7 +117,9 @@ static struct tw_error *converse(struct view *view)
 		if (error)
 			take_message(view, error, view->session.failures);
 		TW_TRY(view_draw(view));
-		int wait_ms = !timeline_is_full(view) ? 0 : view->session.counts.is_busy ? POLL_MS : KEYS_WAIT;
+		int wait_ms = !timeline_is_full(view)        ? 0
+			      : view->session.counts.is_busy ? POLL_MS
+							     : KEYS_WAIT;
 		if (!key_take(&view->typed_ahead, wait_ms, &key)) {
 			if (!timeline_is_full(view))
 				TW_TRY(timeline_fill(view));
