@@ -7,38 +7,20 @@ import struct
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+import bench_profiles
+from measuring import LIBIPT, MIB, TRACEWALK, Command, best, peak_bytes, report, seconds
 from support import traces
 
-TRACEWALK = "build/tracewalk"
-LIBIPT = "build/tests/peer-libipt"
 # The least speed-up over libipt. All but the last count toward the mean.
 TARGETS = {"gzip": 10, "xz": 10, "sqlite": 10, "cc1": 10, "python-start": 4}
-MIB = 1 << 20
 CELL = 16 << 10
 SYNC = b"\x02\x82" * 8
 TIME_MOTIONS = "build/tests/time-motions"
 # The most that each may take, as a share of one full decode.
 MOTIONS = {"seek": 0.01, "backtrace": 0.01, "over": 0.01, "out": 0.01, "main": 0.01,
            "once": 0.05, "never": 0.05}
-
-Command = list[str | Path]
-
-
-def seconds(command: Command, copies: int = 1) -> float:
-    start = time.perf_counter()
-    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(copies)]
-    if any([process.wait() for process in processes]):
-        sys.exit(f"this failed: {command}")
-    return time.perf_counter() - start
-
-
-def best(commands: list[Command], rounds: int) -> list[float]:
-    """The commands take turns, so that a busy moment does not fall on one alone."""
-    return [min(times) for times in zip(*([seconds(each) for each in commands]
-                                          for _ in range(rounds)))]
 
 
 def scaling(path: Path, rounds: int) -> tuple[float, float]:
@@ -47,21 +29,6 @@ def scaling(path: Path, rounds: int) -> tuple[float, float]:
     times = [(seconds(one), seconds(two), seconds(one, copies=2)) for _ in range(rounds)]
     alone, shared, beside = (sum(each) for each in zip(*times))
     return alone / shared, 2 * alone / beside
-
-
-def peak_bytes(command: Command) -> int:
-    """Memory other than mapped files, sampled while the command runs."""
-    peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-            peak = max(peak, sum(int(line.split()[1]) for line in status
-                                 if line.startswith(("RssAnon", "RssShmem"))))
-    return peak * 1024
-
-
-def report(what: str, figure: str, target: str, is_met: bool) -> None:
-    print(f"{what:<50} {figure:<38} {target:<12} {'met' if is_met else 'MISSED'}", flush=True)
 
 
 def open_cold(path: Path, jobs: int) -> Command:
@@ -176,22 +143,35 @@ def measure_growth(path: Path, rounds: int) -> None:
            long / short <= 11)
 
 
+def measure_traces(paths: dict[str, Path], rounds: int) -> None:
+    results = [measure_decoding(name, path, rounds) for name, path in paths.items()]
+    speed, gain = (statistics.geometric_mean(each) for each in zip(*results[:-1]))
+    report("geometric mean against libipt", f"{speed:.1f}x", ">= 20x", speed >= 20)
+    report("geometric mean of two jobs against one", f"{gain:.2f}x", ">= 1.7x", gain >= 1.7)
+    measure_listing(paths["python-start"], rounds)
+    measure_growth(paths["gzip"], rounds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", choices=("traces", "profiles"), help="one half of the benchmark")
+    arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
-    if not source.is_dir():
-        sys.exit(f"{source} is not there; set TW_TEST_DATA to the folder that holds traces/")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
+        os.environ["PERF_BUILDID_DIR"] = f"{folder}/perf"
+        if arguments.only != "traces":
+            bench_profiles.measure_samples(Path(folder), arguments.rounds)
+            bench_profiles.measure_estimates(Path(folder))
+        if not source.is_dir():
+            sys.exit(f"{source} is not there; set TW_TEST_DATA to the folder that holds traces/")
         paths = {name: traces.unpack(source, name, Path(folder)) for name in TARGETS}
-        results = [measure_decoding(name, path, rounds) for name, path in paths.items()]
-        speed, gain = (statistics.geometric_mean(each) for each in zip(*results[:-1]))
-        report("geometric mean against libipt", f"{speed:.1f}x", ">= 20x", speed >= 20)
-        report("geometric mean of two jobs against one", f"{gain:.2f}x", ">= 1.7x", gain >= 1.7)
-        measure_listing(paths["python-start"], rounds)
-        measure_growth(paths["gzip"], rounds)
+        if arguments.only != "traces":
+            for name in list(TARGETS)[:-1]:
+                bench_profiles.measure_counts(name, paths[name], arguments.rounds)
+        if arguments.only != "profiles":
+            measure_traces(paths, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ add_executable(example-last-runs ../examples/last_runs.c)
 target_link_libraries(example-last-runs PRIVATE tracewalk_shared)
 add_executable(example-callers ../examples/callers.c)
 target_link_libraries(example-callers PRIVATE tracewalk_shared)
+add_executable(example-hottest-line ../examples/hottest_line.c)
+target_link_libraries(example-hottest-line PRIVATE tracewalk_shared)
 
 add_executable(time-motions timing/motions.c)
 target_link_libraries(time-motions PRIVATE tracewalk_shared)

@@ -209,3 +209,11 @@ def test_counts_at_the_prompt(costs, costs_trace):
     assert re.search(rf"cycles +executed\n +0 +{on_line}  30\t", out)
     tools.run("profile", costs_trace, "-o", "own.pprof")
     assert "executed 2\n" in tools.replay([*words, "--profile", "own.pprof"], "disassemble").out
+
+
+def test_the_example_program(costs):
+    address = list(profiles.disassembly(costs, "choose"))[2]
+    path = Samples("cycles").map(costs).add(BASE + address, 4).add(BASE + 0x1000, 1).save("a")
+    line = re.search(r":(\d+)", tools.call("addr2line", "-e", costs, hex(address)).out)[1]
+    out = tools.call(tools.BUILD / "tests" / "example-hottest-line", path, path).out
+    assert out == f"choose {address:#x} 8 line {line}\n"

@@ -202,8 +202,9 @@ def test_more_stacks_and_addresses_than_are_held_at_once(costs):
     wide = Samples("cycles").map("/wide", identity=b"")
     for address in range(150000):
         wide.add(BASE + address % 90000, period=address)
-    found = profiles.profile(wide.save("wide.data"), "--by", "image")["image"]
-    assert found[0]["weights"] == {"cycles": sum(range(150000))}
+    for jobs in (1, 3):
+        found = profiles.profile(wide.save("wide.data"), "--by", "image", "--jobs", jobs)["image"]
+        assert found[0]["weights"] == {"cycles": sum(range(150000))}
 
 
 def test_what_a_file_holds_instead(costs):

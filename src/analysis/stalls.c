@@ -104,7 +104,8 @@ static double find_least_stalled(double *times, size_t count, double total, doub
 	size_t first = 0;
 	qsort(times, count, sizeof *times, compare_times);
 	double mean = (total - times[count - 1]) / (double)TW_MAX(count - 1, 1);
-	while (first + 1 < count && times[first] < TW_MAX(LEAST_OWN_SHARE * mean, LEAST_OWN_SAMPLES * sample_time))
+	while (first + 1 < count &&
+	       times[first] < TW_MAX(LEAST_OWN_SHARE * mean, LEAST_OWN_SAMPLES * sample_time))
 		first++;
 	return times[first + (count - first - 1) / 2];
 }
@@ -151,7 +152,8 @@ struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotat
 			total += times[end] = stalls->times[members[end].instruction];
 		double frequency = total < MIN_CLASS_SAMPLES * sample_time
 					   ? 0
-					   : find_least_stalled(times + first, end - first, total, sample_time);
+					   : find_least_stalled(times + first, end - first, total,
+								sample_time);
 		for (size_t i = first; i < end; i++)
 			frequencies[members[i].instruction] = frequency;
 	}

@@ -14,9 +14,13 @@ static void free_slots(const struct tw_map *map)
 		tw_pages_free(map->slots, size);
 }
 
-static struct tw_error *grow(struct tw_map *map)
+struct tw_error *tw_map_reserve(struct tw_map *map, size_t count)
 {
-	struct tw_map larger = { .count = map->count, .capacity = TW_MAX(map->capacity * 2, 16) };
+	struct tw_map larger = { .count = map->count, .capacity = TW_MAX(map->capacity, 16) };
+	while (count * 3 > larger.capacity * 2)
+		larger.capacity *= 2;
+	if (larger.capacity == map->capacity)
+		return NULL;
 	size_t size = larger.capacity * sizeof *larger.slots;
 	larger.slots = size < TW_MIB ? calloc(larger.capacity, sizeof *larger.slots)
 				     : tw_pages_alloc(size);
@@ -34,7 +38,7 @@ static struct tw_error *grow(struct tw_map *map)
 struct tw_error *tw_map_set(struct tw_map *map, uint64_t key, uint32_t subkey, uint32_t value)
 {
 	if (map->count * 3 >= map->capacity * 2)
-		TW_TRY(grow(map));
+		TW_TRY(tw_map_reserve(map, map->count + 1));
 	struct tw_map_slot *slot = tw_map_slot(map, key, subkey);
 	map->count += !slot->value;
 	*slot = (struct tw_map_slot){ key, subkey, value };

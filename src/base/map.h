@@ -39,7 +39,10 @@ static inline uint32_t tw_map_get(const struct tw_map *map, uint64_t key, uint32
 
 struct tw_error *tw_map_set(struct tw_map *map, uint64_t key, uint32_t subkey, uint32_t value);
 
-// The same for text, which is not stored: it is known by 96 bits of its hash.
+// Makes room for that many keys in all.
+struct tw_error *tw_map_reserve(struct tw_map *map, size_t count);
+
+// The same as the first two for text, which is not stored: it is known by 96 bits of its hash.
 uint32_t tw_map_get_text(const struct tw_map *map, const char *text);
 struct tw_error *tw_map_set_text(struct tw_map *map, const char *text, uint32_t value);
 

@@ -22,11 +22,26 @@ struct tw_error *tw_perf_reader_init(struct tw_perf_reader *reader, struct tw_by
 	return tw_perf_header_read(reader);
 }
 
+void tw_perf_reader_copy(struct tw_perf_reader *copy, const struct tw_perf_reader *reader,
+			 uint64_t start, uint64_t end, uint64_t record_count)
+{
+	tw_perf_reader_deinit(copy);
+	*copy = (struct tw_perf_reader){ .events = reader->events,
+					 .record_count = record_count,
+					 .file = reader->file,
+					 .in = tw_reader_at(reader->file, start, end - start),
+					 .is_copy = true,
+					 .promised_end = reader->promised_end,
+					 .events_by_id = reader->events_by_id };
+}
+
 void tw_perf_reader_deinit(struct tw_perf_reader *reader)
 {
-	free(reader->events.items);
+	if (!reader->is_copy) {
+		free(reader->events.items);
+		tw_map_deinit(&reader->events_by_id);
+	}
 	free(reader->build_ids.items);
-	tw_map_deinit(&reader->events_by_id);
 	tw_arena_deinit(&reader->arena);
 	tw_unzstd_deinit(&reader->unzstd);
 	tw_buffer_deinit(&reader->unpacked);
@@ -222,7 +237,7 @@ struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_pe
 	if (!out->type)
 		TW_TRY(next_stored(reader, out));
 	if (out->type >= TW_PERF_ATTR)
-		return tw_perf_header_note(reader, out);
+		return reader->is_copy ? NULL : tw_perf_header_note(reader, out);
 	if (out->type && reader->events.count) {
 		out->event = tw_perf_find_event(
 			reader, out->type,

@@ -51,6 +51,8 @@ struct tw_perf_reader {
 
 	struct tw_bytes file;
 	struct tw_reader in;
+	// It shares what another reader has learned, and learns nothing itself.
+	bool is_copy;
 	// Where the header says that the records end, or TW_UNKNOWN.
 	uint64_t promised_end;
 	struct tw_map events_by_id;
@@ -68,6 +70,12 @@ bool tw_is_perf(struct tw_bytes file);
 struct tw_error *tw_perf_reader_init(struct tw_perf_reader *reader, struct tw_bytes file);
 struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_perf_record *out);
 void tw_perf_reader_deinit(struct tw_perf_reader *reader);
+
+// Makes `copy`, which is zeroed or a copy, read the stored records in [start, end) again, of which
+// `record_count` precede. `reader` has read them all, and outlives it. Compressed records can only
+// be read from their first.
+void tw_perf_reader_copy(struct tw_perf_reader *copy, const struct tw_perf_reader *reader,
+			 uint64_t start, uint64_t end, uint64_t record_count);
 
 // For reading many records at once: those that follow as far as they are at hand, of which the last
 // may not be whole; and going on from where `in` has got to, `count` records later.

@@ -46,6 +46,12 @@ size_t tw_perf_read_briefs(struct tw_perf_reader *reader, uint64_t refused,
 // Passes over up to `limit` samples that come next, and adds to `counts`, by event.
 void tw_perf_count_samples(struct tw_perf_reader *reader, size_t limit, uint64_t *counts);
 
+// Whether its samples say what the counters of its group stood at.
+static inline bool tw_perf_reads_group(const struct tw_perf_event *event)
+{
+	return (event->sample_type & TW_PERF_SAMPLE_READ) && (event->read_format & TW_PERF_READ_ID);
+}
+
 // The next counter's id and its value so far. False after the last.
 bool tw_perf_next_counter(const struct tw_perf_event *event, struct tw_reader *counters,
 			  uint64_t *id, uint64_t *value);

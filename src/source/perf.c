@@ -13,6 +13,7 @@ void tw_perf_source_deinit(struct tw_perf_source *source)
 	free(source->buffers.items);
 	free(source->happenings.items);
 	free(source->sample_counts.items);
+	free(source->parts.items);
 	tw_map_deinit(&source->buffer_numbers);
 	tw_map_deinit(&source->jitted);
 	tw_map_deinit(&source->build_id_numbers);

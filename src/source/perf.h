@@ -68,6 +68,11 @@ struct tw_perf_happening {
 	};
 };
 
+// Where a reader can start again.
+struct tw_perf_part {
+	uint64_t offset, record_count;
+};
+
 struct tw_perf_source {
 	struct tw_recording *recording;
 	struct tw_perf_reader reader;
@@ -80,6 +85,7 @@ struct tw_perf_source {
 	// Then any trace is passed over, and only its kind is noted.
 	bool wants_samples;
 	uint32_t trace_kind;
+	TW_VEC(struct tw_perf_part) parts;
 	TW_VEC(struct tw_perf_buffer) buffers;
 	// Keyed by (cpu, 0) or (tid, 1).
 	struct tw_map buffer_numbers;

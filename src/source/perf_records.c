@@ -2,6 +2,7 @@
 #include "source/perf.h"
 
 #define MMAP_BUILD_ID_BYTES 20
+#define PART_BYTES (2 * TW_MIB)
 
 static struct tw_error *happen(struct tw_perf_source *source, const struct tw_perf_record *record,
 			       struct tw_perf_happening happening)
@@ -201,6 +202,18 @@ static struct tw_error *read_samples(struct tw_perf_source *source, struct tw_pe
 	return NULL;
 }
 
+static struct tw_error *note_progress(struct tw_perf_source *source, uint64_t *released)
+{
+	const struct tw_perf_reader *reader = &source->reader;
+	struct tw_perf_part part = { tw_reader_offset(&reader->in), reader->record_count };
+	tw_file_release(&source->recording->file, part.offset, released);
+	if (source->parts.count &&
+	    (reader->unzstd.context || reader->has_packed ||
+	     part.offset < source->parts.items[source->parts.count - 1].offset + PART_BYTES))
+		return NULL;
+	return TW_PUSH(&source->parts, part);
+}
+
 struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 {
 	static struct tw_error *(*const readers[])(struct tw_perf_source *,
@@ -223,12 +236,11 @@ struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 	};
 	for (uint64_t released = 0;;) {
 		struct tw_perf_record record;
+		if (source->wants_samples)
+			TW_TRY(note_progress(source, &released));
 		TW_TRY(tw_perf_reader_next(&source->reader, &record));
 		if (!record.type)
 			return NULL;
-		if (source->wants_samples)
-			tw_file_release(&source->recording->file,
-					tw_reader_offset(&source->reader.in), &released);
 		source->has_times |= record.time_ns != TW_UNKNOWN && record.time_ns;
 		if (record.type < TW_COUNT(readers) && readers[record.type])
 			TW_TRY(readers[record.type](source, &record));

@@ -1,5 +1,7 @@
 #include "source/perf_samples.h"
 
+#include "format/perf_sample.h"
+
 #define SOFTWARE_EVENT 1
 #define DUMMY_EVENT 9
 
@@ -77,6 +79,7 @@ struct tw_error *tw_perf_samples_init(struct tw_perf_samples *samples)
 	struct tw_perf_source *source = &samples->source;
 	struct tw_memory *memory = &source->recording->memory;
 	source->wants_samples = true;
+	pthread_mutex_init(&samples->lock, NULL);
 	TW_TRY(tw_perf_reader_init(&source->reader, source->recording->file.bytes));
 	TW_TRY(tw_perf_read_records(source));
 	TW_TRY(tw_perf_list_ids(source));
@@ -90,14 +93,8 @@ struct tw_error *tw_perf_samples_init(struct tw_perf_samples *samples)
 	TW_TRY(tw_memory_add_space(memory, TW_NO_SPACE, &empty));
 	TW_TRY(tw_memory_seal(memory));
 	TW_TRY(tw_memory_view(memory, empty, 0, &samples->empty_view));
-	TW_TRY(tw_memory_view(memory, TW_SPACE_USER_GIVEN, (uint32_t)memory->mappings.count,
-			      &samples->kernel_view));
-	return tw_perf_reader_init(&samples->reader, source->recording->file.bytes);
-}
-
-static bool reads_group(const struct tw_perf_event *event)
-{
-	return (event->sample_type & TW_PERF_SAMPLE_READ) && (event->read_format & TW_PERF_READ_ID);
+	return tw_memory_view(memory, TW_SPACE_USER_GIVEN, (uint32_t)memory->mappings.count,
+			      &samples->kernel_view);
 }
 
 bool tw_perf_samples_has(const struct tw_perf_samples *samples, size_t event)
@@ -106,26 +103,30 @@ bool tw_perf_samples_has(const struct tw_perf_samples *samples, size_t event)
 	const struct tw_perf_event *facts = &source->reader.events.items[event];
 	if (event < source->sample_counts.count && source->sample_counts.items[event])
 		return true;
-	return reads_group(facts) &&
+	return tw_perf_reads_group(facts) &&
 	       (facts->type != SOFTWARE_EVENT || facts->config != DUMMY_EVENT);
 }
 
-static struct tw_error *find_view(struct tw_perf_samples *samples, uint32_t pid, uint64_t time_ns,
-				  struct tw_perf_recent_view *out)
+struct tw_error *tw_perf_samples_find(struct tw_perf_samples *samples, uint32_t pid,
+				      uint64_t time_ns, struct tw_perf_period *out)
 {
 	const uint64_t *times = samples->mapping_times.items;
 	size_t count = samples->mapping_times.count;
 	size_t order = tw_rank(times, count, sizeof *times, 0, time_ns);
-	*out = (struct tw_perf_recent_view){ order ? times[order - 1] : 0,
-					     order < count ? times[order] : UINT64_MAX, pid,
-					     samples->empty_view };
+	*out = (struct tw_perf_period){ order ? times[order - 1] : 0,
+					order < count ? times[order] : UINT64_MAX, pid,
+					samples->empty_view };
 	for (uint32_t next = tw_map_get(&samples->latest_lives, pid, 0); next;) {
 		const struct tw_perf_life *life = &samples->lives.items[next - 1];
 		if (life->start_ns <= time_ns || !life->earlier) {
 			out->first_ns = life->earlier ? TW_MAX(out->first_ns, life->start_ns)
 						      : out->first_ns;
-			return tw_memory_view(&samples->source.recording->memory, life->space,
-					      (uint32_t)order, &out->view);
+			pthread_mutex_lock(&samples->lock);
+			struct tw_error *error =
+				tw_memory_view(&samples->source.recording->memory, life->space,
+					       (uint32_t)order, &out->view);
+			pthread_mutex_unlock(&samples->lock);
+			return error;
 		}
 		out->end_ns = TW_MIN(out->end_ns, life->start_ns);
 		next = life->earlier;
@@ -133,85 +134,10 @@ static struct tw_error *find_view(struct tw_perf_samples *samples, uint32_t pid,
 	return NULL;
 }
 
-// As in perf, each counter that has moved since it was last read makes a sample of its event.
-static struct tw_error *read_counters(struct tw_perf_samples *samples,
-				      struct tw_sample_batch *batch)
-{
-	struct tw_perf_brief brief = *batch->briefs;
-	// A counter that threads inherit is read for each of them apart.
-	uint32_t thread = batch->recorder->flags & TW_PERF_ATTR_INHERIT ? brief.tid : 0;
-	batch->count = 0;
-	for (uint64_t id, value;
-	     batch->count < TW_PERF_BATCH &&
-	     tw_perf_next_counter(batch->recorder, &batch->fields.counters, &id, &value);) {
-		uint32_t event = tw_map_get(&samples->reader.events_by_id, id, 0);
-		uint32_t number = tw_map_get(&samples->value_numbers, id, thread);
-		if (event && !number) {
-			TW_TRY(TW_PUSH(&samples->values, 0));
-			number = (uint32_t)samples->values.count;
-			TW_TRY(tw_map_set(&samples->value_numbers, id, thread, number));
-		}
-		if (!event || value <= samples->values.items[number - 1])
-			continue;
-		brief.event = event - 1;
-		brief.period = value - samples->values.items[number - 1];
-		samples->values.items[number - 1] = value;
-		batch->briefs[batch->count++] = brief;
-	}
-	return NULL;
-}
-
-// `has_more` is false after the last record.
-static struct tw_error *read_record(struct tw_perf_samples *samples, struct tw_sample_batch *batch,
-				    bool *has_more)
-{
-	struct tw_perf_record record;
-	TW_TRY(tw_perf_reader_next(&samples->reader, &record));
-	*has_more = record.type;
-	if (record.type != TW_PERF_SAMPLE)
-		return NULL;
-	batch->count = record.event && tw_perf_sample_read(&samples->reader, &record, batch->briefs,
-							   &batch->fields);
-	samples->damaged += !batch->count;
-	batch->recorder = record.event;
-	return batch->count && reads_group(record.event) ? read_counters(samples, batch) : NULL;
-}
-
-struct tw_error *tw_perf_samples_read(struct tw_perf_samples *samples, uint64_t wanted,
-				      struct tw_sample_batch *batch)
-{
-	struct tw_perf_reader *reader = &samples->reader;
-	batch->count = 0;
-	for (bool has_more = true; has_more && !batch->count;) {
-		tw_file_release(&samples->source.recording->file, tw_reader_offset(&reader->in),
-				&samples->released);
-		batch->recorder = NULL;
-		batch->count = tw_perf_read_briefs(reader, wanted | TW_PERF_SAMPLE_READ,
-						   batch->briefs, TW_PERF_BATCH);
-		if (!batch->count)
-			TW_TRY(read_record(samples, batch, &has_more));
-	}
-	for (size_t i = 0; i < batch->count; i++) {
-		uint32_t pid = batch->briefs[i].pid;
-		uint64_t time_ns =
-			samples->is_timed ? batch->briefs[i].time_ns : reader->record_count;
-		struct tw_perf_recent_view *recent =
-			&samples->recent[pid % TW_COUNT(samples->recent)];
-		if (TW_UNLIKELY(recent->pid != pid || time_ns < recent->first_ns ||
-				time_ns >= recent->end_ns))
-			TW_TRY(find_view(samples, pid, time_ns, recent));
-		batch->views[i] = recent->view;
-	}
-	return NULL;
-}
-
 void tw_perf_samples_deinit(struct tw_perf_samples *samples)
 {
 	tw_perf_source_deinit(&samples->source);
-	tw_perf_reader_deinit(&samples->reader);
 	free(samples->lives.items);
 	free(samples->mapping_times.items);
-	free(samples->values.items);
 	tw_map_deinit(&samples->latest_lives);
-	tw_map_deinit(&samples->value_numbers);
 }

@@ -131,7 +131,10 @@ static struct tw_error *add_hint(struct tw_recording *recording, const char *pat
 	image->is_hint = true;
 	if (!is_bare)
 		return TW_PUSH(&recording->memory.images.offered, image);
-	return image->elf.is_fixed ? add_given_image(recording, &(struct tw_image_option){ path, TW_UNKNOWN }, true) : NULL;
+	return image->elf.is_fixed
+		       ? add_given_image(recording, &(struct tw_image_option){ path, TW_UNKNOWN },
+					 true)
+		       : NULL;
 }
 
 static bool is_wanted(const struct tw_images *images, const struct tw_image *offered)

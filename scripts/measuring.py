@@ -1,0 +1,41 @@
+"""Timing commands, for the benchmarks."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+TRACEWALK = "build/tracewalk"
+LIBIPT = "build/tests/peer-libipt"
+MIB = 1 << 20
+
+Command = list[str | Path]
+
+
+def seconds(command: Command, copies: int = 1) -> float:
+    start = time.perf_counter()
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(copies)]
+    if any([process.wait() for process in processes]):
+        sys.exit(f"this failed: {command}")
+    return time.perf_counter() - start
+
+
+def best(commands: list[Command], rounds: int) -> list[float]:
+    """The commands take turns, so that a busy moment does not fall on one alone."""
+    return [min(times) for times in zip(*([seconds(each) for each in commands]
+                                          for _ in range(rounds)))]
+
+
+def peak_bytes(command: Command) -> int:
+    """Memory other than mapped files, sampled while the command runs."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            peak = max(peak, sum(int(line.split()[1]) for line in status
+                                 if line.startswith(("RssAnon", "RssShmem"))))
+    return peak * 1024
+
+
+def report(what: str, figure: str, target: str, is_met: bool) -> None:
+    print(f"{what:<50} {figure:<38} {target:<12} {'met' if is_met else 'MISSED'}", flush=True)
