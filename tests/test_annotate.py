@@ -80,7 +80,8 @@ def test_the_hottest_procedures(costs):
     file.add(BASE + at["main"], 300).add(BASE + at["divide"], 500).add(BASE + at["twin"], 1)
     file.add(BASE + at["choose"], 5, event=1).save("a.data")
     for words, names in (([costs], ["divide", "main"]), ([], ["divide", "main"]),
-                         (["--top", 3], ["divide", "main", "twin"]), (["-e", "misses"], ["choose"])):
+                         (["--top", 3], ["divide", "main", "twin"]),
+                         (["-e", "misses"], ["choose"])):
         assert [each["sym"] for each in profiles.annotate(*words, "a.data")["procedure"]] == names
     assert "cycles, misses" in tools.run("annotate", "a.data", "-e", "nothing", status=2).err
     out = tools.run("annotate", costs, "a.data", "--color", "always").out
@@ -142,7 +143,8 @@ def test_arm(target, monkeypatch):
     assert [int(each["addr"], 16) for each in found["insn"]] == list(theirs)
     assert profiles.by_address(found["insn"], "cycles") == {second: 5}
     for each, words in zip(found["insn"], theirs.values()):
-        assert each["text"].split()[0].removesuffix(".w") == re.sub(r"\.[nw]$", "", words.split()[0])
+        assert each["text"].split()[0].removesuffix(".w") == re.sub(r"\.[nw]$", "",
+                                                                    words.split()[0])
         branch = re.search(r"(\w+) <([\w@]+)", words)
         assert (each.get("target"), each.get("target_sym")) == (
             ("0x" + branch[1], branch[2]) if branch else (None, None))
@@ -176,7 +178,8 @@ def test_a_stripped_image(costs):
     assert "is stripped" in tools.run("annotate", "-p", "divide", "bare", path, status=2).err
     for words in (["-p", hex(start + 4)], []):
         found = profiles.annotate(*words, "bare", path)["insn"]
-        assert [int(each["addr"], 16) for each in found] == list(profiles.disassembly(costs, "divide"))
+        assert [int(each["addr"], 16) for each in found] == list(profiles.disassembly(costs,
+                                                                                      "divide"))
     done = tools.run("profile", path)
     assert f"bare+{start:#x}" in done.out and "bare is stripped" in done.err
     assert "divide" in tools.run("profile", path, "--image", costs).out

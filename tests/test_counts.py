@@ -118,7 +118,8 @@ def test_inclusive_counts_by_procedure_and_line(costs_trace, words):
     own, inclusive = follow_calls(rows, lambda row: [
         (each["file"], each["line"]) for each in [row] + row["inlined_at"]])
     lines = profiles.profile(costs_trace, "--by", "line", *words)["line"]
-    assert {(each["file"], each["line"]): (each["counts"]["executed"], each["inclusive"]["executed"])
+    assert {(each["file"], each["line"]): (each["counts"]["executed"],
+                                           each["inclusive"]["executed"])
             for each in lines if each["file"] == "costs.c"} == {
         line: (own[line], count) for line, count in inclusive.items() if line[0] == "costs.c"}
 

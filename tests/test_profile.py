@@ -122,7 +122,8 @@ def test_go_tool_pprof_agrees(costs, costs_trace):
         out = tools.call("go", "tool", "pprof", "-top", "-nodefraction=0", "-noinlines",
                          f"-sample_index={event}", "all.pprof").out
         theirs = {words[5]: [int(re.match(r"\d+", words[at])[0]) for at in (0, 3)]
-                  for words in map(str.split, out.splitlines()) if words[-1:] and words[-1] in NAMES}
+                  for words in map(str.split,
+                                   out.splitlines()) if words[-1:] and words[-1] in NAMES}
         assert theirs == {name: [profiles.by_name(ours, event, key).get(name, 0)
                                  for key in ("weights", "inclusive_weights")] for name in NAMES}
     tools.call("go", "tool", "pprof", "-proto", "-output", "again.pb.gz", "all.pprof")
@@ -161,7 +162,8 @@ func main() {
 def test_callgrind_without_its_image(save):
     done = tools.run("profile", tools.write("cg", save(CALLGRIND)), "--by", "line", "--strict")
     assert [line.split() for line in done.out.splitlines()[4:]] == [
-        ["70", "87.50%", "0", "app", "a.c:9", "second"], ["10", "12.50%", "2", "app", "a.c:3", "first"]]
+        ["70", "87.50%", "0", "app", "a.c:9", "second"],
+        ["10", "12.50%", "2", "app", "a.c:3", "first"]]
 
 
 def test_bad_callgrind_files():

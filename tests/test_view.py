@@ -25,7 +25,8 @@ def test_every_panel_follows_the_cursor(lines):
         screen.at(lines.entries("main")[0], "Replay", "Source", "Disassembly", "Stack", "Show curr")
         screen.press("=").enter("classify@3")
         screen.at(third, rf"▶{third} +(│ )*push rbp", rf"▶ +12 {lines.line('int classify') + 1} {{",
-                  r"▶ +4 [0-9a-f]{4} push rbp", "▶#0 classify lines.c", "#1 total lines.c", "#2 main")
+                  r"▶ +4 [0-9a-f]{4} push rbp", "▶#0 classify lines.c", "#1 total lines.c",
+                  "#2 main")
         screen.press("<").at(third, rf"▷{lines.line('sum += ')} +sum \+= classify",
                              r"▷\w+ call class")
         screen.press(".").wait("▶#0 classify", absent="▷")

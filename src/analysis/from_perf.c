@@ -5,6 +5,7 @@
 
 // Each has a histogram, and more of them would only wait for memory.
 #define MAX_WORKERS 4
+#define PREFETCHED_BINS 8
 #define NO_EVENT UINT32_MAX
 
 struct worker {
@@ -89,12 +90,12 @@ static struct tw_error *add_record(struct reading *reading, struct worker *worke
 	// entries.
 	if ((batch->recorder->branch_type & TW_PERF_BRANCH_ANY) && recorder != NO_EVENT)
 		TW_TRY(tw_sample_places_add_branches(places, batch, recorder));
-	for (const struct tw_perf_brief *brief = batch->briefs;
-	     brief < batch->briefs + batch->count; brief++)
-		if (reading->events[brief->event] != NO_EVENT)
-			TW_TRY(tw_profile_add_stack(reading->profile, reading->events[brief->event],
-						    places->frames, places->frame_count,
-						    (struct tw_cost){ 1, brief->period }));
+	for (const struct tw_sample *sample = batch->samples;
+	     sample < batch->samples + batch->count; sample++)
+		if (reading->events[sample->event] != NO_EVENT)
+			TW_TRY(tw_profile_add_stack(
+				reading->profile, reading->events[sample->event], places->frames,
+				places->frame_count, (struct tw_cost){ 1, sample->period }));
 	return NULL;
 }
 
@@ -103,6 +104,9 @@ static struct tw_error *empty_histogram(struct reading *reading, struct worker *
 	TW_TRY(tw_map_reserve(&reading->profile->place_numbers, worker->histogram.used.count));
 	TW_EACH (bin, &worker->histogram.used) {
 		uint32_t place, event = reading->events[(*bin)->event];
+		if (worker->histogram.used.items + worker->histogram.used.count - bin >
+		    PREFETCHED_BINS)
+			__builtin_prefetch(bin[PREFETCHED_BINS]);
 		TW_TRY(tw_sample_places_look_up(&reading->places, (*bin)->view, (*bin)->address,
 						&place));
 		if (event != NO_EVENT)
@@ -121,22 +125,15 @@ static struct tw_error *under_lock(struct reading *reading, struct worker *worke
 	return error;
 }
 
-static struct tw_error *add_briefs(struct reading *reading, struct worker *worker)
+static struct tw_error *add_plain(struct reading *reading, struct worker *worker)
 {
-	const struct tw_perf_brief *briefs = worker->batch.briefs;
-	struct tw_bin samples[TW_PERF_BATCH];
 	size_t count = worker->batch.count;
 	if (!worker->histogram.bins)
 		TW_TRY(tw_histogram_init(&worker->histogram,
 					 reading->samples.source.reader.record_count));
 	if (tw_histogram_is_full(&worker->histogram, count))
 		TW_TRY(under_lock(reading, worker, empty_histogram));
-	for (size_t i = 0; i < count; i++)
-		samples[i] = (struct tw_bin){ briefs[i].address,
-					      tw_sample_view(&reading->samples, &worker->batch, i),
-					      briefs[i].event,
-					      { 1, briefs[i].period } };
-	tw_histogram_add(&worker->histogram, samples, count);
+	tw_histogram_add(&worker->histogram, worker->batch.samples, count);
 	return NULL;
 }
 
@@ -150,7 +147,7 @@ static struct tw_error *add_part(void *context, unsigned number, size_t part)
 		if (!worker->batch.count)
 			return NULL;
 		TW_TRY(worker->batch.recorder ? under_lock(reading, worker, add_record)
-					      : add_briefs(reading, worker));
+					      : add_plain(reading, worker));
 	}
 }
 

@@ -4,8 +4,6 @@
 
 #define LEAST_CAPACITY 1024
 #define MOST_CAPACITY ((size_t)1 << 17)
-// How many samples ahead the table is prefetched.
-#define LEAD 16
 
 struct tw_error *tw_histogram_init(struct tw_histogram *histogram, uint64_t sample_count)
 {
@@ -13,42 +11,40 @@ struct tw_error *tw_histogram_init(struct tw_histogram *histogram, uint64_t samp
 	while (histogram->capacity < MOST_CAPACITY && histogram->capacity < sample_count)
 		histogram->capacity *= 2;
 	TW_NEED(histogram->bins = tw_pages_alloc(histogram->capacity * sizeof *histogram->bins));
+	// A page that is read first is faulted in twice.
+	for (size_t i = 0; i < histogram->capacity; i += TW_PAGE_BYTES / sizeof *histogram->bins)
+		histogram->bins[i].cost.count = 0;
 	TW_NEED(TW_RESERVE(&histogram->used, histogram->capacity / 2));
 	return NULL;
 }
 
-static inline size_t home_of(const struct tw_bin *sample, size_t mask)
-{
-	return (sample->address + ((uint64_t)sample->view << 32) +
-		((uint64_t)sample->event << 24)) *
-			       0x9e3779b97f4a7c15 >>
-		       47 &
-	       mask;
-}
-
-void tw_histogram_add(struct tw_histogram *histogram, const struct tw_bin *samples, size_t count)
+void tw_histogram_add(struct tw_histogram *histogram, const struct tw_sample *samples, size_t count)
 {
 	struct tw_bin *const bins = histogram->bins;
 	const size_t mask = histogram->capacity - 1;
-	for (size_t i = 0; i < TW_MIN(count, LEAD); i++)
-		__builtin_prefetch(&bins[home_of(&samples[i], mask)]);
-	for (const struct tw_bin *sample = samples; sample < samples + count; sample++) {
-		if (samples + count - sample > LEAD)
-			__builtin_prefetch(&bins[home_of(sample + LEAD, mask)]);
-		for (size_t at = home_of(sample, mask);; at = (at + 1) & mask) {
-			struct tw_bin *bin = &bins[at];
-			if (TW_UNLIKELY(!bin->cost.count)) {
-				*bin = *sample;
+	uint32_t homes[TW_PERF_BATCH];
+	for (size_t i = 0; i < count; i++) {
+		uint64_t rest = (uint64_t)samples[i].view << 32 | (uint64_t)samples[i].event << 24;
+		homes[i] =
+			(uint32_t)((samples[i].address + rest) * 0x9e3779b97f4a7c15 >> 47 & mask);
+		__builtin_prefetch(&bins[homes[i]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct tw_sample sample = samples[i];
+		struct tw_bin *bin = &bins[homes[i]];
+		while (TW_UNLIKELY(bin->address != sample.address || bin->view != sample.view ||
+				   bin->event != sample.event || !bin->cost.count)) {
+			if (!bin->cost.count) {
+				*bin = (struct tw_bin){
+					sample.address, sample.view, sample.event, { 0 }
+				};
 				histogram->used.items[histogram->used.count++] = bin;
 				break;
 			}
-			if (TW_LIKELY(bin->address == sample->address &&
-				      bin->view == sample->view && bin->event == sample->event)) {
-				bin->cost.count += sample->cost.count;
-				bin->cost.weight += sample->cost.weight;
-				break;
-			}
+			bin = &bins[(size_t)(bin - bins + 1) & mask];
 		}
+		bin->cost.count++;
+		bin->cost.weight += sample.period;
 	}
 }
 

@@ -4,7 +4,7 @@
 #ifndef TW_ANALYSIS_HISTOGRAM_H
 #define TW_ANALYSIS_HISTOGRAM_H
 
-#include "base/vec.h"
+#include "source/sample_cursor.h"
 #include <tracewalk/profile.h>
 
 // One that has no samples is free.
@@ -30,8 +30,9 @@ static inline bool tw_histogram_is_full(const struct tw_histogram *histogram, si
 	return histogram->used.count + more > histogram->capacity / 2;
 }
 
-// Each of `samples` has a count.
-void tw_histogram_add(struct tw_histogram *histogram, const struct tw_bin *samples, size_t count);
+// At most a batch.
+void tw_histogram_add(struct tw_histogram *histogram, const struct tw_sample *samples,
+		      size_t count);
 void tw_histogram_clear(struct tw_histogram *histogram);
 void tw_histogram_deinit(struct tw_histogram *histogram);
 

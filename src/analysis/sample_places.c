@@ -101,7 +101,7 @@ static struct tw_error *add_chain(struct tw_sample_places *known,
 		if (address >= TW_PERF_CONTEXT_LOWEST) {
 			uint32_t next = address == TW_PERF_CONTEXT_KERNEL
 						? known->samples->kernel_view
-					: address == TW_PERF_CONTEXT_USER ? *batch->views
+					: address == TW_PERF_CONTEXT_USER ? batch->view
 									  : TW_VIEW_GUEST;
 			is_first &= next == view;
 			view = next;
@@ -110,7 +110,7 @@ static struct tw_error *add_chain(struct tw_sample_places *known,
 		}
 		if (!is_first && address)
 			TW_TRY(add_frame(known, view, address - !starts_context));
-		*has_user_frame |= view == *batch->views;
+		*has_user_frame |= view == batch->view;
 		is_first = starts_context = false;
 	}
 	return NULL;
@@ -123,7 +123,7 @@ static struct tw_error *add_unwound(struct tw_sample_places *known,
 	uint32_t place;
 	for (bool goes_on = tw_unwinding_start(&state, batch->recorder, &batch->fields);
 	     goes_on && known->frame_count < TW_MAX_SAMPLE_FRAMES; has_first = false) {
-		TW_TRY(find_place(known, *batch->views, state.address, &place));
+		TW_TRY(find_place(known, batch->view, state.address, &place));
 		if (!has_first)
 			known->frames[known->frame_count++] = place;
 		TW_TRY(tw_unwind(&known->unwinder, known->profile, place, &state, &goes_on));
@@ -135,20 +135,19 @@ struct tw_error *tw_sample_places_read_stack(struct tw_sample_places *known,
 					     const struct tw_sample_batch *batch)
 {
 	const struct tw_perf_sample *fields = &batch->fields;
-	uint32_t view = tw_sample_view(known->samples, batch, 0);
+	uint32_t view = batch->samples->view;
 	known->frame_count = 0;
-	TW_TRY(add_frame(known, view, batch->briefs->address));
+	TW_TRY(add_frame(known, view, batch->samples->address));
 	if (!tw_profile_wants_stacks(known->profile))
 		return NULL;
-	bool has_user_frame = view == *batch->views;
+	bool has_user_frame = view == batch->view;
 	TW_TRY(add_chain(known, batch, view, &has_user_frame));
 	if (fields->stack.size)
 		return add_unwound(known, batch, has_user_frame);
 	for (size_t i = 0; (batch->recorder->branch_type & TW_PERF_BRANCH_CALL_STACK) &&
 			   i < fields->branches.size / TW_PERF_BRANCH_BYTES;
 	     i++)
-		TW_TRY(add_frame(known, *batch->views,
-				 tw_perf_branch_at(fields->branches, i).from));
+		TW_TRY(add_frame(known, batch->view, tw_perf_branch_at(fields->branches, i).from));
 	return NULL;
 }
 
@@ -157,8 +156,8 @@ static struct tw_error *add_link(struct tw_sample_places *known,
 				 struct tw_link link)
 {
 	uint32_t kernel = known->samples->kernel_view;
-	TW_TRY(find_place(known, from >> 63 ? kernel : *batch->views, from, &link.from));
-	TW_TRY(find_place(known, to >> 63 ? kernel : *batch->views, to, &link.to));
+	TW_TRY(find_place(known, from >> 63 ? kernel : batch->view, from, &link.from));
+	TW_TRY(find_place(known, to >> 63 ? kernel : batch->view, to, &link.to));
 	const struct tw_place *places = known->profile->places.items;
 	return places[link.from].basis == places[link.to].basis
 		       ? tw_profile_link(known->profile, link)

@@ -6,8 +6,6 @@
 #include "source/sample_cursor.h"
 
 #define TW_MAX_SAMPLE_FRAMES 1024
-// What stands for the view of a guest, whose memory is not known.
-#define TW_VIEW_GUEST TW_VIEW_BARE
 
 // Starts zeroed but for the first two.
 struct tw_sample_places {
@@ -27,15 +25,6 @@ struct tw_sample_places {
 	struct tw_map recent;
 	struct tw_unwinder unwinder;
 };
-
-// The view in which the batch's sample at that index has its address.
-static inline uint32_t tw_sample_view(const struct tw_perf_samples *samples,
-				      const struct tw_sample_batch *batch, size_t index)
-{
-	uint32_t mode = batch->briefs[index].mode;
-	uint32_t view = mode == TW_PERF_MISC_KERNEL ? samples->kernel_view : batch->views[index];
-	return mode > TW_PERF_MISC_USER ? TW_VIEW_GUEST : view;
-}
 
 // For an address that is not likely to be asked for again.
 struct tw_error *tw_sample_places_look_up(struct tw_sample_places *known, uint32_t view,

@@ -112,50 +112,63 @@ static double find_least_stalled(double *times, size_t count, double total, doub
 
 struct member {
 	uint64_t class;
-	uint32_t instruction;
+	const struct tw_annotated_block *block;
 };
 
 static int compare_members(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
 	return a->class != b->class ? TW_COMPARE(a->class, b->class)
-				    : TW_COMPARE(a->instruction, b->instruction);
+				    : TW_COMPARE(a->block, b->block);
 }
 
 static struct tw_error *list_members(const struct tw_annotation *annotation,
 				     const struct tw_stalls *stalls, struct member *members)
 {
-	TW_AUTO_FREE uint64_t *classes = calloc(annotation->blocks.count, sizeof *classes);
-	TW_AUTO_FREE bool *is_entered = calloc(annotation->blocks.count, sizeof *is_entered);
+	size_t count = annotation->blocks.count;
+	TW_AUTO_FREE uint64_t *classes = calloc(count, sizeof *classes);
+	TW_AUTO_FREE bool *is_entered = calloc(count, sizeof *is_entered);
 	TW_NEED(classes && is_entered);
-	for (size_t block = 0; block < annotation->blocks.count; block++)
+	for (size_t block = 0; block < count; block++)
 		is_entered[block] = annotation->blocks.items[block].costs[stalls->event].count;
 	TW_TRY(tw_annotation_find_classes(annotation, is_entered, classes));
-	for (uint32_t i = 0; i < annotation->instructions.count; i++)
-		members[i] = (struct member){ classes[annotation->instructions.items[i].block], i };
-	qsort(members, annotation->instructions.count, sizeof *members, compare_members);
+	for (size_t block = 0; block < count; block++)
+		members[block] =
+			(struct member){ classes[block], &annotation->blocks.items[block] };
+	qsort(members, count, sizeof *members, compare_members);
 	return NULL;
+}
+
+// `times` is room for those of the class, which is the members from `first` to `end`.
+static void guess_class(const struct tw_stalls *stalls, const struct member *first,
+			const struct member *end, double *times, double *frequencies)
+{
+	double total = 0, sample_time = stalls->total / stalls->sample_count;
+	size_t count = 0;
+	for (const struct member *member = first; member < end; member++)
+		for (uint32_t i = 0; i < member->block->count; i++)
+			total += times[count++] = stalls->times[member->block->first + i];
+	if (!count || total < MIN_CLASS_SAMPLES * sample_time)
+		return;
+	double frequency = find_least_stalled(times, count, total, sample_time);
+	for (const struct member *member = first; member < end; member++)
+		for (uint32_t i = 0; i < member->block->count; i++)
+			frequencies[member->block->first + i] = frequency;
 }
 
 struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotation,
 					     const struct tw_stalls *stalls, double *frequencies)
 {
-	size_t count = annotation->instructions.count;
-	double sample_time = stalls->total / stalls->sample_count;
+	size_t count = annotation->blocks.count;
 	TW_AUTO_FREE struct member *members = calloc(count, sizeof *members);
-	TW_AUTO_FREE double *times = calloc(count, sizeof *times);
+	TW_AUTO_FREE double *times =
+		reallocarray(NULL, annotation->instructions.count, sizeof *times);
 	TW_NEED(members && times);
 	TW_TRY(list_members(annotation, stalls, members));
-	for (size_t first = 0, end; first < count; first = end) {
-		double total = 0;
-		for (end = first; end < count && members[end].class == members[first].class; end++)
-			total += times[end] = stalls->times[members[end].instruction];
-		double frequency = total < MIN_CLASS_SAMPLES * sample_time
-					   ? 0
-					   : find_least_stalled(times + first, end - first, total,
-								sample_time);
-		for (size_t i = first; i < end; i++)
-			frequencies[members[i].instruction] = frequency;
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && members[end].class == members[first].class)
+			end++;
+		guess_class(stalls, members + first, members + end, times, frequencies);
 	}
 	return NULL;
 }

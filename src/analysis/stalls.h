@@ -17,7 +17,7 @@ struct tw_stalls {
 struct tw_error *tw_stalls_find(const struct tw_annotation *annotation, struct tw_stalls *stalls);
 
 // DCPI's method. Sets, for each instruction, the time that all its executions would take at one
-// cycle each; or 0 where there are too few samples to tell.
+// cycle each; or leaves it 0 where there are too few samples to tell.
 struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotation,
 					     const struct tw_stalls *stalls, double *frequencies);
 

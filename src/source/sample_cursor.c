@@ -26,7 +26,7 @@ void tw_sample_cursor_start(struct tw_sample_cursor *cursor, size_t part)
 static struct tw_error *read_counters(struct tw_sample_cursor *cursor,
 				      struct tw_sample_batch *batch)
 {
-	struct tw_perf_brief brief = *batch->briefs;
+	struct tw_perf_brief brief = *cursor->briefs;
 	// A counter that threads inherit is read for each of them apart.
 	uint32_t thread = batch->recorder->flags & TW_PERF_ATTR_INHERIT ? brief.tid : 0;
 	batch->count = 0;
@@ -45,7 +45,7 @@ static struct tw_error *read_counters(struct tw_sample_cursor *cursor,
 		brief.event = event - 1;
 		brief.period = value - cursor->values.items[number - 1];
 		cursor->values.items[number - 1] = value;
-		batch->briefs[batch->count++] = brief;
+		cursor->briefs[batch->count++] = brief;
 	}
 	return NULL;
 }
@@ -59,39 +59,60 @@ static struct tw_error *read_record(struct tw_sample_cursor *cursor, struct tw_s
 	*has_more = record.type;
 	if (record.type != TW_PERF_SAMPLE)
 		return NULL;
-	batch->count = record.event &&
-		       tw_perf_sample_read(&cursor->reader, &record, batch->briefs, &batch->fields);
+	batch->count = record.event && tw_perf_sample_read(&cursor->reader, &record, cursor->briefs,
+							   &batch->fields);
 	cursor->damaged += !batch->count;
 	batch->recorder = record.event;
 	return batch->count && tw_perf_reads_group(record.event) ? read_counters(cursor, batch)
 								 : NULL;
 }
 
+static inline bool is_within(const struct tw_perf_period *period, uint32_t pid, uint64_t time_ns)
+{
+	return period->pid == pid && time_ns - period->first_ns < period->end_ns - period->first_ns;
+}
+
+static struct tw_error *find_views(struct tw_sample_cursor *cursor, struct tw_sample_batch *batch)
+{
+	const uint32_t kernel_view = cursor->samples->kernel_view;
+	const uint64_t untimed = cursor->samples->is_timed ? 0 : cursor->reader.record_count;
+	struct tw_perf_period period = { 0 };
+	for (size_t i = 0, count = batch->count; i < count; i++) {
+		const struct tw_perf_brief *brief = &cursor->briefs[i];
+		uint64_t time_ns = untimed ? untimed : brief->time_ns;
+		if (TW_UNLIKELY(!is_within(&period, brief->pid, time_ns))) {
+			struct tw_perf_period *recent =
+				&cursor->recent[brief->pid % TW_COUNT(cursor->recent)];
+			if (!is_within(recent, brief->pid, time_ns))
+				TW_TRY(tw_perf_samples_find(cursor->samples, brief->pid, time_ns,
+							    recent));
+			period = *recent;
+		}
+		uint32_t view = brief->mode == TW_PERF_MISC_KERNEL ? kernel_view : period.view;
+		batch->samples[i] =
+			(struct tw_sample){ brief->address,
+					    brief->mode > TW_PERF_MISC_USER ? TW_VIEW_GUEST : view,
+					    brief->event, brief->period };
+	}
+	batch->view = period.view;
+	return NULL;
+}
+
 struct tw_error *tw_sample_cursor_read(struct tw_sample_cursor *cursor,
 				       struct tw_sample_batch *batch)
 {
 	struct tw_perf_reader *reader = &cursor->reader;
-	const bool is_timed = cursor->samples->is_timed;
 	batch->count = 0;
 	for (bool has_more = true; has_more && !batch->count;) {
 		tw_file_release(&cursor->samples->source.recording->file,
 				tw_reader_offset(&reader->in), &cursor->released);
 		batch->recorder = NULL;
 		batch->count = tw_perf_read_briefs(reader, cursor->wanted | TW_PERF_SAMPLE_READ,
-						   batch->briefs, TW_PERF_BATCH);
+						   cursor->briefs, TW_PERF_BATCH);
 		if (!batch->count)
 			TW_TRY(read_record(cursor, batch, &has_more));
 	}
-	for (size_t i = 0; i < batch->count; i++) {
-		uint32_t pid = batch->briefs[i].pid;
-		uint64_t time_ns = is_timed ? batch->briefs[i].time_ns : reader->record_count;
-		struct tw_perf_period *recent = &cursor->recent[pid % TW_COUNT(cursor->recent)];
-		if (TW_UNLIKELY(recent->pid != pid || time_ns < recent->first_ns ||
-				time_ns >= recent->end_ns))
-			TW_TRY(tw_perf_samples_find(cursor->samples, pid, time_ns, recent));
-		batch->views[i] = recent->view;
-	}
-	return NULL;
+	return find_views(cursor, batch);
 }
 
 void tw_sample_cursor_deinit(struct tw_sample_cursor *cursor)

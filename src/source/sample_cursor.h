@@ -6,16 +6,26 @@
 #include "format/perf_sample.h"
 #include "source/perf_samples.h"
 
+// What stands for the view of a guest, whose memory is not known.
+#define TW_VIEW_GUEST TW_VIEW_BARE
+
+struct tw_sample {
+	uint64_t address;
+	// The view that has the address; and the index of the event in the file.
+	uint32_t view, event;
+	uint64_t period;
+};
+
 // Some samples that are read together. There are none after the part's last.
 struct tw_sample_batch {
 	size_t count;
-	struct tw_perf_brief briefs[TW_PERF_BATCH];
-	// Of their processes.
-	uint32_t views[TW_PERF_BATCH];
+	struct tw_sample samples[TW_PERF_BATCH];
 	// If not NULL, they all come from one record of this event, whose further fields follow.
 	// That gives a sample for each counter of its group that has moved.
 	const struct tw_perf_event *recorder;
 	struct tw_perf_sample fields;
+	// Of that record's process.
+	uint32_t view;
 };
 
 // Starts zeroed but for the first two.
@@ -28,6 +38,7 @@ struct tw_sample_cursor {
 
 	struct tw_perf_reader reader;
 	uint64_t released;
+	struct tw_perf_brief briefs[TW_PERF_BATCH];
 	struct tw_perf_period recent[64];
 	// The last value of each counter that samples read, by its id and thread.
 	TW_VEC(uint64_t) values;
