@@ -123,8 +123,8 @@ def measure_loops(folder: Path) -> float:
         time, guess = (sum((block["estimate"] or 0) * known["runs"] for block, known in
                            zip(each, exact)) / ROUNDS for each in (exact, alone))
         note(f"{name}, {cycles} cycles: with counts", f"{time / cycle:.1f} "
-             f"({100 * (time / cycle / cycles - 1):+.1f}%; {100 * (time / clock - 1):+.1f}% against "
-             f"its own clock); samples alone {guess:.1f}")
+             f"({100 * (time / cycle / cycles - 1):+.1f}%; {100 * (time / clock - 1):+.1f}% "
+             f"against its own clock); samples alone {guess:.1f}")
     return cycle
 
 

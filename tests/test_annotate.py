@@ -23,7 +23,8 @@ ARM = {
     "arm-linux-gnueabihf thumb": """
         .syntax unified; .arch armv7-a; .thumb; .thumb_func
         f: push {r4, lr}; cbz r0, 2f; cmp r1, #0; itt eq; moveq r0, #1; beq 2f
-        1: subs.w r0, r0, #1; bne.w 1b; bne 1b; bl g; bl outside; b.w 2f; .p2align 2; .word 0xe001e001
+        1: subs.w r0, r0, #1; bne.w 1b; bne 1b; bl g; bl outside; b.w 2f
+        .p2align 2; .word 0xe001e001
         2: pop {r4, pc}""",
 }
 
@@ -206,7 +207,7 @@ def test_what_is_no_image_or_profile(costs):
 
 def test_names_and_source_stay_text():
     name = "evil\033[2J<i>"
-    tools.write("s\033.c", f'int f(void) __asm__("\\"evil\\033[2J<i>\\"");\n'
+    tools.write("s\033.c", 'int f(void) __asm__("\\"evil\\033[2J<i>\\"");\n'
                 "int f(void) { return 1; } // \033]0;x\007\nint main(void) { return f(); }\n")
     tools.call("gcc", "-g", "s\033.c", "-o", "a\033")
     path = Samples("e\033").map("a\033").add(BASE + tools.symbols("a\033")[name]).save("a.data")

@@ -177,3 +177,9 @@ def test_terminal_gets_colour_links_and_a_pager():
     plain = on_terminal(*words, "--no-pager", PAGER="false", NO_COLOR="1")
     assert plain.replace("\r", "") == tools.run(*words).out
     assert "\x1b[" in tools.run(*words, "--color", "always").out
+
+
+def test_a_bad_position_in_a_thread_of_gaps():
+    tools.write("t.pt", pt.sync(0x1000) + pt.tnt("T"))
+    assert "gap" in tools.run("list", "t.pt", "--from", "start", "--to", "100%").out
+    assert "only gaps" in tools.run("list", "t.pt", "--from", "nonsense", status=2).err

@@ -153,6 +153,15 @@ def test_a_groups_counters_are_samples_of_their_events(costs):
     assert first["weights"] == {"cycles": 250, "misses": 7}
 
 
+def test_a_call_stack_in_the_branch_records(costs):
+    at = {name: BASE + address for name, address in tools.symbols(costs).items()}
+    file = Samples("cycles", fields=USUAL | BRANCHES, branch_type=1 << 11).map(costs)
+    file.add(at["choose"], 3, branches=[(at["descend"], at["choose"], 9), (at["main"], 1, 9)])
+    found = profiles.profile(file.save("a.data"))["procedure"]
+    assert profiles.by_name(found, "cycles", "inclusive") == {"choose": 3, "descend": 3, "main": 3}
+    assert profiles.annotate("a.data")["procedure"][0]["flow_event"] is None
+
+
 def test_the_kernel_at_any_address_with_its_modules(tmp_path):
     identity, paths = bytes(range(20)), []
     tools.write(f"home/.debug/.build-id/00/{identity[1:].hex()}/kallsyms",

@@ -1,6 +1,7 @@
 #include "analysis/profile.h"
 #include "image/kernel.h"
 
+#include <assert.h>
 #include <sys/stat.h>
 
 // perf cuts or pads every build id to this.
@@ -158,6 +159,7 @@ static struct tw_error *find_claimed(struct tw_profile *profile, const struct tw
 		*out = binaries->all.items[number - 1];
 	} else {
 		TW_TRY(identify(profile, image, source, out));
+		assert(*out);
 		TW_TRY(tw_map_set(&binaries->claims, contents, image->index, (*out)->index + 1));
 	}
 	image = (*out)->image;

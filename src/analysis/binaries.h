@@ -80,8 +80,8 @@ struct tw_error *tw_profile_claim(struct tw_profile *profile, const struct tw_cl
 struct tw_error *tw_binaries_join_kernel(struct tw_binaries *binaries, uint32_t module,
 					 uint64_t start, uint32_t kernel, uint64_t anchor);
 
-// Makes tw_basis_address() work for that basis.
-struct tw_error *tw_binaries_prepare(struct tw_binaries *binaries, uint32_t basis);
+// Makes tw_basis_address() work for the basis of that number.
+struct tw_error *tw_binaries_prepare(struct tw_binaries *binaries, uint32_t number);
 
 // A value as the binary's names count it, or TW_UNKNOWN.
 static inline uint64_t tw_basis_address(const struct tw_basis *basis, uint64_t value)

@@ -65,8 +65,7 @@ static struct tw_error *make_set(struct tw_profile *profile, uint32_t place, uin
 struct tw_error *tw_groups_find_set(struct tw_profile *profile, uint32_t place, uint32_t *set)
 {
 	struct tw_groups *groups = &profile->groups;
-	while (groups->sets.count <= place)
-		TW_TRY(TW_PUSH(&groups->sets, 0));
+	TW_NEED(TW_EXTEND(&groups->sets, (size_t)place + 1));
 	*set = groups->sets.items[place] - 1;
 	if (*set != UINT32_MAX)
 		return NULL;

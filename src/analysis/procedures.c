@@ -121,7 +121,7 @@ static struct tw_error *intern(struct tw_binaries *binaries, struct tw_profile_p
 			       struct tw_profile_procedure **out)
 {
 	const char *name = made.info.name;
-	bool has_address = made.info.address != TW_UNKNOWN;
+	bool has_address = !name || made.info.address != TW_UNKNOWN;
 	uint64_t key = has_address ? made.info.address : tw_hash(0, name, strlen(name));
 	uint32_t subkey = made.binary->index * 2 + (has_address ? KEY_ADDRESS : KEY_NAME);
 	uint32_t number = tw_map_get(&binaries->procedure_numbers, key, subkey);

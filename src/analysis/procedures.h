@@ -24,7 +24,7 @@ typedef TW_VEC(struct tw_procedure_part) tw_procedure_parts;
 struct tw_error *tw_procedure_at(struct tw_binaries *binaries, struct tw_binary *binary,
 				 uint64_t address, struct tw_profile_procedure **out);
 // The same, or else by the place's label.
-struct tw_error *tw_procedure_of_place(struct tw_profile *profile, uint32_t place,
+struct tw_error *tw_procedure_of_place(struct tw_profile *profile, uint32_t number,
 				       struct tw_profile_procedure **out);
 // Its own part comes first.
 struct tw_error *tw_procedure_list_parts(struct tw_binaries *binaries,
@@ -35,7 +35,7 @@ struct tw_error *tw_procedure_list_parts(struct tw_binaries *binaries,
 // is the first level.
 struct tw_error *tw_binary_source(struct tw_binaries *binaries, const struct tw_binary *binary,
 				  uint64_t address, struct tw_source_facts *out);
-struct tw_error *tw_place_source(struct tw_profile *profile, uint32_t place,
+struct tw_error *tw_place_source(struct tw_profile *profile, uint32_t number,
 				 struct tw_source_facts *out);
 
 // The code from `address` to the end of its segment, or nothing.

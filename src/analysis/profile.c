@@ -1,8 +1,5 @@
 #include "analysis/profile.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #define KNOWN_FLAGS (TW_PROFILE_INCLUSIVE | TW_PROFILE_KEEP_STACKS)
 #define MAX_WARNINGS 100
 // Unless stacks are kept, their costs move to the groups once there are this many nodes.
@@ -55,16 +52,6 @@ void tw_profile_close(struct tw_profile *profile)
 	tw_arena_deinit(&profile->row_arena);
 	tw_arena_deinit(&profile->arena);
 	free(profile);
-}
-
-bool tw_costs_grow(tw_costs *costs, size_t index)
-{
-	size_t more = (index | 255) + 1 - costs->count;
-	if (!TW_RESERVE(costs, more))
-		return false;
-	memset(costs->items + costs->count, 0, more * sizeof *costs->items);
-	costs->count += more;
-	return true;
 }
 
 static struct tw_error *keep_text(struct tw_profile *profile, const char **text)
@@ -188,11 +175,9 @@ struct tw_error *tw_profile_warn(struct tw_profile *profile, bool is_loss, const
 		return profile->warnings.count > MAX_WARNINGS
 			       ? NULL
 			       : TW_PUSH(&profile->warnings, "further warnings are left out");
-	TW_AUTO_FREE char *text = NULL;
 	va_list arguments;
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	TW_AUTO_FREE char *text = tw_format_list(format, arguments);
 	va_end(arguments);
 	TW_NEED(text);
 	if (tw_map_get_text(&profile->warned, text))

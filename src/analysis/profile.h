@@ -94,12 +94,9 @@ static inline struct tw_cost tw_costs_get(const tw_costs *costs, size_t index)
 	return index < costs->count ? costs->items[index] : (struct tw_cost){ 0 };
 }
 
-bool tw_costs_grow(tw_costs *costs, size_t index);
-
 static inline struct tw_error *tw_costs_add(tw_costs *costs, size_t index, struct tw_cost more)
 {
-	if (TW_UNLIKELY(index >= costs->count))
-		TW_NEED(tw_costs_grow(costs, index));
+	TW_NEED(TW_EXTEND(costs, (index | 255) + 1));
 	tw_cost_add(&costs->items[index], more);
 	return NULL;
 }

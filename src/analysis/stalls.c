@@ -112,14 +112,15 @@ static double find_least_stalled(double *times, size_t count, double total, doub
 
 struct member {
 	uint64_t class;
-	const struct tw_annotated_block *block;
+	// Its block's instructions.
+	uint32_t first, count;
 };
 
 static int compare_members(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
 	return a->class != b->class ? TW_COMPARE(a->class, b->class)
-				    : TW_COMPARE(a->block, b->block);
+				    : TW_COMPARE(a->first, b->first);
 }
 
 static struct tw_error *list_members(const struct tw_annotation *annotation,
@@ -134,7 +135,8 @@ static struct tw_error *list_members(const struct tw_annotation *annotation,
 	TW_TRY(tw_annotation_find_classes(annotation, is_entered, classes));
 	for (size_t block = 0; block < count; block++)
 		members[block] =
-			(struct member){ classes[block], &annotation->blocks.items[block] };
+			(struct member){ classes[block], annotation->blocks.items[block].first,
+					 annotation->blocks.items[block].count };
 	qsort(members, count, sizeof *members, compare_members);
 	return NULL;
 }
@@ -146,14 +148,14 @@ static void guess_class(const struct tw_stalls *stalls, const struct member *fir
 	double total = 0, sample_time = stalls->total / stalls->sample_count;
 	size_t count = 0;
 	for (const struct member *member = first; member < end; member++)
-		for (uint32_t i = 0; i < member->block->count; i++)
-			total += times[count++] = stalls->times[member->block->first + i];
+		for (uint32_t i = 0; i < member->count; i++)
+			total += times[count++] = stalls->times[member->first + i];
 	if (!count || total < MIN_CLASS_SAMPLES * sample_time)
 		return;
 	double frequency = find_least_stalled(times, count, total, sample_time);
 	for (const struct member *member = first; member < end; member++)
-		for (uint32_t i = 0; i < member->block->count; i++)
-			frequencies[member->block->first + i] = frequency;
+		for (uint32_t i = 0; i < member->count; i++)
+			frequencies[member->first + i] = frequency;
 }
 
 struct tw_error *tw_stalls_guess_frequencies(const struct tw_annotation *annotation,

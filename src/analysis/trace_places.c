@@ -70,8 +70,7 @@ struct tw_error *tw_trace_places_of_block(struct tw_trace_places *known, uint32_
 {
 	const struct tw_graph *graph = known->trace->graph;
 	const struct tw_block *block = tw_graph_block(graph, number);
-	while (known->starts.count <= number)
-		TW_TRY(TW_PUSH(&known->starts, 0));
+	TW_NEED(TW_EXTEND(&known->starts, (size_t)number + 1));
 	if (!known->starts.items[number]) {
 		uint32_t start = (uint32_t)known->places.count;
 		uint64_t address = block->address;

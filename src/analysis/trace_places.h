@@ -15,8 +15,8 @@ struct tw_trace_places {
 	TW_VEC(uint32_t) starts, places;
 };
 
-// Its instructions' places, which last until the next call.
-struct tw_error *tw_trace_places_of_block(struct tw_trace_places *known, uint32_t block,
+// The places of that block's instructions, which last until the next call.
+struct tw_error *tw_trace_places_of_block(struct tw_trace_places *known, uint32_t number,
 					  const uint32_t **out);
 // `mapping` may be NULL.
 struct tw_error *tw_trace_places_find(struct tw_trace_places *known,

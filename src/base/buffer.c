@@ -53,8 +53,10 @@ static inline void add_digits(struct tw_buffer *buffer, uint64_t value, unsigned
 	do
 		*--start = "0123456789abcdef"[value % base];
 	while (value /= base);
-	if (base == 16)
-		memcpy(start -= 2, "0x", 2);
+	if (base == 16) {
+		*--start = 'x';
+		*--start = '0';
+	}
 	size_t size = (size_t)(end - start);
 	tw_buffer_fill(buffer, ' ', width - TW_MIN(size, width));
 	tw_buffer_add(buffer, start, size);

@@ -3,7 +3,9 @@
 #define TW_BASE_UTIL_H
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -80,6 +82,13 @@ static inline uint64_t tw_now_ns(void)
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+// The caller frees it. NULL without memory.
+TW_PRINTF(1, 0) static inline char *tw_format_list(const char *format, va_list arguments)
+{
+	char *text;
+	return vasprintf(&text, format, arguments) < 0 ? NULL : text;
 }
 
 static inline bool tw_starts_with(const char *text, const char *prefix)

@@ -13,6 +13,17 @@ bool tw_vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 	return true;
 }
 
+bool tw_vec_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size)
+{
+	char *bytes;
+	if (wanted > *capacity && !tw_vec_grow(items, capacity, wanted, item_size))
+		return false;
+	memcpy(&bytes, items, sizeof bytes);
+	memset(bytes + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
+	return true;
+}
+
 size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_offset, uint64_t key)
 {
 	size_t low = 0;

@@ -16,6 +16,11 @@
 	 tw_vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (more),                       \
 		     sizeof(__typeof__((vec)->items[0]))))
 
+// Makes it hold at least `wanted` items, of which the new ones are zero. False if memory ran out.
+#define TW_EXTEND(vec, wanted)                                                                     \
+	((vec)->count >= (wanted) || tw_vec_extend(&(vec)->items, &(vec)->count, &(vec)->capacity, \
+						   wanted, sizeof(__typeof__((vec)->items[0]))))
+
 // Appends a value. Gives NULL or an error.
 #define TW_PUSH(vec, ...)                                                                          \
 	(TW_RESERVE(vec, 1) ? ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, NULL)   \
@@ -36,6 +41,7 @@
 		offsetof(__typeof__((vec)->items[0]), field), key)
 
 bool tw_vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+bool tw_vec_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size);
 size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
 	       uint64_t key);
 

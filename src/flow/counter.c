@@ -2,14 +2,8 @@
 
 bool tw_counter_grow(struct tw_counter *counter, tw_block_counts *counts, uint32_t block)
 {
-	size_t more = (block | 4095) + 1 - counts->count;
-	if (!TW_RESERVE(counts, more)) {
-		counter->failed = true;
-		return false;
-	}
-	memset(counts->items + counts->count, 0, more * sizeof *counts->items);
-	counts->count += more;
-	return true;
+	counter->failed |= !TW_EXTEND(counts, (size_t)(block | 4095) + 1);
+	return block < counts->count;
 }
 
 void tw_counter_add_pair(struct tw_counter *counter, struct tw_counted_pairs *pairs,

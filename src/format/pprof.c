@@ -74,7 +74,7 @@ static struct tw_error *add_function(struct tw_pprof *pprof, struct tw_reader in
 				     const uint64_t *fields)
 {
 	(void)in;
-	struct tw_location function = { 0 };
+	struct tw_location function = { "", 0, "" };
 	TW_TRY(read_text(pprof, fields[TW_PPROF_FUNCTION_NAME], &function.function));
 	TW_TRY(read_text(pprof, fields[TW_PPROF_FUNCTION_FILE], &function.file));
 	function.function = *function.function ? function.function : NULL;

@@ -195,8 +195,7 @@ static struct tw_error *read_samples(struct tw_perf_source *source, struct tw_pe
 	struct tw_perf_reader *reader = &source->reader;
 	if (!record->event)
 		return NULL;
-	while (source->sample_counts.count < reader->events.count)
-		TW_TRY(TW_PUSH(&source->sample_counts, 0));
+	TW_NEED(TW_EXTEND(&source->sample_counts, reader->events.count));
 	source->sample_counts.items[record->event - reader->events.items]++;
 	tw_perf_count_samples(reader, TW_PERF_BATCH, source->sample_counts.items);
 	return NULL;

@@ -1,18 +1,13 @@
 #include "source/recording.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 static const struct tw_source *const sources[] = { &tw_source_ring, &tw_source_tw, &tw_source_perf,
 						   &tw_source_raw };
 
 struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...)
 {
-	TW_AUTO_FREE char *text = NULL;
 	va_list arguments;
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	TW_AUTO_FREE char *text = tw_format_list(format, arguments);
 	va_end(arguments);
 	const char *kept = text ? tw_arena_string(&recording->arena, text) : NULL;
 	TW_NEED(kept);

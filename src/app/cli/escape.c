@@ -79,7 +79,7 @@ void escape_json(struct tw_buffer *out, const char *text, size_t size)
 void escape_html(struct tw_buffer *out, const char *text, size_t size)
 {
 	for (size_t start = 0, end; start < size; start = end + 1) {
-		for (end = start; end < size && !memchr("&<>\"'", text[end], 5);)
+		for (end = start; end < size && !(text[end] && strchr("&<>\"'", text[end]));)
 			end++;
 		escape_terminal(out, text + start, end - start);
 		if (end < size)

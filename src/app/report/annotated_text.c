@@ -121,7 +121,7 @@ static struct tw_error *add_source(struct listing *listing, const struct tw_loca
 	memcpy(facts.locations, locations, facts.location_count * sizeof *locations);
 	TW_TRY(tw_profile_source(listing->gathering->profile, locations, &facts.source));
 	listing->missing =
-		facts.source.path || listing->missing ? listing->missing : locations->file;
+		facts.source.path || listing->missing ? listing->missing : facts.locations->file;
 	row_format_text.source(&listing->output->buffer, listing->output, &facts);
 	return NULL;
 }

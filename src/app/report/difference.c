@@ -3,6 +3,7 @@
 #include "app/report/ranking.h"
 #include "base/map.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -38,7 +39,7 @@ static void deinit_joining(struct joining *joining)
 
 // A program may have another name on the other side, so only an image that both have is told apart.
 static struct tw_error *find_change(struct joining *joining, size_t side,
-				    const struct tw_profile_row *row, struct change **out)
+				    const struct tw_profile_row *row, size_t *out)
 {
 	TW_AUTO_BUFFER struct tw_buffer key = { 0 };
 	const char *image = image_name(row->image);
@@ -63,7 +64,7 @@ static struct tw_error *find_change(struct joining *joining, size_t side,
 		number = (uint32_t)joining->changes.count;
 		TW_TRY(tw_map_set_text(&joining->numbers, (const char *)key.data, number));
 	}
-	*out = &joining->changes.items[number - 1];
+	*out = number - 1;
 	return NULL;
 }
 
@@ -74,8 +75,10 @@ static struct tw_error *add_side(struct joining *joining, size_t side)
 	for (size_t i = 0; (row = tw_profile_row(gathering->profile, i)); i++) {
 		const struct tw_cost *costs =
 			gathering->options->by_inclusive ? row->inclusive : row->self;
-		struct change *change;
-		TW_TRY(find_change(joining, side, row, &change));
+		size_t index = 0;
+		TW_TRY(find_change(joining, side, row, &index));
+		assert(joining->changes.items);
+		struct change *change = &joining->changes.items[index];
 		change->row = row;
 		change->weight += (side ? 1 : -1) * (double)costs[joining->events[side]].weight;
 		for (size_t event = 0; event < gathering->event_count; event++) {

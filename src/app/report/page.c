@@ -177,7 +177,8 @@ static struct tw_error *add_source_row(struct page *page, const struct source_ro
 	tw_buffer_text(out, "<td class=faint>");
 	for (uint32_t i = 0; i < row->depth; i++)
 		tw_buffer_text(out, "│ ");
-	tw_buffer_format(out, line ? "<a href=\"#p%zui%" PRIu32 "\">" : "", page->number, first);
+	if (line)
+		tw_buffer_format(out, "<a href=\"#p%zui%" PRIu32 "\">", page->number, first);
 	add_location(page, &row->location);
 	tw_buffer_text(out, line ? "</a><td>" : "<td>");
 	if (text.text)

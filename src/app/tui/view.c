@@ -3,9 +3,6 @@
 #include "app/tui/rows.h"
 #include "app/tui/timeline.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #define LEAST_COLUMNS 24
 #define LEAST_ROWS 7
 // A smaller screen shows one panel at a time.
@@ -18,11 +15,9 @@ const struct panel *const panels[PANEL_COUNT] = { &panel_replay, &panel_source, 
 
 struct tw_error *view_do(struct view *view, const char *format, ...)
 {
-	TW_AUTO_FREE char *line = NULL;
 	va_list arguments;
 	va_start(arguments, format);
-	if (vasprintf(&line, format, arguments) < 0)
-		line = NULL;
+	TW_AUTO_FREE char *line = tw_format_list(format, arguments);
 	va_end(arguments);
 	TW_NEED(line);
 	return session_do(&view->session, line);
