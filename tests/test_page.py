@@ -25,6 +25,7 @@ facts.broken = all('a').map(each => each.getAttribute('href') || each.getAttribu
     .filter(link => link[0] != '#' || !document.getElementById(link.slice(1)));
 facts.edges = all('#p1 svg .edge text').map(each => +each.textContent);
 facts.tags = [...new Set(all('*').map(each => each.localName))];
+all('section').forEach(each => each.style.contentVisibility = 'visible');
 facts.text = document.body.innerText;
 facts.fetched = performance.getEntriesByType('resource').length;
 facts.spills = document.documentElement.scrollWidth > innerWidth;

@@ -63,7 +63,7 @@ static bool is_a32_arithmetic(uint32_t word)
 
 static void classify_a32(uint32_t word, uint64_t address, struct tw_insn *out)
 {
-	uint64_t target = (uint32_t)(address + 8 + 4 * extend(field(word, 23, 0), 24));
+	uint64_t target = address + 8 + 4 * extend(field(word, 23, 0), 24);
 	bool loads_word = (word & 0x0c500000) == 0x04100000 && (word & 0x02000010) != 0x02000010;
 	out->is_conditional = word >> 28 < ALWAYS;
 	if (word >> 25 == 0x7d)
@@ -153,5 +153,7 @@ enum tw_insn_status tw_arm_decode(enum tw_mode mode, struct tw_bytes code, uint6
 		classify_t16(first, address + 4, out);
 	else
 		classify_t32(first << 16 | second, address + 4, out);
+	if (mode != TW_MODE_AARCH64 && out->target != TW_UNKNOWN)
+		out->target &= UINT32_MAX;
 	return TW_INSN_DECODED;
 }

@@ -137,6 +137,21 @@ static void add_location(struct page *page, const struct tw_location *location)
 	add_words(page);
 }
 
+static void add_link_to_hottest(struct page *page)
+{
+	const struct tw_annotated_instruction *instruction;
+	uint64_t most = 0;
+	uint32_t hottest = 0;
+	for (uint32_t i = 0; (instruction = tw_annotation_instruction(page->annotation, i)); i++) {
+		uint64_t weight = instruction->costs[page->gathering->event].weight;
+		hottest = weight > most ? i : hottest;
+		most = TW_MAX(most, weight);
+	}
+	if (most)
+		tw_buffer_format(page->out, " <a href=\"#p%zui%" PRIu32 "\">to the hottest</a>",
+				 page->number, hottest);
+}
+
 static void add_title(struct page *page)
 {
 	const struct tw_annotation_info *info = page->info;
@@ -197,7 +212,15 @@ static struct tw_error *add_source(struct page *page)
 		for (uint32_t line = tw_annotation_instruction(page->annotation, i)->line;
 		     line != TW_NO_INDEX; line = tw_annotation_line(page->annotation, line)->parent)
 			firsts[line] = i;
-	tw_buffer_text(page->out, "<div class=source><h3>Source</h3>");
+	tw_buffer_text(page->out, "<div class=source><h3>Source");
+	struct tw_source_line first;
+	TW_TRY(tw_profile_source(page->gathering->profile,
+				 &tw_annotation_line(page->annotation, 0)->location, &first));
+	tw_buffer_text(
+		page->out,
+		first.path
+			? "</h3>"
+			: " <span class=note>was not found; pass --source-map OLD=NEW</span></h3>");
 	start_table(page, page->info);
 	tw_buffer_text(page->out, "<th>line<th><tbody>\n");
 	TW_EACH (row, &rows)
@@ -272,7 +295,9 @@ static struct tw_error *add_section(struct page *page, struct output *output)
 	tw_buffer_text(page->out, "<div class=panes>");
 	if (page->info->line_count)
 		TW_TRY(add_source(page));
-	tw_buffer_text(page->out, "<div class=code><h3>Disassembly</h3>");
+	tw_buffer_text(page->out, "<div class=code><h3>Disassembly");
+	add_link_to_hottest(page);
+	tw_buffer_text(page->out, "</h3>");
 	start_table(page, page->info);
 	tw_buffer_format(page->out, "%s%s<th>address<th><tbody>\n",
 			 page->info->method ? "<th class=n>block" : "",
