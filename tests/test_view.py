@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import pt, tools
+from support import profiles, pt, tools
 from support.screen import Screen
 
 
@@ -27,8 +27,8 @@ def test_every_panel_follows_the_cursor(lines):
         screen.at(third, rf"▶{third} +(│ )*push rbp", rf"▶ +12 {lines.line('int classify') + 1} {{",
                   r"▶ +4 [0-9a-f]{4} push rbp", "▶#0 classify lines.c", "#1 total lines.c",
                   "#2 main")
-        screen.press("<").at(third, rf"▷{lines.line('sum += ')} +sum \+= classify",
-                             r"▷\w+ call class")
+        screen.press("<").at(third, rf"▷ +16 {lines.line('sum += ')} +sum \+= classify",
+                             r"▷ +4 \w+ call class")
         screen.press(".").wait("▶#0 classify", absent="▷")
 
 
@@ -102,7 +102,7 @@ def test_breakpoints_marks_search_and_the_prompt(lines):
     with view(lines) as screen:
         screen.type("ma").wait("Mark a")
         screen.press("Tab").type("/").enter("FACTORIAL").wait("does not hold 'FACTORIAL'")
-        screen.type("/").enter("factorial(a").type("b").wait(rf"● {lines.line(text)} ")
+        screen.type("/").enter("factorial(a").type("b").wait(rf"● +5 {lines.line(text)} ")
         screen.type("c").at(target, "Breakpoint 1", rf"●▶{target}")
         screen.type("b").wait("Deleted breakpoint 1", absent="●")
         screen.type("'a").at(lines.entries("main")[0])
@@ -214,3 +214,12 @@ def test_what_it_cannot_show(lines):
                                       ([lines.path], {"TERM": "dumb"}, "TERM(.|\n)*status 2")]:
         with Screen("view", *words, **environment) as screen:
             screen.wait(shown)
+
+
+def test_counts_beside_the_code(costs, costs_trace):
+    file = profiles.Samples("cycles").map(costs)
+    file.add(profiles.BASE + tools.symbols(costs)["divide"], 123456).save("a.data")
+    with Screen("view", costs_trace, "--from", "divide@1", "--profile", "a.data",
+                size=(140, 40)) as screen:
+        screen.wait(r"Disassembly +divide \(cycles, executed\)", r"▶ +123k +2 \w+ +test")
+        screen.press("p").wait("Counts are off", r"▶ \w+ +test", absent="executed")
