@@ -270,6 +270,8 @@ def test_kcore_folder_with_text_pokes():
                 f"{KERNEL_BASE + 3:x} t leave\t[module]\n")
     assert [(each["sym"], each["off"]) for each in tools.records("run")] == [
         ("entry", 0), ("leave", 0), ("entry", 0), ("entry", 1), ("leave", 0)]
+    tools.write("run/kcore_dir/kallsyms", f"{0:016x} T hidden\n")
+    assert [each.get("sym") for each in tools.records("run")] == [None] * 5
 
 
 def jit_record(kind, tsc, body):

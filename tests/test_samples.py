@@ -189,6 +189,17 @@ def test_the_kernel_at_any_address_with_its_modules(tmp_path):
     assert profiles.by_address(found, "cycles") == {0xffffffff80000110: 6}
 
 
+def test_hidden_kernel_addresses_name_nothing():
+    identity = bytes(range(20))
+    tools.write(f"home/.debug/.build-id/00/{identity[1:].hex()}/kallsyms",
+                "".join(f"{0:016x} T {name}\n" for name in ("_text", "inner", "outer")))
+    file = Samples("cycles").map_kernel(0xffffffff81000000, identity)
+    file.add(0xffffffff81000110, 3, misc=KERNEL)
+    found = profiles.by_name(profiles.profile(file.save("hidden.data"))["procedure"], "cycles")
+    assert sum(found.values()) == 3 and not {"_text", "inner", "outer"} & set(found)
+    assert "kptr_restrict" in tools.run("profile", "hidden.data").err
+
+
 def test_generated_code_is_named_by_its_map():
     tools.write("perf-1.map", f"{BASE + 0x100:x} 20 jitted function\n")
     path = Samples("cycles").map("//anon", identity=b"").add(BASE + 0x110, 5).save("a.data")

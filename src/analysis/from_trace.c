@@ -33,10 +33,22 @@ static struct tw_error *add_taken(struct tw_trace_places *known, uint32_t event,
 	return tw_profile_link(known->profile, link);
 }
 
+static struct tw_error *reserve_places(struct tw_trace_places *known,
+				       const struct tw_counter *counter)
+{
+	size_t count = 0;
+	for (uint32_t number = 0; number < counter->blocks.count; number++)
+		if (counter->blocks.items[number].runs)
+			count += tw_graph_block(known->trace->graph, number)->count;
+	// Blocks overlap where a branch enters the middle of another.
+	return tw_map_reserve(&known->profile->place_numbers, count * 3 / 4);
+}
+
 static struct tw_error *add_counts(struct tw_trace_places *known, const struct tw_counter *counter,
 				   uint32_t event)
 {
 	const struct tw_graph *graph = known->trace->graph;
+	TW_TRY(reserve_places(known, counter));
 	for (uint32_t number = 0; number < counter->blocks.count; number++) {
 		struct tw_block_count counted = counter->blocks.items[number];
 		if (!counted.runs && !counted.amount)

@@ -115,9 +115,18 @@ static struct tw_error *warn_of_names(struct tw_profile *profile, const struct t
 	const struct tw_binary *binary = group->binary, *subject = profile->binaries.subject;
 	const struct tw_image *image = binary->image;
 	if (group->location.file || (group->procedure && group->procedure->name) ||
-	    (subject && binary != subject) || image->name_list)
+	    (subject && binary != subject))
 		return NULL;
-	if (!strcmp(binary->name, TW_KERNEL_NAME) && !image->bytes.size)
+	bool is_kernel = !strcmp(binary->name, TW_KERNEL_NAME);
+	if (is_kernel && image->name_list && image->names && !image->names->symbols.entries.count)
+		return tw_profile_warn(
+			profile, true,
+			"%s: the kernel hides its symbols' addresses; run as root, "
+			"lower kernel.kptr_restrict, or pass --image with its vmlinux",
+			image->name_list);
+	if (image->name_list)
+		return NULL;
+	if (is_kernel && !image->bytes.size)
 		return tw_profile_warn(
 			profile, true,
 			"%s: that kernel's symbols are not at hand; pass --image with its vmlinux",

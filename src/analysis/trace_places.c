@@ -54,32 +54,53 @@ static uint64_t value_in(const struct tw_trace_places *known, uint32_t basis,
 		       : address - mapping->start + mapping->offset;
 }
 
+static struct tw_error *find_in_basis(struct tw_trace_places *known, uint32_t basis,
+				      const struct tw_mapping *mapping, uint64_t address,
+				      uint32_t *out)
+{
+	TW_TRY(tw_profile_find_place(known->profile, basis,
+				     value_in(known, basis, mapping, address), out));
+	return mapping && is_unfiled(mapping) ? add_label(known, mapping, address, *out) : NULL;
+}
+
 struct tw_error *tw_trace_places_find(struct tw_trace_places *known,
 				      const struct tw_mapping *mapping, uint64_t address,
 				      uint32_t *out)
 {
 	uint32_t basis;
 	TW_TRY(find_basis(known, mapping, &basis));
-	TW_TRY(tw_profile_find_place(known->profile, basis,
-				     value_in(known, basis, mapping, address), out));
-	return mapping && is_unfiled(mapping) ? add_label(known, mapping, address, *out) : NULL;
+	return find_in_basis(known, basis, mapping, address, out);
+}
+
+// The slots are fetched while the instructions are decoded, since a large program's miss the cache.
+static struct tw_error *find_block(struct tw_trace_places *known, const struct tw_block *block,
+				   uint32_t *places)
+{
+	const struct tw_graph *graph = known->trace->graph;
+	const struct tw_mapping *mapping = tw_graph_mapping(graph, block);
+	uint64_t addresses[UINT8_MAX];
+	uint32_t basis;
+	TW_TRY(find_basis(known, mapping, &basis));
+	for (unsigned i = 0; i < block->count; i++) {
+		addresses[i] =
+			i ? tw_graph_step_over(graph, block, addresses[i - 1]) : block->address;
+		tw_map_prefetch(&known->profile->place_numbers,
+				value_in(known, basis, mapping, addresses[i]), basis);
+	}
+	for (unsigned i = 0; i < block->count; i++)
+		TW_TRY(find_in_basis(known, basis, mapping, addresses[i], &places[i]));
+	return NULL;
 }
 
 struct tw_error *tw_trace_places_of_block(struct tw_trace_places *known, uint32_t number,
 					  const uint32_t **out)
 {
-	const struct tw_graph *graph = known->trace->graph;
-	const struct tw_block *block = tw_graph_block(graph, number);
+	const struct tw_block *block = tw_graph_block(known->trace->graph, number);
 	TW_NEED(TW_EXTEND(&known->starts, (size_t)number + 1));
 	if (!known->starts.items[number]) {
 		uint32_t start = (uint32_t)known->places.count;
-		uint64_t address = block->address;
 		TW_NEED(TW_RESERVE(&known->places, block->count + 1u));
-		for (unsigned i = 0; i < block->count; i++) {
-			address = i ? tw_graph_step_over(graph, block, address) : address;
-			TW_TRY(tw_trace_places_find(known, tw_graph_mapping(graph, block), address,
-						    &known->places.items[start + i]));
-		}
+		TW_TRY(find_block(known, block, known->places.items + start));
 		known->places.count += block->count;
 		known->starts.items[number] = start + 1;
 	}

@@ -37,6 +37,12 @@ static inline uint32_t tw_map_get(const struct tw_map *map, uint64_t key, uint32
 	return map->capacity ? tw_map_slot(map, key, subkey)->value : 0;
 }
 
+static inline void tw_map_prefetch(const struct tw_map *map, uint64_t key, uint32_t subkey)
+{
+	if (map->capacity)
+		__builtin_prefetch(&map->slots[tw_map_home(map, key, subkey)]);
+}
+
 struct tw_error *tw_map_set(struct tw_map *map, uint64_t key, uint32_t subkey, uint32_t value);
 
 // Makes room for that many keys in all.

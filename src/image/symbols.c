@@ -23,7 +23,8 @@ static bool parse_line(char *line, bool is_kallsyms, struct tw_symbol_entry *ent
 		return false;
 	char *field = skip_blanks(rest);
 	if (is_kallsyms) {
-		if (!*field || !strchr("tTwW", *field))
+		// The kernel writes 0 for the addresses that it hides from the reader.
+		if (!entry->address || !*field || !strchr("tTwW", *field))
 			return false;
 		entry->end = UINT64_MAX;
 		entry->is_label = true;
