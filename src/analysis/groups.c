@@ -83,7 +83,7 @@ struct tw_error *tw_groups_inherit(struct tw_profile *profile, const struct tw_p
 		if (!cost.count && !cost.weight)
 			continue;
 		groups->stamp++;
-		for (uint32_t node = leaf, set; node;
+		for (uint32_t node = leaf, set = 0; node;
 		     node = profile->nodes.items[node - 1].parent) {
 			TW_TRY(tw_groups_find_set(profile, profile->nodes.items[node - 1].place,
 						  &set));

@@ -96,7 +96,7 @@ static inline struct tw_cost tw_costs_get(const tw_costs *costs, size_t index)
 
 static inline struct tw_error *tw_costs_add(tw_costs *costs, size_t index, struct tw_cost more)
 {
-	TW_NEED(TW_EXTEND(costs, (index | 255) + 1));
+	TW_NEED(TW_EXTEND(costs, (index | 255) + 1) && costs->items);
 	tw_cost_add(&costs->items[index], more);
 	return NULL;
 }
