@@ -64,7 +64,7 @@ def perf_samples(path, costs, names):
 def test_each_instruction_equals_perfs(costs, words):
     profiles.perf_record("a.data", *words, costs, 60000)
     found = profiles.annotate("-p", "divide", "-p", "choose", costs, "a.data")["insn"]
-    expected = perf_samples("a.data", costs, ("divide", "choose"))
+    expected = perf_samples("a.data", costs, ("divide", "choose", "choose.cold"))
     assert expected
     for event, counts in expected.items():
         assert profiles.by_address(found, event) == counts
