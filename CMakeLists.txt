@@ -33,10 +33,15 @@ find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 
 # The layers, lowest first. scripts/check-layers holds includes to this order.
-foreach(layer base isa image flow format source record trace analysis export)
+foreach(layer base isa image flow format gpu source record trace analysis export)
   file(GLOB sources CONFIGURE_DEPENDS src/${layer}/*.c)
   list(APPEND library_sources ${sources})
 endforeach()
+
+# Kernels choose how floats round.
+file(GLOB gpu_sources src/gpu/*.c)
+set_source_files_properties(${gpu_sources} PROPERTIES COMPILE_OPTIONS
+  "-frounding-math;-ffp-contract=off;-fno-math-errno")
 
 add_library(tracewalk_objects OBJECT ${library_sources})
 target_include_directories(tracewalk_objects PUBLIC include src)

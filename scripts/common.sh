@@ -9,7 +9,7 @@ BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev li
 TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux valgrind
 	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium golang-go parallel)
 if [ "$(uname -m)" = x86_64 ]; then
-	TEST_PACKAGES+=(libipt-dev)
+	TEST_PACKAGES+=(libipt-dev intel-opencl-icd libigc1 ocl-icd-opencl-dev pocl-opencl-icd)
 fi
 
 # Installs those of the named Debian packages that are missing.

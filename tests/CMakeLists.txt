@@ -29,5 +29,17 @@ target_link_libraries(example-callers PRIVATE tracewalk_shared)
 add_executable(example-hottest-line ../examples/hottest_line.c)
 target_link_libraries(example-hottest-line PRIVATE tracewalk_shared)
 
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND)
+  add_executable(example-opencl ../examples/opencl.c)
+  add_executable(run-kernel programs/run_kernel.c)
+  foreach(program example-opencl run-kernel)
+    target_link_libraries(${program} PRIVATE OpenCL::OpenCL)
+    # The drivers that they load are not ours to check.
+    target_compile_options(${program} PRIVATE -fno-sanitize=all)
+    target_link_options(${program} PRIVATE -fno-sanitize=all)
+  endforeach()
+endif()
+
 add_executable(time-motions timing/motions.c)
 target_link_libraries(time-motions PRIVATE tracewalk_shared)

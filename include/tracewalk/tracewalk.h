@@ -6,6 +6,7 @@
 #include <tracewalk/code.h>
 #include <tracewalk/cursor.h>
 #include <tracewalk/export.h>
+#include <tracewalk/gpu.h>
 #include <tracewalk/packets.h>
 #include <tracewalk/profile.h>
 #include <tracewalk/record.h>

@@ -1,6 +1,7 @@
 #include "isa/llvm.h"
 
-#include <dlfcn.h>
+#include "base/library.h"
+
 #include <pthread.h>
 #include <stdio.h>
 
@@ -21,13 +22,6 @@ static struct {
 	int version;
 } api;
 
-static bool find(void *library, const char *name, void *function)
-{
-	void *found = dlsym(library, name);
-	memcpy(function, &found, sizeof found);
-	return found;
-}
-
 static bool bind(void *library)
 {
 	static const char *const targets[] = { "AArch64", "ARM" };
@@ -37,14 +31,14 @@ static bool bind(void *library)
 		void (*initialise)(void);
 		snprintf(name, sizeof name, "LLVMInitialize%s%s", targets[i / TW_COUNT(parts)],
 			 parts[i % TW_COUNT(parts)]);
-		if (!find(library, name, &initialise))
+		if (!tw_find_function(library, name, &initialise))
 			return false;
 		initialise();
 	}
-	return find(library, "LLVMCreateDisasmCPUFeatures", &api.create) &&
-	       find(library, "LLVMSetDisasmOptions", &api.set_options) &&
-	       find(library, "LLVMDisasmInstruction", &api.disassemble) &&
-	       find(library, "LLVMDisasmDispose", &api.dispose);
+	return tw_find_function(library, "LLVMCreateDisasmCPUFeatures", &api.create) &&
+	       tw_find_function(library, "LLVMSetDisasmOptions", &api.set_options) &&
+	       tw_find_function(library, "LLVMDisasmInstruction", &api.disassemble) &&
+	       tw_find_function(library, "LLVMDisasmDispose", &api.dispose);
 }
 
 static bool try_library(const char *name, int version)

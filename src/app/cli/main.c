@@ -3,17 +3,24 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-	&command_record,   &command_info,    &command_list,  &command_packets,
-	&command_replay,   &command_view,    &command_stack, &command_find,
-	&command_annotate, &command_profile, &command_export
+	&command_record,  &command_gpu_run,  &command_info,    &command_list,
+	&command_packets, &command_replay,   &command_view,    &command_stack,
+	&command_find,    &command_annotate, &command_profile, &command_export
 };
 
-static const struct command *find_command(const char *name)
+// A name may be two words. Its first alone is taken with --help, or with nothing after it.
+static const struct command *find_command(char **words, int *used)
 {
-	for (size_t i = 0; i < TW_COUNT(commands); i++)
-		if (!strcmp(name, commands[i]->name) ||
-		    (commands[i]->alias && !strcmp(name + (*name == '!'), commands[i]->alias)))
+	for (size_t i = 0; i < TW_COUNT(commands); i++) {
+		const char *name = commands[i]->name, *alias = commands[i]->alias;
+		size_t size = strcspn(name, " ");
+		*used = name[size] && words[1] && !strcmp(words[1], name + size + 1) ? 2 : 1;
+		bool is_whole =
+			!name[size] || *used == 2 || !words[1] || !strcmp(words[1], "--help");
+		if ((is_whole && strlen(words[0]) == size && !strncmp(words[0], name, size)) ||
+		    (alias && !strcmp(words[0] + (*words[0] == '!'), alias)))
 			return commands[i];
+	}
 	return NULL;
 }
 
@@ -48,7 +55,7 @@ static struct tw_error *print_help(const struct command *command)
 
 static int status_for(const struct command *command, enum tw_error_code code)
 {
-	if (!(command->groups & GROUP_RECORD))
+	if (!(command->groups & GROUP_RUNNING))
 		return code == TW_ERR_USAGE       ? STATUS_USAGE
 		       : code == TW_ERR_CANCELLED ? STATUS_INTERRUPTED
 						  : STATUS_FAILED;
@@ -64,7 +71,7 @@ static int run(const struct command *command, int argc, char **argv)
 	struct tw_error *error = options_parse(&options, command->groups, argc, argv);
 	bool is_misspelled = error;
 	// A recorded program inherits ignored signals, so those are left alone for it.
-	if (!error && !options.help && !(command->groups & GROUP_RECORD))
+	if (!error && !options.help && !(command->groups & GROUP_RUNNING))
 		output_catch_signals();
 	if (!error)
 		error = options.help ? print_help(command) : command->run(&options, &status);
@@ -95,12 +102,13 @@ int main(int argc, char **argv)
 		return STATUS_DONE;
 	}
 	const char *name = argv[1 + wants_help];
-	const struct command *command = find_command(name);
+	int used;
+	const struct command *command = find_command(argv + 1 + wants_help, &used);
 	if (!command) {
 		say("there is no such command: ", name);
 		fputs("`tracewalk --help` lists the commands.\n", stderr);
 		return STATUS_USAGE;
 	}
 	return wants_help ? run(command, 2, (char *[]){ argv[2], "--help", NULL })
-			  : run(command, argc - 1, argv + 1);
+			  : run(command, argc - used, argv + used);
 }

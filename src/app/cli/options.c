@@ -103,7 +103,7 @@ struct tw_error *options_parse(struct options *options, unsigned groups, int arg
 	for (bool has_ended = false; optind < argc;) {
 		char *word = argv[optind];
 		const struct option_row *slash =
-			has_ended || (groups & GROUP_RECORD) ? NULL : find_slash(word);
+			has_ended || (groups & GROUP_RUNNING) ? NULL : find_slash(word);
 		if (!has_ended && !strcmp(word, "--")) {
 			has_ended = true;
 			optind++;
@@ -114,7 +114,7 @@ struct tw_error *options_parse(struct options *options, unsigned groups, int arg
 			TW_TRY(parse_dashed(&parser));
 		} else {
 			TW_TRY(TW_PUSH(&options->operands, word));
-			has_ended |= groups & GROUP_RECORD;
+			has_ended |= groups & GROUP_RUNNING;
 			optind++;
 		}
 	}
@@ -174,9 +174,9 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 		unsigned groups;
 		const char *title;
 	} sections[] = {
-		{ GROUP_LIST | GROUP_PACKETS | GROUP_RECORD | GROUP_EXPORT | GROUP_FROM | GROUP_TO |
-			  GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE | GROUP_PROFILE |
-			  GROUP_COUNTS,
+		{ GROUP_LIST | GROUP_PACKETS | GROUP_RUNNING | GROUP_EXPORT | GROUP_FROM |
+			  GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE |
+			  GROUP_PROFILE | GROUP_COUNTS,
 		  "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "

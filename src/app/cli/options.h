@@ -27,6 +27,9 @@ enum option_group {
 	GROUP_ANNOTATE = 1 << 15,
 	GROUP_PROFILE = 1 << 16,
 	GROUP_COUNTS = 1 << 17,
+	GROUP_GPU = 1 << 18,
+	// The commands that run a program.
+	GROUP_RUNNING = GROUP_RECORD | GROUP_GPU,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
 };
 
@@ -54,8 +57,8 @@ struct options {
 	enum tw_grouping grouping;
 	enum colour_choice colour;
 	enum tw_syntax syntax;
-	const char *output, *sysroot, *engine, *format, *from, *to, *range, *html, *event;
-	struct number_option thread, jobs, first, last, top;
+	const char *output, *sysroot, *engine, *format, *from, *to, *range, *html, *event, *device;
+	struct number_option thread, jobs, first, last, top, max_instructions;
 	// How many operands come before it.
 	struct number_option diff;
 	struct number_option family, model, stepping;
@@ -74,7 +77,7 @@ struct options {
 	struct tw_arena arena;
 };
 
-// `argv[0]` is the command's name. With GROUP_RECORD, options end at the first operand.
+// `argv[0]` is the command's name. With GROUP_RUNNING, options end at the first operand.
 struct tw_error *options_parse(struct options *options, unsigned groups, int argc, char **argv);
 // A start for parsing more: the settings of `given`, without its lists, range, thread and output.
 struct options options_inherit(const struct options *given);

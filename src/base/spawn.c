@@ -1,0 +1,51 @@
+#include "base/spawn.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+// Waits to be released, and reports errno if the program cannot be run.
+static _Noreturn void become_program(char *const argv[], char *const environment[], int channel)
+{
+	char go;
+	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1)
+		execvpe(argv[0], argv, environment);
+	int reason = errno;
+	send(channel, &reason, sizeof reason, MSG_NOSIGNAL);
+	_exit(127);
+}
+
+struct tw_error *tw_spawn_begin(struct tw_spawn *spawn, char *const argv[],
+				char *const environment[], bool dies_with_caller)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return tw_error_errno("cannot start %s", argv[0]);
+	*spawn = (struct tw_spawn){ fork(), ends[0], argv[0] };
+	if (!spawn->pid) {
+		close(ends[0]);
+		if (dies_with_caller)
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+		become_program(argv, environment, ends[1]);
+	}
+	struct tw_error *error = spawn->pid < 0 ? tw_error_errno("cannot start %s", argv[0]) : NULL;
+	close(ends[1]);
+	if (error)
+		close(ends[0]);
+	return error;
+}
+
+void tw_spawn_release(const struct tw_spawn *spawn)
+{
+	send(spawn->channel, "", 1, MSG_NOSIGNAL);
+}
+
+struct tw_error *tw_spawn_check(const struct tw_spawn *spawn)
+{
+	int reason;
+	if (TEMP_FAILURE_RETRY(read(spawn->channel, &reason, sizeof reason)) != sizeof reason)
+		return NULL;
+	return tw_error_new(reason == ENOENT ? TW_ERR_NOT_FOUND : TW_ERR_CANNOT_RUN,
+			    "cannot run %s: %s", spawn->name, strerror(reason));
+}

@@ -1,0 +1,170 @@
+// Runs a program, and serves its driver. Each connection has a device of its own.
+#include "base/file.h"
+#include "base/loopback.h"
+#include "base/spawn.h"
+#include "gpu/tbx.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#define MAX_CONNECTIONS 256
+#define READ_BYTES (256 * TW_KIB)
+#define LOOK_MS 10
+#define DRIVER "/etc/OpenCL/vendors/intel.icd"
+
+struct connection {
+	struct tw_gpu_device device;
+	struct tw_buffer input;
+};
+
+struct server {
+	struct tw_gpu_options options;
+	const struct tw_gpu_model *model;
+	struct tw_gpu_result *result;
+	// The first is the listener, which has no connection.
+	struct pollfd sockets[1 + MAX_CONNECTIONS];
+	struct connection *connections[1 + MAX_CONNECTIONS];
+	size_t count;
+	struct tw_arena arena;
+	TW_VEC(char *) environment;
+};
+
+static void drop(struct server *server, size_t index)
+{
+	tw_close_at(&server->sockets[index].fd);
+	if (index) {
+		tw_gpu_device_deinit(&server->connections[index]->device);
+		tw_buffer_deinit(&server->connections[index]->input);
+		free(server->connections[index]);
+	}
+	server->sockets[index] = server->sockets[--server->count];
+	server->connections[index] = server->connections[server->count];
+}
+
+static void deinit_server(struct server *server)
+{
+	while (server->count)
+		drop(server, server->count - 1);
+	free(server->environment.items);
+	tw_arena_deinit(&server->arena);
+}
+
+static struct tw_error *make_environment(struct server *server, uint16_t port)
+{
+	char *const settings[] = {
+		"OCL_ICD_VENDORS=" DRIVER,
+		"NEOReadDebugKeys=1",
+		"SetCommandStreamReceiver=2",
+		"UseAubStream=0",
+		"TbxServer=127.0.0.1",
+		tw_arena_format(&server->arena, "TbxPort=%u", port),
+		tw_arena_format(&server->arena, "ProductFamilyOverride=%s", server->model->name),
+	};
+	for (size_t i = 0; i < TW_COUNT(settings); i++) {
+		TW_NEED(settings[i]);
+		TW_TRY(TW_PUSH(&server->environment, settings[i]));
+	}
+	for (char **given = environ; given && *given; given++) {
+		bool is_replaced = false;
+		for (size_t i = 0; i < TW_COUNT(settings); i++)
+			is_replaced |= !strncmp(*given, settings[i], strcspn(settings[i], "=") + 1);
+		if (!is_replaced)
+			TW_TRY(TW_PUSH(&server->environment, *given));
+	}
+	return TW_PUSH(&server->environment, NULL);
+}
+
+static struct tw_error *admit(struct server *server)
+{
+	TW_AUTO_CLOSE int socket = tw_loopback_accept(server->sockets[0].fd);
+	if (socket < 0)
+		return NULL;
+	if (server->count == TW_COUNT(server->sockets))
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "the program uses more than %d engines at once",
+				    MAX_CONNECTIONS);
+	struct connection *connection = calloc(1, sizeof *connection);
+	TW_NEED(connection);
+	connection->device.model = server->model;
+	connection->device.max_instructions = server->options.max_instructions;
+	connection->device.totals = server->result;
+	server->connections[server->count] = connection;
+	server->sockets[server->count++] = (struct pollfd){ socket, POLLIN, 0 };
+	socket = -1;
+	return NULL;
+}
+
+static struct tw_error *listen_to(struct server *server, size_t index)
+{
+	struct connection *connection = server->connections[index];
+	TW_AUTO_BUFFER struct tw_buffer answers = { 0 };
+	int socket = server->sockets[index].fd;
+	uint8_t *room = tw_buffer_reserve(&connection->input, READ_BYTES);
+	TW_NEED(room);
+	ssize_t got = TEMP_FAILURE_RETRY(recv(socket, room, READ_BYTES, 0));
+	if (got <= 0) {
+		drop(server, index);
+		return NULL;
+	}
+	// The driver holds back each small message until the one before is acknowledged.
+	setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+	connection->input.size += (size_t)got;
+	TW_TRY(tw_tbx_serve(&connection->device, &connection->input, &answers));
+	for (size_t sent = 0; sent < answers.size && got > 0; sent += (size_t)got)
+		got = TEMP_FAILURE_RETRY(
+			send(socket, answers.data + sent, answers.size - sent, MSG_NOSIGNAL));
+	return NULL;
+}
+
+// Leaves the program for the caller to wait for.
+static bool has_ended(pid_t program)
+{
+	siginfo_t info = { 0 };
+	return waitid(P_PID, (id_t)program, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
+static struct tw_error *serve(struct server *server, pid_t program)
+{
+	while (!has_ended(program)) {
+		int ready = poll(server->sockets, server->count, LOOK_MS);
+		if (ready < 0 && errno != EINTR)
+			return tw_error_errno("cannot wait for the driver");
+		for (size_t i = server->count; ready > 0 && i--;)
+			if (server->sockets[i].revents)
+				TW_TRY(i ? listen_to(server, i) : admit(server));
+	}
+	return NULL;
+}
+
+struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *options,
+			    struct tw_gpu_result *out)
+{
+	TW_CLEANUP(deinit_server)
+	struct server server = { .result = out, .sockets = { { -1, POLLIN, 0 } }, .count = 1 };
+	struct tw_spawn spawn;
+	uint16_t port;
+	*out = (struct tw_gpu_result){ 0 };
+	TW_TRY(tw_options_copy(options, &server.options, sizeof server.options));
+	TW_TRY(tw_gpu_model_find(server.options.device, &server.model));
+	if (!tw_is_file(DRIVER))
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "Intel's OpenCL driver is not listed in " DRIVER
+				    "; install the package intel-opencl-icd");
+	TW_TRY(tw_gen_require());
+	TW_TRY(tw_loopback_listen(&server.sockets[0].fd, &port));
+	TW_TRY(make_environment(&server, port));
+	TW_TRY(tw_spawn_begin(&spawn, argv, server.environment.items, true));
+	tw_spawn_release(&spawn);
+	struct tw_error *error = tw_spawn_check(&spawn);
+	close(spawn.channel);
+	if (error || (error = serve(&server, spawn.pid)))
+		kill(spawn.pid, SIGKILL);
+	int status = 0;
+	TEMP_FAILURE_RETRY(waitpid(spawn.pid, &status, 0));
+	out->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	return error;
+}

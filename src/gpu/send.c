@@ -1,0 +1,267 @@
+// Messages take effect at once, in the order of their lanes.
+#include "gpu/kernel.h"
+
+#include <math.h>
+
+#define REGISTER TW_GEN_REGISTER_BYTES
+#define SURFACE_IS_BUFFER 4
+#define SURFACE_IS_NULL 7
+// More than the longest payload and reply that a descriptor can ask for.
+#define ROOM_REGISTERS 48
+
+enum {
+	REPLY,
+	FIRST_PART,
+	SECOND_PART,
+	EXTRA_DESCRIPTOR,
+	DESCRIPTOR
+};
+
+struct exchange {
+	struct tw_gpu_group *group;
+	struct tw_gpu_message message;
+	// Addresses are offsets from `base`. What lies past `size` reads as zero and is not
+	// written.
+	uint64_t base, size;
+	bool is_shared;
+	uint8_t *payload, *reply;
+};
+
+static struct tw_error *refuse(void)
+{
+	return tw_error_new(TW_ERR_UNSUPPORTED, "the emulator does not have this message");
+}
+
+static struct tw_error *read_surface(struct tw_gpu_group *group, unsigned index)
+{
+	uint64_t base = group->launch->surface_base;
+	uint32_t entry, state[10];
+	TW_TRY(tw_gpu_read(group->memory, TW_GPU_PROCESS,
+			   base + group->launch->binding_table + sizeof entry * index, &entry,
+			   sizeof entry));
+	TW_TRY(tw_gpu_read(group->memory, TW_GPU_PROCESS, base + (entry & ~63u), state,
+			   sizeof state));
+	unsigned kind = state[0] >> 29;
+	if (kind != SURFACE_IS_BUFFER && kind != SURFACE_IS_NULL)
+		return tw_error_new(TW_ERR_UNSUPPORTED, "the emulator has no images");
+	uint64_t last = (state[3] >> 21) << 21 | (state[2] >> 16 & 0x3fff) << 7 | (state[2] & 127);
+	group->surfaces[index] =
+		(struct tw_gpu_surface){ tw_load(state + 8, 8),
+					 kind == SURFACE_IS_NULL ? 0 : last + 1, true };
+	return NULL;
+}
+
+static struct tw_error *find_space(struct exchange *exchange)
+{
+	const struct tw_gpu_message *message = &exchange->message;
+	struct tw_gpu_group *group = exchange->group;
+	exchange->size = UINT64_MAX;
+	if (message->address_bytes == 8)
+		return NULL;
+	if (message->surface == TW_GPU_STATELESS) {
+		exchange->base =
+			group->launch->general_base +
+			(message->has_header ? tw_load(exchange->payload + 20, 4) & ~1023u : 0);
+	} else if (message->surface == TW_GPU_SHARED) {
+		exchange->is_shared = true;
+		exchange->size = group->launch->shared_bytes;
+	} else if (message->surface < TW_GPU_SURFACES) {
+		if (!group->surfaces[message->surface].is_known)
+			TW_TRY(read_surface(group, message->surface));
+		exchange->base = group->surfaces[message->surface].base;
+		exchange->size = group->surfaces[message->surface].size;
+	} else {
+		return refuse();
+	}
+	return NULL;
+}
+
+// Moves at most eight bytes. The compiler tags pointers to shared memory in their upper bits.
+static inline struct tw_error *move(const struct exchange *exchange, uint64_t offset, void *bytes,
+				    size_t size, bool writes)
+{
+	struct tw_gpu_memory *memory = exchange->group->memory;
+	offset = exchange->is_shared ? (uint16_t)offset : offset;
+	if (offset + size > exchange->size) {
+		memset(bytes, 0, writes ? 0 : size);
+		return NULL;
+	}
+	uint64_t address = exchange->base + offset;
+	uint8_t *found = exchange->is_shared ? exchange->group->shared + offset
+					     : tw_gpu_recent(memory, address, size);
+	if (!found)
+		return writes ? tw_gpu_write(memory, TW_GPU_PROCESS, address, bytes, size)
+			      : tw_gpu_read(memory, TW_GPU_PROCESS, address, bytes, size);
+	if (size == 4)
+		memcpy(writes ? found : bytes, writes ? bytes : found, 4);
+	else
+		memcpy(writes ? found : bytes, writes ? bytes : found, size);
+	return NULL;
+}
+
+static struct tw_error *move_block(const struct exchange *exchange)
+{
+	const struct tw_gpu_message *message = &exchange->message;
+	uint8_t *data = (message->writes ? exchange->payload + REGISTER : exchange->reply) +
+			message->register_offset;
+	uint64_t offset = message->is_scratch ? message->scratch_offset
+			  : message->address_bytes == 8
+				  ? tw_load(exchange->payload, 8)
+				  : tw_load(exchange->payload + 8, 4) * message->scale;
+	for (unsigned i = 0; i < message->bytes; i += 4)
+		TW_TRY(move(exchange, offset + i, data + i, 4, message->writes));
+	return NULL;
+}
+
+static uint64_t combine(enum tw_gpu_atomic atomic, uint64_t old, uint64_t a, uint64_t b,
+			unsigned bytes)
+{
+	bool is_less = bytes == 4 ? (int32_t)a < (int32_t)old : (int64_t)a < (int64_t)old;
+	float old_real = (tw_gpu_lane){ (uint32_t)old }.real,
+	      real = (tw_gpu_lane){ (uint32_t)a }.real;
+	const uint64_t results[] = {
+		[TW_GPU_AND] = old & a,
+		[TW_GPU_OR] = old | a,
+		[TW_GPU_XOR] = old ^ a,
+		[TW_GPU_EXCHANGE] = a,
+		[TW_GPU_INCREMENT] = old + 1,
+		[TW_GPU_DECREMENT] = old - 1,
+		[TW_GPU_ADD] = old + a,
+		[TW_GPU_SUBTRACT] = old - a,
+		[TW_GPU_SUBTRACT_FROM] = a - old,
+		[TW_GPU_SIGNED_MAX] = is_less ? old : a,
+		[TW_GPU_SIGNED_MIN] = is_less ? a : old,
+		[TW_GPU_MAX] = TW_MAX(old, a),
+		[TW_GPU_MIN] = TW_MIN(old, a),
+		[TW_GPU_COMPARE_EXCHANGE] = old == a ? b : old,
+		[TW_GPU_PREDECREMENT] = old - 1,
+		[TW_GPU_FLOAT_MAX] = real > old_real || isnan(old_real) ? a : old,
+		[TW_GPU_FLOAT_MIN] = real < old_real || isnan(old_real) ? a : old,
+		[TW_GPU_FLOAT_COMPARE_EXCHANGE] = real == old_real ? b : old,
+	};
+	return results[atomic];
+}
+
+static struct tw_error *run_atomic(const struct exchange *exchange, uint64_t offset,
+				   const uint8_t *data, size_t lane)
+{
+	const struct tw_gpu_message *message = &exchange->message;
+	size_t size = message->bytes;
+	uint64_t old = 0;
+	TW_TRY(move(exchange, offset, &old, size, false));
+	uint64_t result =
+		combine(message->atomic, old, tw_load(data + lane * size, size),
+			tw_load(data + (message->lanes + lane) * size, size), message->bytes);
+	if (message->reply_registers)
+		memcpy(exchange->reply + lane * size,
+		       message->atomic == TW_GPU_PREDECREMENT ? &result : &old, size);
+	return move(exchange, offset, &result, size, true);
+}
+
+static struct tw_error *move_lanes(const struct exchange *exchange, uint32_t mask)
+{
+	const struct tw_gpu_message *message = &exchange->message;
+	uint8_t *addresses = exchange->payload + (message->has_header ? REGISTER : 0);
+	uint8_t *data = addresses + (size_t)message->lanes * message->address_bytes;
+	size_t slot = TW_MAX(message->bytes, 4u);
+	for (mask &= tw_low_bits(message->lanes); mask; mask &= mask - 1) {
+		size_t lane = (size_t)__builtin_ctz(mask);
+		uint64_t offset = message->address_bytes == 8
+					  ? tw_load(addresses + 8 * lane, 8)
+					  : tw_load(addresses + 4 * lane, 4) * message->scale;
+		if (message->request == TW_GPU_ATOMIC) {
+			TW_TRY(run_atomic(exchange, offset, data, lane));
+			continue;
+		}
+		uint8_t *at = (message->writes ? data : exchange->reply) + lane * slot;
+		if (!message->writes && message->bytes < 4)
+			memset(at, 0, 4);
+		for (unsigned left = message->elements; left;
+		     left &= left - 1, at += message->lanes * slot)
+			TW_TRY(move(exchange,
+				    offset + (uint64_t)__builtin_ctz(left) * message->bytes, at,
+				    message->bytes, message->writes));
+	}
+	return NULL;
+}
+
+static uint32_t descriptor_of(const struct tw_gpu_thread *thread,
+			      const struct tw_gen_operand *operand)
+{
+	return operand->form == TW_GEN_DIRECT ? tw_gpu_word(thread, operand->place)
+					      : (uint32_t)operand->value;
+}
+
+// The payload is copied, since the reply may overwrite it.
+static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+				      struct tw_gpu_message message, uint32_t mask)
+{
+	const struct tw_gen_operand *operands = op->insn.operands;
+	uint8_t payload[ROOM_REGISTERS * REGISTER], unwanted[ROOM_REGISTERS * REGISTER];
+	size_t first = (size_t)message.sent_registers * REGISTER;
+	size_t second =
+		(size_t)(descriptor_of(thread, &operands[EXTRA_DESCRIPTOR]) >> 6 & 31) * REGISTER;
+	size_t reply = message.request == TW_GPU_BLOCK
+			       ? (size_t)message.register_offset + message.bytes
+			       : (size_t)message.lanes * TW_MAX(message.bytes, 4u) *
+					 (size_t)__builtin_popcount(message.elements);
+	bool has_reply = message.reply_registers && operands[REPLY].form == TW_GEN_DIRECT;
+	if (operands[FIRST_PART].place + first > TW_GEN_ACCUMULATOR ||
+	    operands[SECOND_PART].place + second > TW_GEN_ACCUMULATOR ||
+	    (has_reply && operands[REPLY].place + reply > TW_GEN_ACCUMULATOR))
+		return tw_error_new(TW_ERR_FORMAT, "the message does not fit in the registers");
+	memcpy(payload, thread->registers + operands[FIRST_PART].place, first);
+	memcpy(payload + first, thread->registers + operands[SECOND_PART].place, second);
+	struct exchange exchange = { thread->group, message, .payload = payload,
+				     .reply = has_reply ? thread->registers + operands[REPLY].place
+							: unwanted };
+	TW_TRY(find_space(&exchange));
+	return message.request == TW_GPU_BLOCK ? move_block(&exchange)
+					       : move_lanes(&exchange, mask);
+}
+
+static const struct tw_gpu_op *run_send(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
+{
+	const struct tw_gen_operand *descriptor = &op->insn.operands[DESCRIPTOR];
+	struct tw_gpu_message message =
+		descriptor->form == TW_GEN_IMMEDIATE
+			? op->send.message
+			: tw_gpu_message_decode(op->send.unit, descriptor_of(thread, descriptor));
+	struct tw_gpu_group *group = thread->group;
+	struct tw_error *error = NULL;
+	uint32_t mask = tw_gpu_enabled(thread, op);
+	if (!mask && !op->insn.ends_thread)
+		return op + 1;
+	if (message.request == TW_GPU_UNKNOWN ||
+	    (message.request == TW_GPU_END && !op->insn.ends_thread)) {
+		error = refuse();
+	} else if (message.request <= TW_GPU_BLOCK) {
+		error = access_memory(thread, op, message, mask);
+	} else if (message.request == TW_GPU_BARRIER) {
+		thread->barriers++;
+		group->arrivals = (group->arrivals + 1) % group->launch->threads;
+		group->barriers += !group->arrivals;
+	}
+	return error ? tw_gpu_fail(thread, error) : op->insn.ends_thread ? NULL : op + 1;
+}
+
+void tw_gpu_prepare_send(struct tw_gpu_op *op)
+{
+	// The constant cache takes the reads of the first data port.
+	static const struct {
+		const char *mnemonic;
+		enum tw_gpu_unit unit;
+	} rows[] = { { "send.dc0", TW_GPU_DATA_0 },
+		     { "send.dcro", TW_GPU_DATA_0 },
+		     { "send.dc1", TW_GPU_DATA_1 },
+		     { "send.gtwy", TW_GPU_GATEWAY },
+		     { "send.ts", TW_GPU_SPAWNER } };
+	for (size_t i = 0; i < TW_COUNT(rows); i++) {
+		if (strcmp(op->insn.mnemonic, rows[i].mnemonic) != 0 || op->insn.operand_count != 5)
+			continue;
+		op->run = run_send;
+		op->send.unit = rows[i].unit;
+		op->send.message = tw_gpu_message_decode(
+			rows[i].unit, (uint32_t)op->insn.operands[DESCRIPTOR].value);
+	}
+}

@@ -1,0 +1,63 @@
+// A hardware thread, and the work-group that it belongs to.
+#ifndef TW_GPU_THREAD_H
+#define TW_GPU_THREAD_H
+
+#include "gpu/launch.h"
+#include "isa/gen.h"
+
+// Bits of cr0.0.
+#define TW_GPU_ROUNDING_SHIFT 4
+#define TW_GPU_KEEPS_DENORMALS 0x80u
+#define TW_GPU_KEEPS_HALF_DENORMALS 0x400u
+
+#define TW_GPU_SURFACES 240
+
+struct tw_gpu_surface {
+	uint64_t base, size;
+	bool is_known;
+};
+
+struct tw_gpu_group {
+	const struct tw_gpu_launch *launch;
+	const struct tw_gpu_kernel *kernel;
+	struct tw_gpu_memory *memory;
+	struct tw_gpu_surface surfaces[TW_GPU_SURFACES];
+	uint8_t *shared;
+	// How many threads have signalled the barrier, and how often all of them have.
+	uint32_t arrivals, barriers;
+	// Why the launch must stop.
+	struct tw_error *error;
+};
+
+struct tw_gpu_thread {
+	_Alignas(TW_GEN_REGISTER_BYTES) uint8_t registers[TW_GEN_ALL_BYTES];
+	struct tw_gpu_group *group;
+	// The channels that run, those that have branched away, and those in the current call.
+	uint32_t active, waiting, called;
+	// The operation at which each waiting channel runs again.
+	const struct tw_gpu_op *resumes[TW_GEN_LANES];
+	// NULL once the thread has ended.
+	const struct tw_gpu_op *next;
+	// How many barriers it has signalled.
+	uint32_t barriers;
+	bool is_blocked;
+};
+
+static inline uint32_t tw_gpu_word(const struct tw_gpu_thread *thread, unsigned place)
+{
+	return (uint32_t)tw_load(thread->registers + place, 4);
+}
+
+static inline void tw_gpu_set_word(struct tw_gpu_thread *thread, unsigned place, uint32_t value)
+{
+	memcpy(thread->registers + place, &value, sizeof value);
+}
+
+// Makes the host round as the thread does.
+void tw_gpu_adopt_rounding(const struct tw_gpu_thread *thread);
+
+// Runs at most `limit` instructions, and gives how many. Stops early when the thread ends, blocks
+// or fails; after a failure `next` is the operation that failed.
+uint64_t tw_gpu_thread_run(struct tw_gpu_thread *thread, uint64_t limit);
+
+#endif

@@ -1,0 +1,187 @@
+"""`gpu run`, with Intel's real driver and compiler. PoCL is the peer."""
+
+import os
+import pathlib
+import random
+import re
+import socket
+import struct
+import subprocess
+import time
+
+import pytest
+from support import tools
+
+RUNNER = tools.BUILD / "tests" / "run-kernel"
+VENDORS = pathlib.Path("/etc/OpenCL/vendors")
+SIDE, GROUP = 16, 64
+ITEMS = SIDE * SIDE
+FLOATS = ["product", "stencil", "functions"]
+INTEGERS = ["reduction", "scan", "sort", "histogram", "divergent", "integers", "rounding",
+            "private_arrays", "spills"]
+INPUT = [random.Random(seed).getrandbits(32) for seed in range(ITEMS)]
+
+pytestmark = pytest.mark.skipif(not RUNNER.exists() or not (VENDORS / "intel.icd").exists(),
+                                reason="intel-opencl-icd or OpenCL's headers are not installed")
+
+
+def gpu(*words, **options):
+    return tools.run("gpu", "run", *words, **options)
+
+
+def command(source, *kernels, options=""):
+    data = tools.write("input", struct.pack(f"{ITEMS}I", *INPUT))
+    return [RUNNER, source, f"-DSIDE={SIDE} -DGROUP={GROUP} {options}", data, ITEMS, GROUP,
+            *kernels]
+
+
+def results(kernel):
+    return list(struct.unpack(f"{ITEMS}{'f' if kernel in FLOATS else 'I'}",
+                              pathlib.Path(f"{kernel}.out").read_bytes()))
+
+
+def run_body(body, *words, before="", width=16, **options):
+    source = tools.write("one.cl", f"""{before}
+        __attribute__((intel_reqd_sub_group_size({width})))
+        kernel void one(global uint *out, global uint *in) {{
+            int id = get_global_id(0); {body} }}""")
+    return gpu(*words, *command(source, "one", options="-cl-std=CL2.0"), **options)
+
+
+@pytest.fixture(scope="module")
+def from_pocl(tmp_path_factory):
+    if not (VENDORS / "pocl.icd").exists():
+        pytest.skip("pocl-opencl-icd is not installed")
+    folder = tmp_path_factory.mktemp("pocl")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("OCL_ICD_VENDORS", str(VENDORS / "pocl.icd"))
+        patch.setenv("POCL_CACHE_DIR", str(folder))
+        tools.call(*command(tools.TESTS / "programs" / "kernels.cl", *FLOATS, *INTEGERS))
+        return {kernel: results(kernel) for kernel in FLOATS + INTEGERS}
+
+
+@pytest.mark.parametrize("width", [8, 16, 32])
+def test_kernels_give_pocls_results(from_pocl, width):
+    gpu(*command(tools.TESTS / "programs" / "kernels.cl", *from_pocl, options=f"-DWIDTH={width}"))
+    for kernel, expected in from_pocl.items():
+        assert any(expected)
+        assert results(kernel) == (pytest.approx(expected, rel=2e-6) if kernel in FLOATS
+                                   else expected), kernel
+
+
+def test_the_example():
+    done = gpu(tools.BUILD / "tests" / "example-opencl")
+    # OEIS A006877 and A006878.
+    assert done.out == "6171 takes 261 steps\n"
+    assert re.fullmatch(r"tracewalk: emulated \d+ instructions of \d launch.* s\n", done.err)
+
+
+@pytest.mark.parametrize("width", [8, 16])
+def test_divergent_recursion(width):
+    run_body("out[id] = fib(in[id] % 9);", width=width,
+             before="uint fib(uint n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }")
+    assert results("one") == [(0, 1, 1, 2, 3, 5, 8, 13, 21)[value % 9] for value in INPUT]
+
+
+@pytest.mark.parametrize("width", [8, 16])
+def test_sub_groups(width):
+    run_body(f"""out[id] = sub_group_scan_inclusive_add(in[id]) + sub_group_reduce_max(in[id]) +
+        intel_sub_group_shuffle(in[id], in[id] % {width}) +
+        intel_sub_group_block_read(in + id / {width} * {width});""", width=width)
+    parts = [INPUT[start:start + width] for start in range(0, ITEMS, width)]
+    assert results("one") == [(sum(part[:lane + 1]) + max(part) + part[own % width] + own) % 2 ** 32
+                              for part in parts for lane, own in enumerate(part)]
+
+
+def test_printf_and_atomics_come_in_the_same_order_each_time():
+    body = 'out[id] = atomic_inc(in); if (id % 50 == 1) printf("item %d\\n", id);'
+    runs = [(re.findall(r"item (\d+)", run_body(body).out), results("one")) for _ in range(2)]
+    assert runs[0] == runs[1]
+    assert sorted(map(int, runs[0][0])) == list(range(1, ITEMS, 50))
+    assert sorted(runs[0][1]) == list(range(INPUT[0], INPUT[0] + ITEMS))
+
+
+def test_a_thread_may_spin_until_a_later_one_acts():
+    run_body("""volatile global uint *flag = out + get_group_id(0);
+        if (get_local_id(0) == GROUP - 1) atomic_xchg(flag, 7);
+        if (get_local_id(0) == 0) while (!atomic_add(flag, in[0] == 1));""")
+    assert results("one")[:5] == [7, 7, 7, 7, 0]
+
+
+@pytest.mark.parametrize("body, instruction, cause", [
+    ("*(global uint *)(0x123400000000 + in[0] % 2 * 4) = 1;", "send.dc1",
+     "no memory is mapped at 0x12340000000"),
+    ("if (get_local_id(0) < 16) barrier(CLK_GLOBAL_MEM_FENCE); out[id] = 1;", "sync.bar",
+     "only 1 of the group's 4 threads reach this barrier"),
+    ("while (atomic_add(out, in[0] == 1) == 0);", "", "raise --max-instructions"),
+    ("out[id] = __builtin_IB_read_cycle_counter();", "tm0", "does not have this instruction")])
+def test_a_launch_that_goes_wrong_says_where(body, instruction, cause):
+    err = run_body(body, "--max-instructions", 100000, status=125,
+                   before="ulong __builtin_IB_read_cycle_counter(void);").err
+    assert re.search(rf"launch 1: group 0,0,0, thread \d, offset 0x\w+: `.*{instruction}.*`: "
+                     f".*{cause}", err), err
+    assert not os.path.exists("one.out")
+
+
+def test_statuses_and_mistakes():
+    assert gpu("-q", "sh", "-c", "exit 7", status=7).err == ""
+    gpu("sh", "-c", "kill -SEGV $$", status=139)
+    assert "cannot run ./absent" in gpu("./absent", status=127).err
+    assert "name a program" in gpu(status=125).err
+    assert "has tgllp" in gpu("--device", "h100", "true", status=125).err
+    assert "libigc1" in gpu("true", status=125, env={**os.environ, "TRACEWALK_IGA": "absent"}).err
+    for words in ["gpu", "--help"], ["help", "gpu", "run"]:
+        assert "--max-instructions" in tools.run(*words).out
+
+
+@pytest.fixture
+def served():
+    """A running `gpu run`, its port and its program's process, which ends with its input."""
+    with subprocess.Popen([tools.TRACEWALK, "gpu", "run", "sh", "-c", "echo $TbxPort $$; read _"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as server:
+        yield server, *map(int, server.stdout.readline().split())
+
+
+def test_memory_keeps_what_is_written_however_it_arrives(served):
+    server, port, _ = served
+    data = random.Random(1).randbytes(10000)
+    sent = (struct.pack("<6I", 4, 1, 12, 3 << 24, 4000, len(data)) + data +
+            struct.pack("<6I", 5, 2, 12, 3 << 24, 3999, len(data) + 1))
+    with socket.create_connection(("127.0.0.1", port), 30) as link:
+        for start in range(0, len(sent), 7):
+            link.sendall(sent[start:start + 7])
+        assert link.makefile("rb").read(25 + len(data)) == struct.pack(
+            "<6I", 6, 2, 12, 3 << 24, 3999, len(data) + 1) + b"\0" + data
+        link.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert server.wait(30) == 125 and b"not TBX" in server.stderr.read()
+
+
+def test_the_listener_is_on_loopback_and_ends_with_the_program(served):
+    server, port, _ = served
+    table = pathlib.Path("/proc/net/tcp")
+    listening = f"0100007F:{port:04X} 00000000:0000 0A"
+    assert listening in table.read_text()
+    server.communicate(b"\n")
+    assert listening not in table.read_text()
+
+
+def test_the_program_ends_with_the_emulator(served):
+    server, _, program = served
+    server.kill()
+    for _ in range(3000):
+        try:
+            if ") Z " in pathlib.Path(f"/proc/{program}/stat").read_text():
+                return
+        except OSError:
+            return
+        time.sleep(0.01)
+    pytest.fail("the program is still running")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_other_users_are_not_served(served):
+    client = (f"import socket; link = socket.create_connection(('127.0.0.1', {served[1]}), 30);"
+              "assert link.recv(1) == b''")
+    tools.call("/usr/bin/python3", "-c", client, user=65534, cwd="/")
