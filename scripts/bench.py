@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bench_gpu
 import bench_profiles
 from measuring import LIBIPT, MIB, TRACEWALK, Command, best, peak_bytes, report, seconds
 from support import traces
@@ -155,22 +156,26 @@ def measure_traces(paths: dict[str, Path], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
-    parser.add_argument("--only", choices=("traces", "profiles"), help="one half of the benchmark")
+    parser.add_argument("--only", choices=("traces", "profiles", "gpu"), help="one part alone")
     arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
         os.environ["PERF_BUILDID_DIR"] = f"{folder}/perf"
-        if arguments.only != "traces":
+        if arguments.only in (None, "gpu"):
+            bench_gpu.measure(Path(folder), arguments.rounds)
+        if arguments.only == "gpu":
+            return
+        if arguments.only in (None, "profiles"):
             bench_profiles.measure_samples(Path(folder), arguments.rounds)
             bench_profiles.measure_estimates(Path(folder))
         if not source.is_dir():
             sys.exit(f"{source} is not there; set TW_TEST_DATA to the folder that holds traces/")
         paths = {name: traces.unpack(source, name, Path(folder)) for name in TARGETS}
-        if arguments.only != "traces":
+        if arguments.only in (None, "profiles"):
             for name in list(TARGETS)[:-1]:
                 bench_profiles.measure_counts(name, paths[name], arguments.rounds)
-        if arguments.only != "profiles":
+        if arguments.only in (None, "traces"):
             measure_traces(paths, arguments.rounds)
 
 

@@ -1,4 +1,4 @@
-"""The half of the benchmark that is about annotate and profile."""
+"""The part of the benchmark that is about annotate and profile."""
 
 import json
 import math
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from measuring import LIBIPT, MIB, TRACEWALK, Command, best, report
+from measuring import LIBIPT, MIB, TRACEWALK, Command, best, note, report
 
 PYTHON = os.path.realpath("/usr/bin/python3")
 LARGEST = "_PyEval_EvalFrameDefault"
@@ -63,10 +63,6 @@ def compare(what: str, ours: Command, peer: Command, target: int, rounds: int) -
     note("  with one job", f"{alone:.3f} s: {slow / alone:.1f}x")
     small, large = resident_bytes(ours), resident_bytes(peer)
     report("  memory", f"{small / MIB:.0f} MiB, {large / MIB:.0f} MiB", "less", small < large)
-
-
-def note(what: str, figure: str) -> None:
-    print(f"{what:<50} {figure}", flush=True)
 
 
 def measure_samples(folder: Path, rounds: int) -> None:

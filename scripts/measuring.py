@@ -39,3 +39,7 @@ def peak_bytes(command: Command) -> int:
 
 def report(what: str, figure: str, target: str, is_met: bool) -> None:
     print(f"{what:<50} {figure:<38} {target:<12} {'met' if is_met else 'MISSED'}", flush=True)
+
+
+def note(what: str, figure: str) -> None:
+    print(f"{what:<50} {figure}", flush=True)

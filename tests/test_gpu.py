@@ -61,8 +61,10 @@ def from_pocl(tmp_path_factory):
         return {kernel: results(kernel) for kernel in FLOATS + INTEGERS}
 
 
-@pytest.mark.parametrize("width", [8, 16, 32])
-def test_kernels_give_pocls_results(from_pocl, width):
+@pytest.mark.parametrize("width, is_plain", [(8, False), (16, False), (32, False), (16, True)])
+def test_kernels_give_pocls_results(from_pocl, width, is_plain, monkeypatch):
+    if is_plain:
+        monkeypatch.setenv("TRACEWALK_GPU_PLAIN", "1")
     gpu(*command(tools.TESTS / "programs" / "kernels.cl", *from_pocl, options=f"-DWIDTH={width}"))
     for kernel, expected in from_pocl.items():
         assert any(expected)
@@ -122,6 +124,12 @@ def test_a_launch_that_goes_wrong_says_where(body, instruction, cause):
     assert re.search(rf"launch 1: group 0,0,0, thread \d, offset 0x\w+: `.*{instruction}.*`: "
                      f".*{cause}", err), err
     assert not os.path.exists("one.out")
+
+
+def test_an_endless_kernel_ends_with_its_program():
+    done = run_body("while (atomic_add(out, in[0] == 1) == 0);", "timeout", "-s", "KILL", 6,
+                    status=137)
+    assert re.search(r"emulated [1-9]\d+ instructions of 1 launch", done.err)
 
 
 def test_statuses_and_mistakes():

@@ -27,18 +27,13 @@ static int64_t wrap(uint32_t bits, enum tw_gen_type type)
 	       ranges[type].least;
 }
 
-static bool has_modifier(const struct tw_gen_operand *operand)
-{
-	return operand->is_absolute | operand->is_negated | operand->is_inverted;
-}
-
 static inline int64_t exact(const struct tw_gpu_op *op, const struct sources *in, int source,
 			    size_t lane)
 {
 	const struct tw_gen_operand *operand = &op->alu.accesses[1 + source].operand;
 	tw_gpu_lane given = in->lanes[source][lane];
 	int64_t value = operand->type == TW_GEN_UD ? (int64_t)given.bits : given.number;
-	if (TW_LIKELY(!has_modifier(operand)))
+	if (TW_LIKELY(!tw_gen_is_modified(operand)))
 		return value;
 	value = operand->is_absolute && value < 0 ? -value : value;
 	return operand->is_inverted ? ~value : operand->is_negated ? -value : value;
@@ -68,7 +63,7 @@ static bool load(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 			access->load(thread, access, mask, room);
 		if (!given)
 			return false;
-		if (!op->alu.reads_floats || (!has_modifier(&access->operand) &&
+		if (!op->alu.reads_floats || (!tw_gen_is_modified(&access->operand) &&
 					      !(~tw_gpu_word(thread, TW_GEN_CONTROL) & keeps)))
 			continue;
 		uint32_t kept = access->operand.is_absolute ? ~SIGN : UINT32_MAX;
@@ -273,7 +268,7 @@ static bool is_copy(const struct tw_gen_insn *insn)
 		      (!strcmp(insn->mnemonic, "mov") || !strcmp(insn->mnemonic, "sel"));
 	for (unsigned i = 1; i < insn->operand_count; i++)
 		copies &= insn->operands[i].type == insn->operands[0].type &&
-			  !has_modifier(&insn->operands[i]);
+			  !tw_gen_is_modified(&insn->operands[i]);
 	return copies;
 }
 
@@ -322,7 +317,7 @@ void tw_gpu_prepare_alu(struct tw_gpu_op *op)
 		const struct tw_gen_operand *operand = &op->alu.accesses[i].operand;
 		if (tw_gen_type_is_float(operand->type) != op->alu.reads_floats)
 			return;
-		is_exact |= has_modifier(operand);
+		is_exact |= tw_gen_is_modified(operand);
 		reads_enables |= operand->place == TW_GEN_ENABLES;
 	}
 	if (op->alu.reads_floats ? !formula->real || insn->writes_accumulator : !formula->wide)
@@ -334,4 +329,8 @@ void tw_gpu_prepare_alu(struct tw_gpu_op *op)
 		op->run = reads_enables ? run_reading_enables : run_formula;
 	else if (!reads_enables && !insn->writes_accumulator)
 		op->run = formula->shape == TW_GPU_COMPARES ? run_compare : run_select;
+	else
+		return;
+	if (!secure_getenv("TRACEWALK_GPU_PLAIN") && !tw_gpu_prepare_idiom(op))
+		tw_gpu_prepare_vector(op);
 }

@@ -24,7 +24,7 @@ struct tw_gpu_pipeline {
 // Zeroed but for the first three fields, it is a device just switched on.
 struct tw_gpu_device {
 	const struct tw_gpu_model *model;
-	uint64_t max_instructions;
+	struct tw_gpu_limits limits;
 	struct tw_gpu_result *totals;
 	struct tw_gpu_memory memory;
 	// A register's offset gives its number in `register_values`, from 1.

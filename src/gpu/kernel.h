@@ -9,6 +9,14 @@
 typedef const struct tw_gpu_op *tw_gpu_handler(struct tw_gpu_thread *thread,
 					       const struct tw_gpu_op *op);
 
+// A source as vector.c reads it. Its modifiers are an and, an exclusive or, and an addition.
+struct tw_gpu_quick_source {
+	uint8_t kind;
+	bool is_modified;
+	uint16_t place;
+	uint32_t constant, kept, flipped, added;
+};
+
 struct tw_gpu_op {
 	tw_gpu_handler *run;
 	// A bit for each of its lanes.
@@ -18,6 +26,13 @@ struct tw_gpu_op {
 	struct tw_gen_insn insn;
 	union {
 		struct {
+			// These are for vector.c, which falls back on `general`.
+			uint8_t quick_kind;
+			bool is_unsigned;
+			uint16_t quick_place;
+			struct tw_gpu_quick_source quick[3];
+			tw_gpu_handler *general;
+
 			const struct tw_gpu_formula *formula;
 			// NULL if the integers must be exact.
 			tw_gpu_narrow_fn *narrow;
@@ -51,13 +66,40 @@ void tw_gpu_kernel_close(struct tw_gpu_kernel *kernel);
 // NULL if no instruction starts at that offset.
 struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, int64_t offset);
 
+tw_gpu_handler tw_gpu_run_nothing;
+
 // Each sets the handler of an operation of its own kind, and leaves any other alone.
 void tw_gpu_prepare_alu(struct tw_gpu_op *op);
 void tw_gpu_prepare_branch(const struct tw_gpu_kernel *kernel, struct tw_gpu_op *op);
 void tw_gpu_prepare_send(struct tw_gpu_op *op);
+// These give arithmetic that has been prepared a faster handler, if they have one.
+bool tw_gpu_prepare_idiom(struct tw_gpu_op *op);
+void tw_gpu_prepare_vector(struct tw_gpu_op *op);
 
-// The lanes whose predicate holds, from bit 0.
-uint32_t tw_gpu_predicate(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op);
+__attribute__((cold, pure)) uint32_t tw_gpu_grouped_predicate(const struct tw_gpu_thread *thread,
+							      const struct tw_gpu_op *op);
+
+// The lanes whose predicate holds, from bit 0. Flags are read 16 at a time, as they are written,
+// since a wider load must wait for a narrower store.
+static inline uint32_t tw_gpu_predicate(const struct tw_gpu_thread *thread,
+					const struct tw_gpu_op *op)
+{
+	struct tw_gen_predicate predicate = op->insn.predicate;
+	if (!predicate.group)
+		return op->all_lanes;
+	const uint8_t *at = thread->registers + TW_GEN_FLAGS + predicate.flag / 8;
+	uint32_t flags = (uint32_t)(tw_load(at, 2) | (op->insn.first_lane + op->insn.lanes > 16 ||
+								      predicate.group > 16
+							      ? tw_load(at + 2, 2) << 16
+							      : 0));
+	if (predicate.group == 1)
+		flags >>= op->insn.first_lane;
+	else if (predicate.needs_all || op->insn.first_lane + op->insn.lanes > predicate.group)
+		return tw_gpu_grouped_predicate(thread, op);
+	else
+		flags = flags << (TW_GEN_LANES - predicate.group) ? UINT32_MAX : 0;
+	return (predicate.is_inverted ? ~flags : flags) & op->all_lanes;
+}
 
 static inline uint32_t tw_gpu_unmasked(const struct tw_gpu_thread *thread,
 				       const struct tw_gpu_op *op)

@@ -140,9 +140,10 @@ bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand oper
 		access->operand.value = widen((uint64_t)operand.value, operand.type);
 		return true;
 	}
-	bool is_direct = operand.form == TW_GEN_DIRECT, is_scalar = true;
+	bool is_direct = operand.form == TW_GEN_DIRECT;
 	unsigned size = tw_gen_type_bytes(operand.type), start = is_direct ? operand.place : 0;
 	access->is_plain = is_direct && size == 4;
+	access->is_scalar = is_direct;
 	for (unsigned i = 0; i < lanes; i++) {
 		unsigned place = start + size * (i / operand.width * operand.vertical +
 						 i % operand.width * operand.horizontal);
@@ -150,15 +151,15 @@ bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand oper
 			return false;
 		access->places[i] = (uint16_t)place;
 		access->is_plain &= place == start + 4 * i;
-		is_scalar &= place == start;
+		access->is_scalar &= place == start;
 	}
 	if (operand.type >= TW_COUNT(regions) ||
 	    (!is_direct && operand.place >= TW_GEN_ADDRESS + TW_GEN_REGISTER_BYTES))
 		return false;
-	access->load = !is_direct         ? load_indirect
-		       : access->is_plain ? load_plain
-		       : is_scalar        ? load_scalar
-					  : regions[operand.type];
+	access->load = !is_direct          ? load_indirect
+		       : access->is_plain  ? load_plain
+		       : access->is_scalar ? load_scalar
+					   : regions[operand.type];
 	return true;
 }
 

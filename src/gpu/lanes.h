@@ -8,7 +8,7 @@
 #define TW_GPU_STEP 8
 #define TW_GPU_EACH_LANE(i, count)                                                                 \
 	for (size_t step_ = 0; step_ < (count); step_ += TW_GPU_STEP)                              \
-		for (size_t i = step_; i < step_ + TW_GPU_STEP; i++)
+		for (size_t(i) = step_; (i) < step_ + TW_GPU_STEP; (i)++)
 
 // A narrow integer is extended, and a half is held as a float.
 typedef union __attribute__((may_alias)) {
@@ -29,8 +29,8 @@ struct tw_gpu_access {
 	tw_gpu_loader *load;
 	struct tw_gen_operand operand;
 	uint8_t lanes;
-	// Whether the lanes are consecutive 32-bit elements.
-	bool is_plain;
+	// Whether the lanes are consecutive 32-bit elements, and whether they are all one element.
+	bool is_plain, is_scalar;
 	// Each lane's first byte, from the start of the registers or else from its indirect
 	// address.
 	uint16_t places[TW_GEN_LANES];

@@ -4,6 +4,7 @@
 #include <fenv.h>
 
 #define TURN_INSTRUCTIONS 4096
+#define TURNS_PER_LOOK 1024
 #define THREADS_PER_UNIT 7
 
 struct running {
@@ -11,7 +12,7 @@ struct running {
 	// The threads of the group, and then each as it starts.
 	struct tw_gpu_thread *threads;
 	uint32_t id[3];
-	uint64_t instructions;
+	uint64_t instructions, turns;
 };
 
 static void deinit_running(struct running *running)
@@ -61,7 +62,10 @@ static struct tw_error *blame(const struct running *running, const struct tw_gpu
 
 static struct tw_error *take_turn(struct running *running, struct tw_gpu_thread *thread)
 {
-	uint64_t most = running->group.launch->max_instructions;
+	const struct tw_gpu_limits *limits = &running->group.launch->limits;
+	if (++running->turns % TURNS_PER_LOOK == 0 && limits->is_abandoned(limits->context))
+		return tw_error_new(TW_ERR_CANCELLED, "the program has ended");
+	uint64_t most = limits->max_instructions;
 	uint64_t left = most ? most - running->instructions : TURN_INSTRUCTIONS;
 	if (!left)
 		return tw_error_new(TW_ERR_UNSUPPORTED,

@@ -4,6 +4,15 @@
 
 #include "gpu/memory.h"
 
+// What ends a launch early.
+struct tw_gpu_limits {
+	// 0 for no limit.
+	uint64_t max_instructions;
+	// Asked now and then. If it says so, the launch fails with TW_ERR_CANCELLED.
+	bool (*is_abandoned)(const void *context);
+	const void *context;
+};
+
 // Addresses are the process's.
 struct tw_gpu_launch {
 	uint32_t first_group[3], end_group[3];
@@ -21,8 +30,7 @@ struct tw_gpu_launch {
 	uint32_t scratch, scratch_order;
 	// The first value of cr0.0.
 	uint32_t float_mode;
-	// 0 for no limit.
-	uint64_t max_instructions;
+	struct tw_gpu_limits limits;
 };
 
 struct tw_gpu_kernel;

@@ -74,8 +74,9 @@ struct tw_error *tw_gpu_read(struct tw_gpu_memory *memory, enum tw_gpu_space spa
 			     uint64_t address, void *bytes, size_t size)
 {
 	for (size_t done = 0, part; (part = size - done); done += part) {
-		uint8_t *found;
+		uint8_t *found = NULL;
 		TW_TRY(locate(memory, space, address + done, &part, &found));
+		TW_NEED(found);
 		memcpy((uint8_t *)bytes + done, found, part);
 	}
 	return NULL;
@@ -85,8 +86,9 @@ struct tw_error *tw_gpu_write(struct tw_gpu_memory *memory, enum tw_gpu_space sp
 			      uint64_t address, const void *bytes, size_t size)
 {
 	for (size_t done = 0, part; (part = size - done); done += part) {
-		uint8_t *found;
+		uint8_t *found = NULL;
 		TW_TRY(locate(memory, space, address + done, &part, &found));
+		TW_NEED(found);
 		memcpy(found, (const uint8_t *)bytes + done, part);
 	}
 	return NULL;

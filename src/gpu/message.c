@@ -10,6 +10,7 @@ static void set_scattered(struct tw_gpu_message *message, bool is_wide, unsigned
 	message->lanes = is_wide ? 16 : 8;
 	message->bytes = (uint16_t)bytes;
 	message->elements = (uint8_t)elements;
+	message->element_count = (uint8_t)__builtin_popcount(elements);
 }
 
 static void set_owords(struct tw_gpu_message *message, unsigned size_code)

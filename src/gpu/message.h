@@ -59,7 +59,7 @@ struct tw_gpu_message {
 	// An address is multiplied by this.
 	uint8_t scale;
 	// A bit for each element that a lane moves. Element n is n * bytes past its address.
-	uint8_t elements;
+	uint8_t elements, element_count;
 	// Of an element or a block.
 	uint16_t bytes;
 	// Where a block lies in its register, or in scratch space.

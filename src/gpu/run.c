@@ -25,6 +25,7 @@ struct server {
 	struct tw_gpu_options options;
 	const struct tw_gpu_model *model;
 	struct tw_gpu_result *result;
+	pid_t program;
 	// The first is the listener, which has no connection.
 	struct pollfd sockets[1 + MAX_CONNECTIONS];
 	struct connection *connections[1 + MAX_CONNECTIONS];
@@ -56,7 +57,7 @@ static void deinit_server(struct server *server)
 static struct tw_error *make_environment(struct server *server, uint16_t port)
 {
 	char *const settings[] = {
-		"OCL_ICD_VENDORS=" DRIVER,
+		("OCL_ICD_VENDORS=" DRIVER),
 		"NEOReadDebugKeys=1",
 		"SetCommandStreamReceiver=2",
 		"UseAubStream=0",
@@ -78,6 +79,15 @@ static struct tw_error *make_environment(struct server *server, uint16_t port)
 	return TW_PUSH(&server->environment, NULL);
 }
 
+// Leaves the program to be waited for.
+static bool has_ended(const void *context)
+{
+	const struct server *server = context;
+	siginfo_t info = { 0 };
+	return waitid(P_PID, (id_t)server->program, &info, WEXITED | WNOHANG | WNOWAIT) ||
+	       info.si_pid;
+}
+
 static struct tw_error *admit(struct server *server)
 {
 	TW_AUTO_CLOSE int socket = tw_loopback_accept(server->sockets[0].fd);
@@ -90,7 +100,8 @@ static struct tw_error *admit(struct server *server)
 	struct connection *connection = calloc(1, sizeof *connection);
 	TW_NEED(connection);
 	connection->device.model = server->model;
-	connection->device.max_instructions = server->options.max_instructions;
+	connection->device.limits =
+		(struct tw_gpu_limits){ server->options.max_instructions, has_ended, server };
 	connection->device.totals = server->result;
 	server->connections[server->count] = connection;
 	server->sockets[server->count++] = (struct pollfd){ socket, POLLIN, 0 };
@@ -120,16 +131,9 @@ static struct tw_error *listen_to(struct server *server, size_t index)
 	return NULL;
 }
 
-// Leaves the program for the caller to wait for.
-static bool has_ended(pid_t program)
+static struct tw_error *serve(struct server *server)
 {
-	siginfo_t info = { 0 };
-	return waitid(P_PID, (id_t)program, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
-}
-
-static struct tw_error *serve(struct server *server, pid_t program)
-{
-	while (!has_ended(program)) {
+	while (!has_ended(server)) {
 		int ready = poll(server->sockets, server->count, LOOK_MS);
 		if (ready < 0 && errno != EINTR)
 			return tw_error_errno("cannot wait for the driver");
@@ -161,8 +165,11 @@ struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *opt
 	tw_spawn_release(&spawn);
 	struct tw_error *error = tw_spawn_check(&spawn);
 	close(spawn.channel);
-	if (error || (error = serve(&server, spawn.pid)))
+	server.program = spawn.pid;
+	if (error || (error = serve(&server)))
 		kill(spawn.pid, SIGKILL);
+	if (error && tw_error_code(error) == TW_ERR_CANCELLED)
+		tw_error_free(TW_TAKE(error));
 	int status = 0;
 	TEMP_FAILURE_RETRY(waitpid(spawn.pid, &status, 0));
 	out->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

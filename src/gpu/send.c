@@ -76,26 +76,34 @@ static struct tw_error *find_space(struct exchange *exchange)
 	return NULL;
 }
 
-// Moves at most eight bytes. The compiler tags pointers to shared memory in their upper bits.
+// The `size` bytes at an offset, or NULL unless they are in bounds and at hand in one piece.
+// The compiler tags pointers to shared memory in their upper bits.
+static inline uint8_t *reach(const struct exchange *exchange, uint64_t offset, size_t size)
+{
+	offset = exchange->is_shared ? (uint16_t)offset : offset;
+	if (offset >= exchange->size || exchange->size - offset < size)
+		return NULL;
+	return exchange->is_shared
+		       ? exchange->group->shared + offset
+		       : tw_gpu_recent(exchange->group->memory, exchange->base + offset, size);
+}
+
+// Moves at most eight bytes.
 static inline struct tw_error *move(const struct exchange *exchange, uint64_t offset, void *bytes,
 				    size_t size, bool writes)
 {
 	struct tw_gpu_memory *memory = exchange->group->memory;
-	offset = exchange->is_shared ? (uint16_t)offset : offset;
-	if (offset + size > exchange->size) {
-		memset(bytes, 0, writes ? 0 : size);
-		return NULL;
-	}
-	uint64_t address = exchange->base + offset;
-	uint8_t *found = exchange->is_shared ? exchange->group->shared + offset
-					     : tw_gpu_recent(memory, address, size);
-	if (!found)
-		return writes ? tw_gpu_write(memory, TW_GPU_PROCESS, address, bytes, size)
-			      : tw_gpu_read(memory, TW_GPU_PROCESS, address, bytes, size);
-	if (size == 4)
+	uint8_t *found = reach(exchange, offset, size);
+	if (found && size == 4)
 		memcpy(writes ? found : bytes, writes ? bytes : found, 4);
-	else
+	else if (found)
 		memcpy(writes ? found : bytes, writes ? bytes : found, size);
+	else if (exchange->is_shared || offset + size > exchange->size)
+		memset(bytes, 0, writes ? 0 : size);
+	else if (writes)
+		return tw_gpu_write(memory, TW_GPU_PROCESS, exchange->base + offset, bytes, size);
+	else
+		return tw_gpu_read(memory, TW_GPU_PROCESS, exchange->base + offset, bytes, size);
 	return NULL;
 }
 
@@ -158,13 +166,46 @@ static struct tw_error *run_atomic(const struct exchange *exchange, uint64_t off
 	return move(exchange, offset, &result, size, true);
 }
 
+// Most messages have 16 lanes, whose 32-bit addresses are all one or follow one another.
+static bool move_in_step(const struct exchange *exchange, const uint8_t *addresses, uint8_t *data)
+{
+	enum {
+		LANES = 16
+	};
+	const tw_gpu_lane *offsets = (const tw_gpu_lane *)addresses;
+	size_t count = exchange->message.element_count;
+	uint32_t first = offsets[0].bits, unequal = 0, unordered = 0;
+	for (uint32_t i = 0; i < LANES; i++) {
+		unequal |= offsets[i].bits - first;
+		unordered |= offsets[i].bits - first - 4 * i;
+	}
+	bool is_row = !unordered && count == 1, writes = exchange->message.writes;
+	if (!is_row &&
+	    (unequal || writes || exchange->message.elements != tw_low_bits((unsigned)count)))
+		return false;
+	uint8_t *found = reach(exchange, first, 4 * (is_row ? LANES : count));
+	if (found && is_row)
+		memcpy(writes ? found : data, writes ? data : found, LANES * sizeof first);
+	for (size_t element = 0; found && !is_row && element < count; element++) {
+		uint32_t value = (uint32_t)tw_load(found + 4 * element, 4);
+		for (size_t i = 0; i < LANES; i++)
+			((tw_gpu_lane *)data)[element * LANES + i].bits = value;
+	}
+	return found;
+}
+
 static struct tw_error *move_lanes(const struct exchange *exchange, uint32_t mask)
 {
 	const struct tw_gpu_message *message = &exchange->message;
 	uint8_t *addresses = exchange->payload + (message->has_header ? REGISTER : 0);
 	uint8_t *data = addresses + (size_t)message->lanes * message->address_bytes;
 	size_t slot = TW_MAX(message->bytes, 4u);
-	for (mask &= tw_low_bits(message->lanes); mask; mask &= mask - 1) {
+	mask &= tw_low_bits(message->lanes);
+	if (mask == UINT16_MAX && message->request == TW_GPU_SCATTERED && message->bytes == 4 &&
+	    message->address_bytes == 4 && message->scale == 1 && (message->elements & 1) &&
+	    move_in_step(exchange, addresses, message->writes ? data : exchange->reply))
+		return NULL;
+	for (; mask; mask &= mask - 1) {
 		size_t lane = (size_t)__builtin_ctz(mask);
 		uint64_t offset = message->address_bytes == 8
 					  ? tw_load(addresses + 8 * lane, 8)
@@ -197,21 +238,30 @@ static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct
 				      struct tw_gpu_message message, uint32_t mask)
 {
 	const struct tw_gen_operand *operands = op->insn.operands;
-	uint8_t payload[ROOM_REGISTERS * REGISTER], unwanted[ROOM_REGISTERS * REGISTER];
+	_Alignas(REGISTER) uint8_t payload[ROOM_REGISTERS * REGISTER],
+		unwanted[ROOM_REGISTERS * REGISTER];
 	size_t first = (size_t)message.sent_registers * REGISTER;
 	size_t second =
 		(size_t)(descriptor_of(thread, &operands[EXTRA_DESCRIPTOR]) >> 6 & 31) * REGISTER;
-	size_t reply = message.request == TW_GPU_BLOCK
-			       ? (size_t)message.register_offset + message.bytes
-			       : (size_t)message.lanes * TW_MAX(message.bytes, 4u) *
-					 (size_t)__builtin_popcount(message.elements);
+	size_t data =
+		message.request == TW_GPU_BLOCK
+			? (size_t)message.register_offset + message.bytes
+			: (size_t)message.lanes * TW_MAX(message.bytes, 4u) * message.element_count;
 	bool has_reply = message.reply_registers && operands[REPLY].form == TW_GEN_DIRECT;
 	if (operands[FIRST_PART].place + first > TW_GEN_ACCUMULATOR ||
 	    operands[SECOND_PART].place + second > TW_GEN_ACCUMULATOR ||
-	    (has_reply && operands[REPLY].place + reply > TW_GEN_ACCUMULATOR))
+	    (has_reply && operands[REPLY].place + data > TW_GEN_ACCUMULATOR))
 		return tw_error_new(TW_ERR_FORMAT, "the message does not fit in the registers");
-	memcpy(payload, thread->registers + operands[FIRST_PART].place, first);
-	memcpy(payload + first, thread->registers + operands[SECOND_PART].place, second);
+	size_t needed = (message.has_header ? REGISTER : 0) +
+			(size_t)message.lanes * message.address_bytes + (message.writes ? data : 0);
+	if (first + second < needed)
+		return tw_error_new(TW_ERR_FORMAT, "the message is too short for what it asks");
+	memset(payload, 0, 3 * REGISTER);
+	for (size_t i = 0; i < first + second; i += REGISTER)
+		memcpy(payload + i,
+		       thread->registers + (i < first ? operands[FIRST_PART].place + i
+						      : operands[SECOND_PART].place + i - first),
+		       REGISTER);
 	struct exchange exchange = { thread->group, message, .payload = payload,
 				     .reply = has_reply ? thread->registers + operands[REPLY].place
 							: unwanted };

@@ -11,16 +11,13 @@ void tw_gpu_adopt_rounding(const struct tw_gpu_thread *thread)
 		fesetround(wanted);
 }
 
-uint32_t tw_gpu_predicate(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
+uint32_t tw_gpu_grouped_predicate(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
 	struct tw_gen_predicate predicate = op->insn.predicate;
-	if (!predicate.group)
-		return op->all_lanes;
 	uint64_t flags = tw_load(thread->registers + TW_GEN_FLAGS, 8) >> predicate.flag;
 	uint64_t group = tw_low_bits(predicate.group);
 	unsigned end = op->insn.first_lane + op->insn.lanes;
-	for (unsigned i = 0; predicate.group > 1 && i < end;
-	     i += predicate.group, group <<= predicate.group) {
+	for (unsigned i = 0; i < end; i += predicate.group, group <<= predicate.group) {
 		bool holds = predicate.needs_all ? (flags & group) == group : flags & group;
 		flags = holds ? flags | group : flags & ~group;
 	}
@@ -30,19 +27,27 @@ uint32_t tw_gpu_predicate(const struct tw_gpu_thread *thread, const struct tw_gp
 
 static void wake(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
-	uint32_t woken = 0;
-	for (uint32_t left = thread->waiting & thread->called; left; left &= left - 1)
-		woken |= thread->resumes[__builtin_ctz(left)] == op ? left & -left : 0;
-	thread->waiting &= ~woken;
-	thread->active |= woken;
+	for (uint32_t i = thread->wait_count; i--;) {
+		struct tw_gpu_wait *wait = &thread->waits[i];
+		if (wait->until != op)
+			continue;
+		thread->active |= wait->channels & thread->called;
+		if (!(wait->channels &= ~thread->called))
+			*wait = thread->waits[--thread->wait_count];
+		return;
+	}
 }
 
 static void park(struct tw_gpu_thread *thread, uint32_t channels, const struct tw_gpu_op *until)
 {
+	struct tw_gpu_wait *wait = thread->waits, *end = wait + thread->wait_count;
+	if (!channels)
+		return;
 	thread->active &= ~channels;
-	thread->waiting |= channels;
-	for (; channels; channels &= channels - 1)
-		thread->resumes[__builtin_ctz(channels)] = until;
+	while (wait < end && wait->until != until)
+		wait++;
+	*wait = (struct tw_gpu_wait){ until, channels | (wait < end ? wait->channels : 0) };
+	thread->wait_count += wait == end;
 }
 
 // The active channels whose predicate holds. A branch of one lane decides for all.
@@ -116,7 +121,7 @@ static const struct tw_gpu_op *run_return(struct tw_gpu_thread *thread, const st
 	return caller;
 }
 
-static const struct tw_gpu_op *run_nothing(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
+const struct tw_gpu_op *tw_gpu_run_nothing(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
 	(void)thread;
 	return op + 1;
@@ -158,10 +163,10 @@ void tw_gpu_prepare_branch(const struct tw_gpu_kernel *kernel, struct tw_gpu_op 
 		{ "call", run_call, 2, 0, false },
 		{ "ret", run_return, 0, 0, false },
 		{ "sync.bar", run_wait, 0, 0, false },
-		{ "sync.nop", run_nothing, 0, 0, false },
-		{ "sync.allrd", run_nothing, 0, 0, false },
-		{ "sync.allwr", run_nothing, 0, 0, false },
-		{ "nop", run_nothing, 0, 0, false },
+		{ "sync.nop", tw_gpu_run_nothing, 0, 0, false },
+		{ "sync.allrd", tw_gpu_run_nothing, 0, 0, false },
+		{ "sync.allwr", tw_gpu_run_nothing, 0, 0, false },
+		{ "nop", tw_gpu_run_nothing, 0, 0, false },
 	};
 	for (size_t i = 0; i < TW_COUNT(rows); i++) {
 		if (strcmp(op->insn.mnemonic, rows[i].mnemonic) != 0)
@@ -185,7 +190,7 @@ uint64_t tw_gpu_thread_run(struct tw_gpu_thread *thread, uint64_t limit)
 	uint64_t done = 0;
 	tw_gpu_adopt_rounding(thread);
 	for (const struct tw_gpu_op *next; done < limit; op = next, done++) {
-		if (op->is_join && thread->waiting)
+		if (op->is_join && thread->wait_count)
 			wake(thread, op);
 		if (TW_LIKELY(next = op->run(thread, op)))
 			continue;

@@ -32,10 +32,14 @@ struct tw_gpu_group {
 struct tw_gpu_thread {
 	_Alignas(TW_GEN_REGISTER_BYTES) uint8_t registers[TW_GEN_ALL_BYTES];
 	struct tw_gpu_group *group;
-	// The channels that run, those that have branched away, and those in the current call.
-	uint32_t active, waiting, called;
-	// The operation at which each waiting channel runs again.
-	const struct tw_gpu_op *resumes[TW_GEN_LANES];
+	// The channels that run, and those in the current call.
+	uint32_t active, called;
+	// Those that have branched away, by the operation at which they run again.
+	uint32_t wait_count;
+	struct tw_gpu_wait {
+		const struct tw_gpu_op *until;
+		uint32_t channels;
+	} waits[TW_GEN_LANES];
 	// NULL once the thread has ended.
 	const struct tw_gpu_op *next;
 	// How many barriers it has signalled.

@@ -67,7 +67,7 @@ static struct tw_error *walk(struct tw_gpu_device *device, const uint32_t *comma
 		.scratch_order = pipeline->scratch & 15,
 		// Denormals are flushed until the kernel asks otherwise.
 		.float_mode = (descriptor[6] >> 22 & 3) << TW_GPU_ROUNDING_SHIFT,
-		.max_instructions = device->max_instructions,
+		.limits = device->limits,
 	};
 	uint64_t start = tw_now_ns();
 	struct tw_error *error =

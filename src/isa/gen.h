@@ -109,6 +109,11 @@ static inline bool tw_gen_type_is_float(enum tw_gen_type type)
 	return type == TW_GEN_F || type == TW_GEN_HF || type == TW_GEN_VF;
 }
 
+static inline bool tw_gen_is_modified(const struct tw_gen_operand *operand)
+{
+	return operand->is_absolute | operand->is_negated | operand->is_inverted;
+}
+
 // The size of the instruction that starts with this word.
 static inline unsigned tw_gen_insn_bytes(uint32_t first_word)
 {
