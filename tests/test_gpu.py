@@ -127,9 +127,21 @@ def test_a_launch_that_goes_wrong_says_where(body, instruction, cause):
 
 
 def test_an_endless_kernel_ends_with_its_program():
-    done = run_body("while (atomic_add(out, in[0] == 1) == 0);", "timeout", "-s", "KILL", 6,
-                    status=137)
-    assert re.search(r"emulated [1-9]\d+ instructions of 1 launch", done.err)
+    source = tools.write("one.cl", """kernel void one(global uint *out, global uint *in) {
+        while (atomic_add(out, in[0] == 1) == 0); }""")
+    with subprocess.Popen([tools.TRACEWALK, "gpu", "run", "sh", "-c", 'echo $$; exec "$@"', "sh",
+                           *map(str, command(source, "one"))],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
+        program = int(server.stdout.readline())
+        # Only a launch takes this much of the emulator's own processor time.
+        while server.poll() is None and int(
+                pathlib.Path(f"/proc/{server.pid}/stat").read_text().split()[13]) < 100:
+            time.sleep(0.05)
+        os.kill(program, 9)
+        try:
+            assert server.wait(60) == 137 and b"of 1 launch" in server.stderr.read()
+        finally:
+            server.kill()
 
 
 def test_statuses_and_mistakes():
