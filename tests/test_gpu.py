@@ -52,6 +52,8 @@ def run_body(body, *words, before="", width=16, **options):
 def from_pocl(tmp_path_factory):
     if not (VENDORS / "pocl.icd").exists():
         pytest.skip("pocl-opencl-icd is not installed")
+    if not os.path.isdir("/sys/devices/system/cpu"):
+        pytest.skip("PoCL needs /sys")
     folder = tmp_path_factory.mktemp("pocl")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -149,6 +151,8 @@ def test_statuses_and_mistakes():
     gpu("sh", "-c", "kill -SEGV $$", status=139)
     assert "cannot run ./absent" in gpu("./absent", status=127).err
     assert "name a program" in gpu(status=125).err
+    assert "leave out -o" in gpu("-o", "run.tw", "true", status=125).err
+    assert "no such subcommand: walk" in tools.run("gpu", "walk", status=2).err
     assert "has tgllp" in gpu("--device", "h100", "true", status=125).err
     assert "libigc1" in gpu("true", status=125, env={**os.environ, "TRACEWALK_IGA": "absent"}).err
     for words in ["gpu", "--help"], ["help", "gpu", "run"]:

@@ -5,6 +5,8 @@ static struct tw_error *run(struct options *options, int *status)
 	if (!options->operands.count)
 		return tw_error_new(TW_ERR_USAGE,
 				    "name a program: tracewalk gpu run -- PROGRAM [ARGUMENTS]");
+	if (options->output)
+		return tw_error_new(TW_ERR_USAGE, "gpu run writes no file; leave out -o");
 	struct tw_gpu_options settings = { sizeof settings, options->device,
 					   options->max_instructions.value };
 	struct tw_gpu_result result;

@@ -105,7 +105,10 @@ int main(int argc, char **argv)
 	int used;
 	const struct command *command = find_command(argv + 1 + wants_help, &used);
 	if (!command) {
-		say("there is no such command: ", name);
+		if (find_command((char *[]){ argv[1 + wants_help], NULL }, &used))
+			say("there is no such subcommand: ", argv[2 + wants_help]);
+		else
+			say("there is no such command: ", name);
 		fputs("`tracewalk --help` lists the commands.\n", stderr);
 		return STATUS_USAGE;
 	}
