@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 // Waits to be released, and reports errno if the program cannot be run.
 static _Noreturn void become_program(char *const argv[], char *const environment[], int channel)
@@ -48,4 +49,9 @@ struct tw_error *tw_spawn_check(const struct tw_spawn *spawn)
 		return NULL;
 	return tw_error_new(reason == ENOENT ? TW_ERR_NOT_FOUND : TW_ERR_CANNOT_RUN,
 			    "cannot run %s: %s", spawn->name, strerror(reason));
+}
+
+int tw_exit_status(int wait_status)
+{
+	return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }

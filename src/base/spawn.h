@@ -19,4 +19,7 @@ void tw_spawn_release(const struct tw_spawn *spawn);
 // TW_ERR_CANNOT_RUN.
 struct tw_error *tw_spawn_check(const struct tw_spawn *spawn);
 
+// What a shell makes of the wait status of a process that has ended.
+int tw_exit_status(int wait_status);
+
 #endif

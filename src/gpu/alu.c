@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#define SIGN 0x80000000u
-
 // The arrays are filled up to a whole step past the last lane.
 struct sources {
 	const tw_gpu_lane *lanes[3];
@@ -46,7 +44,7 @@ static void flush(const struct tw_gpu_thread *thread, enum tw_gen_type type, tw_
 	float least = type == TW_GEN_HF ? 0x1p-14f : 0x1p-126f;
 	if (!(tw_gpu_word(thread, TW_GEN_CONTROL) & keeps))
 		TW_GPU_EACH_LANE (i, count)
-			lanes[i].bits &= fabsf(lanes[i].real) < least ? SIGN : UINT32_MAX;
+			lanes[i].bits &= fabsf(lanes[i].real) < least ? TW_GPU_SIGN : UINT32_MAX;
 }
 
 // Floats get their modifiers here.
@@ -66,8 +64,8 @@ static bool load(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 		if (!op->alu.reads_floats || (!tw_gen_is_modified(&access->operand) &&
 					      !(~tw_gpu_word(thread, TW_GEN_CONTROL) & keeps)))
 			continue;
-		uint32_t kept = access->operand.is_absolute ? ~SIGN : UINT32_MAX;
-		uint32_t flipped = access->operand.is_negated ? SIGN : 0;
+		uint32_t kept = access->operand.is_absolute ? ~TW_GPU_SIGN : UINT32_MAX;
+		uint32_t flipped = access->operand.is_negated ? TW_GPU_SIGN : 0;
 		TW_GPU_EACH_LANE (i, access->lanes)
 			room[i].bits = (given[i].bits & kept) ^ flipped;
 		flush(thread, access->operand.type, room, access->lanes);
@@ -277,9 +275,10 @@ static bool init_accesses(struct tw_gpu_op *op)
 	const struct tw_gen_insn *insn = &op->insn;
 	const struct tw_gpu_formula *formula = op->alu.formula;
 	op->alu.sources = formula->sources + (formula->shape == TW_GPU_ACCUMULATES);
+	bool copies = is_copy(insn);
 	for (unsigned i = 0; i <= formula->sources; i++) {
 		struct tw_gen_operand operand = insn->operands[i];
-		if (is_copy(insn) || (!i && formula->shape == TW_GPU_COMPARES))
+		if (copies || (!i && formula->shape == TW_GPU_COMPARES))
 			operand.type = as_bits(operand.type);
 		// A packed vector is read as eight words, at the destination's stride in bytes.
 		if (operand.type == TW_GEN_UV || operand.type == TW_GEN_V)

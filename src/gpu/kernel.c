@@ -17,18 +17,11 @@ static const struct tw_gpu_op *run_off_end(struct tw_gpu_thread *thread, const s
 			   tw_error_new(TW_ERR_FORMAT, "the thread ran past the kernel's end"));
 }
 
-struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, int64_t offset)
+struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, uint64_t offset)
 {
-	for (size_t low = 0, high = kernel->code.insns.count; low < high;) {
-		size_t middle = (low + high) / 2;
-		if (kernel->ops[middle].insn.offset == offset)
-			return &kernel->ops[middle];
-		if (kernel->ops[middle].insn.offset < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
+	size_t count = TW_RANK(&kernel->code.insns, offset, offset);
+	return count && kernel->ops[count - 1].insn.offset == offset ? &kernel->ops[count - 1]
+								     : NULL;
 }
 
 struct tw_error *tw_gpu_kernel_open(uint32_t platform, struct tw_bytes code,
@@ -49,7 +42,7 @@ struct tw_error *tw_gpu_kernel_open(uint32_t platform, struct tw_bytes code,
 		tw_gpu_prepare_send(op);
 	}
 	kernel->ops[count].run = run_off_end;
-	kernel->ops[count].insn = (struct tw_gen_insn){ "illegal", .offset = (uint32_t)code.size };
+	kernel->ops[count].insn = (struct tw_gen_insn){ "illegal", .offset = code.size };
 	*out = TW_TAKE(kernel);
 	return NULL;
 }

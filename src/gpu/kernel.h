@@ -64,7 +64,7 @@ struct tw_error *tw_gpu_kernel_open(uint32_t platform, struct tw_bytes code,
 void tw_gpu_kernel_close(struct tw_gpu_kernel *kernel);
 
 // NULL if no instruction starts at that offset.
-struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, int64_t offset);
+struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, uint64_t offset);
 
 tw_gpu_handler tw_gpu_run_nothing;
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-float tw_gpu_from_half(uint32_t bits)
+static float from_half(uint32_t bits)
 {
 	uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
 	tw_gpu_lane value = { (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13 };
@@ -12,7 +12,8 @@ float tw_gpu_from_half(uint32_t bits)
 	return value.real;
 }
 
-uint16_t tw_gpu_to_half(float value)
+// Rounds as the host does now.
+static uint16_t to_half(float value)
 {
 	uint32_t bits = (tw_gpu_lane){ .real = value }.bits, sign = bits >> 16 & 0x8000;
 	if (!isfinite(value))
@@ -37,7 +38,7 @@ static inline uint32_t widen(uint64_t bits, enum tw_gen_type type)
 	case TW_GEN_B:
 		return (uint32_t)(int8_t)bits;
 	case TW_GEN_HF:
-		return (tw_gpu_lane){ .real = tw_gpu_from_half((uint32_t)bits) }.bits;
+		return (tw_gpu_lane){ .real = from_half((uint32_t)bits) }.bits;
 	default:
 		return (uint32_t)bits;
 	}
@@ -177,8 +178,7 @@ bool tw_gpu_store(struct tw_gpu_thread *thread, const struct tw_gpu_access *acce
 	for (unsigned size = tw_gen_type_bytes(type); mask && access->operand.form;
 	     mask &= mask - 1) {
 		unsigned lane = (unsigned)__builtin_ctz(mask), place;
-		uint32_t bits =
-			type == TW_GEN_HF ? tw_gpu_to_half(values[lane].real) : values[lane].bits;
+		uint32_t bits = type == TW_GEN_HF ? to_half(values[lane].real) : values[lane].bits;
 		if (!find_place(thread, access, lane, &place))
 			return false;
 		if (size == 4)

@@ -10,6 +10,8 @@
 	for (size_t step_ = 0; step_ < (count); step_ += TW_GPU_STEP)                              \
 		for (size_t(i) = step_; (i) < step_ + TW_GPU_STEP; (i)++)
 
+#define TW_GPU_SIGN 0x80000000u
+
 // A narrow integer is extended, and a half is held as a float.
 typedef union __attribute__((may_alias)) {
 	uint32_t bits;
@@ -42,9 +44,5 @@ bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand oper
 // False as for a loader.
 bool tw_gpu_store(struct tw_gpu_thread *thread, const struct tw_gpu_access *access, uint32_t mask,
 		  const tw_gpu_lane *values);
-
-float tw_gpu_from_half(uint32_t bits);
-// Rounds as the host does now.
-uint16_t tw_gpu_to_half(float value);
 
 #endif

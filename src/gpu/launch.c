@@ -53,7 +53,7 @@ static struct tw_error *blame(const struct running *running, const struct tw_gpu
 {
 	char subject[640];
 	snprintf(subject, sizeof subject,
-		 "group %" PRIu32 ",%" PRIu32 ",%" PRIu32 ", thread %td, offset 0x%" PRIx32
+		 "group %" PRIu32 ",%" PRIu32 ",%" PRIu32 ", thread %td, offset 0x%" PRIx64
 		 ": `%s`",
 		 running->id[0], running->id[1], running->id[2], thread - running->threads,
 		 thread->next->insn.offset, thread->next->insn.text);

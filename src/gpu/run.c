@@ -172,6 +172,6 @@ struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *opt
 		tw_error_free(TW_TAKE(error));
 	int status = 0;
 	TEMP_FAILURE_RETRY(waitpid(spawn.pid, &status, 0));
-	out->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	out->status = tw_exit_status(status);
 	return error;
 }

@@ -97,7 +97,7 @@ static const struct tw_gpu_op *run_call(struct tw_gpu_thread *thread, const stru
 	if (!calling)
 		return op + 1;
 	park(thread, thread->active & ~calling, op + 1);
-	tw_gpu_set_word(thread, op->insn.operands[0].place, op[1].insn.offset);
+	tw_gpu_set_word(thread, op->insn.operands[0].place, (uint32_t)op[1].insn.offset);
 	tw_gpu_set_word(thread, op->insn.operands[0].place + 4u, thread->called);
 	thread->called = calling;
 	return op->branch.jump;
@@ -138,7 +138,8 @@ static struct tw_gpu_op *target(const struct tw_gpu_kernel *kernel, const struct
 				int operand)
 {
 	const struct tw_gen_operand *label = &op->insn.operands[operand];
-	return label->form == TW_GEN_IMMEDIATE ? tw_gpu_kernel_find(kernel, label->value) : NULL;
+	return label->form == TW_GEN_IMMEDIATE ? tw_gpu_kernel_find(kernel, (uint64_t)label->value)
+					       : NULL;
 }
 
 void tw_gpu_prepare_branch(const struct tw_gpu_kernel *kernel, struct tw_gpu_op *op)

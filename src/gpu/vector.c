@@ -6,7 +6,6 @@
 
 #define VECTOR __attribute__((target("avx2,fma")))
 #define INLINE VECTOR __attribute__((always_inline)) static inline
-#define SIGN 0x80000000u
 
 typedef uint32_t words __attribute__((vector_size(32)));
 typedef int32_t numbers __attribute__((vector_size(32)));
@@ -218,12 +217,12 @@ static bool prepare_source(struct tw_gpu_op *op, unsigned source)
 	bool is_float = op->alu.reads_floats, flips = operand->is_negated || operand->is_inverted;
 	op->alu.quick[source] = (struct tw_gpu_quick_source){
 		.kind = kind_of(access),
-		.is_modified = flips || operand->is_absolute,
+		.is_modified = tw_gen_is_modified(operand),
 		.place = access->places[0],
 		.constant = (uint32_t)operand->value,
-		.kept = operand->is_absolute ? ~SIGN : UINT32_MAX,
+		.kept = operand->is_absolute ? ~TW_GPU_SIGN : UINT32_MAX,
 		.flipped = !flips     ? 0
-			   : is_float ? SIGN
+			   : is_float ? TW_GPU_SIGN
 				      : UINT32_MAX,
 		.added = operand->is_negated && !is_float,
 	};

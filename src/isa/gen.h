@@ -83,7 +83,7 @@ struct tw_gen_insn {
 	const char *text;
 	// With any function, as in math.sqrt or send.dc1. Empty if the text was not understood.
 	char mnemonic[16];
-	uint32_t offset;
+	uint64_t offset;
 	uint8_t lanes, first_lane;
 	struct tw_gen_predicate predicate;
 	uint8_t condition, condition_flag;

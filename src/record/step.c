@@ -4,6 +4,7 @@
 
 #ifdef __x86_64__
 
+#include "base/spawn.h"
 #include "record/launch.h"
 #include "record/mirror.h"
 
@@ -283,8 +284,7 @@ static struct tw_error *run(struct tw_log *log, char *const argv[],
 			continue;
 		}
 		if (tid == first)
-			out->status =
-				WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+			out->status = tw_exit_status(status);
 		if (find_thread(&stepper, tid))
 			remove_thread(&stepper, find_thread(&stepper, tid));
 	}
