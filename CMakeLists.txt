@@ -34,7 +34,7 @@ find_library(IBERTY iberty REQUIRED)
 
 # The layers, lowest first. scripts/check-layers holds includes to this order.
 foreach(layer base isa image flow format gpu source record trace analysis export)
-  file(GLOB sources CONFIGURE_DEPENDS src/${layer}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${layer}/*.c)
   list(APPEND library_sources ${sources})
 endforeach()
 
@@ -51,6 +51,9 @@ target_link_libraries(tracewalk_objects PUBLIC PkgConfig::PACKAGED ${ZYDIS} ${IB
 add_library(tracewalk_static STATIC)
 add_library(tracewalk_shared SHARED)
 target_link_libraries(tracewalk_static PUBLIC tracewalk_objects)
+# A GPU tool finds its interface in the program that loads it.
+target_link_options(tracewalk_static INTERFACE
+  LINKER:--dynamic-list=${PROJECT_SOURCE_DIR}/src/gpu/gtreplay/exports.list)
 target_link_libraries(tracewalk_shared PRIVATE tracewalk_objects)
 target_include_directories(tracewalk_shared PUBLIC include)
 target_link_options(tracewalk_shared PRIVATE
@@ -61,6 +64,8 @@ set_target_properties(tracewalk_shared PROPERTIES VERSION ${PROJECT_VERSION} SOV
 file(GLOB command_sources CONFIGURE_DEPENDS src/app/*/*.c)
 add_executable(tracewalk ${command_sources})
 target_link_libraries(tracewalk PRIVATE tracewalk_static PkgConfig::TERMINAL)
+
+add_subdirectory(plugins)
 
 if(TW_TESTS)
   enable_testing()

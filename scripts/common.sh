@@ -5,11 +5,12 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev libdw-dev libelf-dev
-	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1 libedit-dev libncurses-dev)
+	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1 libedit-dev libncurses-dev
+	opencl-c-headers)
 TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux valgrind
 	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium golang-go parallel)
 if [ "$(uname -m)" = x86_64 ]; then
-	TEST_PACKAGES+=(libipt-dev intel-opencl-icd libigc1 ocl-icd-opencl-dev pocl-opencl-icd)
+	TEST_PACKAGES+=(libipt-dev intel-opencl-icd libigc1 libigc-tools ocl-icd-opencl-dev pocl-opencl-icd)
 fi
 
 # Installs those of the named Debian packages that are missing.

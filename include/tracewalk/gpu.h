@@ -1,10 +1,39 @@
-/** @file Running an OpenCL program on an emulated Intel GPU. */
+/** @file Running OpenCL programs, and captures of them, on an emulated Intel GPU. */
 #ifndef TRACEWALK_GPU_H
 #define TRACEWALK_GPU_H
 
 #include <tracewalk/error.h>
 
 TW_BEGIN_DECLS
+
+/** A tool that is written against include/gtreplay. */
+struct tw_gpu_tool {
+	/** A shared library if it has a slash or ends with ".so", and else a tool that ships. */
+	const char *name;
+	/** Its knobs, such as "--limit" and "5". */
+	const char *const *words;
+	size_t word_count;
+};
+
+/** Launches are numbered from 1. Both ends are included. */
+struct tw_gpu_range {
+	uint64_t first, last;
+};
+
+/** Later versions may add fields. */
+struct tw_gpu_launch_info {
+	uint64_t number;
+	/** Safe to print. It lives until the function that is told of it returns. */
+	const char *kernel;
+	uint32_t groups[3];
+	/** The hardware threads of a group, and the lanes of each. */
+	uint32_t threads, lanes;
+	/** Whether the options choose it. A replay does not run the others. */
+	bool is_chosen;
+	/** Its replay ran other instructions or left other bytes than its capture did. */
+	bool differs;
+	uint64_t instructions;
+};
 
 /** Zero means the default everywhere. */
 struct tw_gpu_options {
@@ -14,6 +43,27 @@ struct tw_gpu_options {
 	const char *device;
 	/** The most that the threads of one launch may execute. By default there is no limit. */
 	uint64_t max_instructions;
+	/** Threads to share work-groups among; by default one a processor. Results do not change.
+	 */
+	uint64_t jobs;
+	/** They see the chosen launches, on the calling thread. */
+	const struct tw_gpu_tool *tools;
+	size_t tool_count;
+	/** A .tw file for the chosen launches, even one that fails. It is not made for none. */
+	const char *output;
+	/** If there are any, only kernels that match one of these shell patterns are chosen. */
+	const char *const *kernels;
+	size_t kernel_count;
+	/** If there are any, only launches in one of these are chosen. */
+	const struct tw_gpu_range *launches;
+	size_t launch_count;
+	/** Told the program's process id before it runs, for passing signals on. */
+	void (*started)(void *context, int pid);
+	/** Told of each launch once it has ended. */
+	void (*on_launch)(void *context, const struct tw_gpu_launch_info *launch);
+	/** Asked often, from any thread. True kills the program, or cancels the replay. */
+	bool (*should_stop)(void *context);
+	void *context;
 };
 
 struct tw_gpu_result {
@@ -30,13 +80,22 @@ struct tw_gpu_result {
  * until that process ends. It is killed if the calling thread ends first.
  *
  * @p options may be NULL. Fails with TW_ERR_NOT_FOUND if there is no such program,
- * TW_ERR_CANNOT_RUN if it cannot be run, TW_ERR_USAGE for an unknown device, TW_ERR_UNSUPPORTED if
- * a package is missing or a kernel needs what the emulator lacks or passes the limit, and
- * TW_ERR_FORMAT if a kernel goes wrong. The program is then killed, since its driver would wait
- * for ever.
+ * TW_ERR_CANNOT_RUN if it cannot be run, TW_ERR_USAGE for an unknown device or a tool that fails,
+ * TW_ERR_UNSUPPORTED if a package is missing or a kernel needs what the emulator lacks or passes
+ * the limit, and TW_ERR_FORMAT if a kernel goes wrong. The program is then killed, since its driver
+ * would wait for ever.
  */
 TW_API struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *options,
 				   struct tw_gpu_result *out);
+
+/**
+ * Run the launches of a capture again. That needs neither the program nor the driver.
+ *
+ * Fails as tw_gpu_run() did at a launch that failed there, and with TW_ERR_FORMAT if @p path is no
+ * capture. A damaged capture gives that too, after its whole launches have run.
+ */
+TW_API struct tw_error *tw_gpu_replay(const char *path, const struct tw_gpu_options *options,
+				      struct tw_gpu_result *out);
 
 TW_END_DECLS
 

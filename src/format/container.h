@@ -14,6 +14,8 @@ enum tw_chunk_kind {
 	TW_CHUNK_NOTES,
 	TW_CHUNK_FLOW,
 	TW_CHUNK_IMAGE,
+	// The notes of one launch of a GPU kernel.
+	TW_CHUNK_LAUNCH,
 };
 
 // A reader that does not know the chunk's kind must refuse the file.

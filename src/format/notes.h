@@ -25,6 +25,14 @@ enum tw_note_type {
 	TW_NOTE_MAPPING,
 	// Thread, offset in its flow, space, how many mappings had been made.
 	TW_NOTE_ANCHOR,
+	// The rest describe a launch: gpu/capture.c has their numbers.
+	TW_NOTE_DEVICE,
+	TW_NOTE_GROUPS,
+	TW_NOTE_THREADS,
+	TW_NOTE_BASES,
+	TW_NOTE_KERNEL,
+	TW_NOTE_PAGE,
+	TW_NOTE_OUTCOME,
 };
 
 struct tw_note {

@@ -330,6 +330,7 @@ void tw_gpu_prepare_alu(struct tw_gpu_op *op)
 		op->run = formula->shape == TW_GPU_COMPARES ? run_compare : run_select;
 	else
 		return;
+	op->kind = TW_GPU_CALCULATES;
 	if (!secure_getenv("TRACEWALK_GPU_PLAIN") && !tw_gpu_prepare_idiom(op))
 		tw_gpu_prepare_vector(op);
 }

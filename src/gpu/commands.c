@@ -80,7 +80,7 @@ static struct tw_error *store(struct tw_gpu_device *device, const uint32_t *addr
 // 1 for one that has not been written.
 static uint64_t clock_of(const struct tw_gpu_device *device)
 {
-	return device->totals->instructions / 64 + 2;
+	return device->dispatcher->totals->instructions / 64 + 2;
 }
 
 static struct tw_error *run_pipe_control(struct tw_gpu_device *device, const uint32_t *command)

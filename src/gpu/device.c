@@ -6,15 +6,6 @@
 #define SUBMIT 0x550
 #define STATUS_IDLE 0x100
 
-struct tw_error *tw_gpu_model_find(const char *name, const struct tw_gpu_model **out)
-{
-	static const struct tw_gpu_model models[] = { { "tgllp", 1u << 24 } };
-	for (*out = models; *out < models + TW_COUNT(models); ++*out)
-		if (!name || !strcasecmp(name, (*out)->name))
-			return NULL;
-	return tw_error_new(TW_ERR_USAGE, "there is no device '%s'; the emulator has tgllp", name);
-}
-
 uint32_t tw_gpu_device_get(const struct tw_gpu_device *device, uint32_t offset)
 {
 	uint32_t number = tw_map_get(&device->register_numbers, offset, 0);
@@ -40,10 +31,6 @@ struct tw_error *tw_gpu_device_set(struct tw_gpu_device *device, uint32_t offset
 
 void tw_gpu_device_deinit(struct tw_gpu_device *device)
 {
-	TW_EACH (kernel, &device->kernels)
-		tw_gpu_kernel_close(*kernel);
-	free(device->kernels.items);
-	tw_map_deinit(&device->kernel_numbers);
 	free(device->register_values.items);
 	tw_map_deinit(&device->register_numbers);
 	tw_gpu_memory_deinit(&device->memory);

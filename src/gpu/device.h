@@ -2,18 +2,8 @@
 #ifndef TW_GPU_DEVICE_H
 #define TW_GPU_DEVICE_H
 
-#include "gpu/kernel.h"
-#include <tracewalk/gpu.h>
-
-struct tw_gpu_model {
-	// Also the driver's name for it.
-	const char *name;
-	// The disassembler's number for its instruction set.
-	uint32_t platform;
-};
-
-// NULL gives the default.
-struct tw_error *tw_gpu_model_find(const char *name, const struct tw_gpu_model **out);
+#include "gpu/dispatcher.h"
+#include "gpu/names.h"
 
 // What the commands so far have set up for the next launch.
 struct tw_gpu_pipeline {
@@ -24,16 +14,13 @@ struct tw_gpu_pipeline {
 // Zeroed but for the first three fields, it is a device just switched on.
 struct tw_gpu_device {
 	const struct tw_gpu_model *model;
-	struct tw_gpu_limits limits;
-	struct tw_gpu_result *totals;
+	struct tw_gpu_dispatcher *dispatcher;
+	struct tw_gpu_names *names;
 	struct tw_gpu_memory memory;
 	// A register's offset gives its number in `register_values`, from 1.
 	struct tw_map register_numbers;
 	TW_VEC(uint32_t) register_values;
 	struct tw_gpu_pipeline pipeline;
-	// By the hash of their code.
-	struct tw_map kernel_numbers;
-	TW_VEC(struct tw_gpu_kernel *) kernels;
 };
 
 uint32_t tw_gpu_device_get(const struct tw_gpu_device *device, uint32_t offset);

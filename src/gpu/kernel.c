@@ -1,7 +1,5 @@
 #include "gpu/kernel.h"
 
-TW_DEFINE_AUTO(tw_gpu_kernel);
-
 // Only reaching it is an error, so that the rest of the kernel can run.
 static const struct tw_gpu_op *run_unknown(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
@@ -24,11 +22,11 @@ struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, uint64_
 								     : NULL;
 }
 
-struct tw_error *tw_gpu_kernel_open(uint32_t platform, struct tw_bytes code,
-				    struct tw_gpu_kernel **out)
+static struct tw_error *decode(struct tw_gpu_kernel *kernel, uint32_t platform,
+			       struct tw_bytes code)
 {
-	TW_AUTO(tw_gpu_kernel) struct tw_gpu_kernel *kernel = calloc(1, sizeof *kernel);
-	TW_NEED(kernel);
+	kernel->bytes.size = code.size;
+	TW_NEED(kernel->bytes.data = tw_arena_copy(&kernel->code.arena, code.data, code.size));
 	TW_TRY(tw_gen_decode(platform, code, &kernel->code));
 	size_t count = kernel->code.insns.count;
 	TW_NEED(kernel->ops = calloc(count + 1, sizeof *kernel->ops));
@@ -43,15 +41,33 @@ struct tw_error *tw_gpu_kernel_open(uint32_t platform, struct tw_bytes code,
 	}
 	kernel->ops[count].run = run_off_end;
 	kernel->ops[count].insn = (struct tw_gen_insn){ "illegal", .offset = code.size };
-	*out = TW_TAKE(kernel);
 	return NULL;
 }
 
-void tw_gpu_kernel_close(struct tw_gpu_kernel *kernel)
+struct tw_error *tw_gpu_kernels_get(struct tw_gpu_kernels *kernels, uint32_t platform,
+				    struct tw_bytes code, struct tw_gpu_kernel **out)
 {
-	if (!kernel)
-		return;
-	tw_gen_code_deinit(&kernel->code);
-	free(kernel->ops);
-	free(kernel);
+	uint64_t hash = tw_hash(platform, code.data, code.size);
+	uint32_t number = tw_map_get(&kernels->numbers, hash, (uint32_t)code.size);
+	if (number) {
+		*out = kernels->all.items[number - 1];
+		return NULL;
+	}
+	TW_NEED(TW_RESERVE(&kernels->all, 1));
+	TW_NEED(*out = calloc(1, sizeof **out));
+	kernels->all.items[kernels->all.count++] = *out;
+	TW_TRY(decode(*out, platform, code));
+	return tw_map_set(&kernels->numbers, hash, (uint32_t)code.size,
+			  (uint32_t)kernels->all.count);
+}
+
+void tw_gpu_kernels_deinit(struct tw_gpu_kernels *kernels)
+{
+	TW_EACH (kernel, &kernels->all) {
+		tw_gen_code_deinit(&(*kernel)->code);
+		free((*kernel)->ops);
+		free(*kernel);
+	}
+	free(kernels->all.items);
+	tw_map_deinit(&kernels->numbers);
 }

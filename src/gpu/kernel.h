@@ -17,12 +17,22 @@ struct tw_gpu_quick_source {
 	uint32_t constant, kept, flipped, added;
 };
 
+// Which part of an operation's union is filled in.
+enum tw_gpu_kind {
+	TW_GPU_OTHER,
+	TW_GPU_CALCULATES,
+	TW_GPU_SENDS,
+};
+
 struct tw_gpu_op {
 	tw_gpu_handler *run;
+	// What tools know of it, while a launch has them.
+	struct tw_tool_insn *watched;
 	// A bit for each of its lanes.
 	uint32_t all_lanes;
 	// Whether waiting channels may run again here.
 	bool is_join;
+	uint8_t kind;
 	struct tw_gen_insn insn;
 	union {
 		struct {
@@ -54,14 +64,22 @@ struct tw_gpu_op {
 };
 
 struct tw_gpu_kernel {
+	struct tw_bytes bytes;
 	struct tw_gen_code code;
 	// One for each instruction, and one more that fails.
 	struct tw_gpu_op *ops;
 };
 
-struct tw_error *tw_gpu_kernel_open(uint32_t platform, struct tw_bytes code,
-				    struct tw_gpu_kernel **out);
-void tw_gpu_kernel_close(struct tw_gpu_kernel *kernel);
+// Each kernel is decoded once. A zeroed set is empty.
+struct tw_gpu_kernels {
+	// By the hash of their code.
+	struct tw_map numbers;
+	TW_VEC(struct tw_gpu_kernel *) all;
+};
+
+struct tw_error *tw_gpu_kernels_get(struct tw_gpu_kernels *kernels, uint32_t platform,
+				    struct tw_bytes code, struct tw_gpu_kernel **out);
+void tw_gpu_kernels_deinit(struct tw_gpu_kernels *kernels);
 
 // NULL if no instruction starts at that offset.
 struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, uint64_t offset);

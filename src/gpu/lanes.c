@@ -106,7 +106,7 @@ REGION_LOADER(UB)
 REGION_LOADER(B)
 REGION_LOADER(HF)
 
-static bool find_place(const struct tw_gpu_thread *thread, const struct tw_gpu_access *access,
+bool tw_gpu_find_place(const struct tw_gpu_thread *thread, const struct tw_gpu_access *access,
 		       unsigned lane, unsigned *place)
 {
 	const struct tw_gen_operand *operand = &access->operand;
@@ -124,7 +124,7 @@ LOADER(load_indirect)
 	spread(0, access->lanes, room);
 	for (; mask; mask &= mask - 1) {
 		unsigned lane = (unsigned)__builtin_ctz(mask), place;
-		if (!find_place(thread, access, lane, &place))
+		if (!tw_gpu_find_place(thread, access, lane, &place))
 			return NULL;
 		room[lane].bits = widen(tw_gpu_word(thread, place), access->operand.type);
 	}
@@ -179,7 +179,7 @@ bool tw_gpu_store(struct tw_gpu_thread *thread, const struct tw_gpu_access *acce
 	     mask &= mask - 1) {
 		unsigned lane = (unsigned)__builtin_ctz(mask), place;
 		uint32_t bits = type == TW_GEN_HF ? to_half(values[lane].real) : values[lane].bits;
-		if (!find_place(thread, access, lane, &place))
+		if (!tw_gpu_find_place(thread, access, lane, &place))
 			return false;
 		if (size == 4)
 			memcpy(thread->registers + place, &bits, 4);

@@ -41,7 +41,9 @@ struct tw_gpu_access {
 // False if the operand leaves the registers.
 bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand operand,
 			unsigned lanes);
-// False as for a loader.
+// These two are false as a loader is NULL. The first gives a lane's first byte.
+bool tw_gpu_find_place(const struct tw_gpu_thread *thread, const struct tw_gpu_access *access,
+		       unsigned lane, unsigned *place);
 bool tw_gpu_store(struct tw_gpu_thread *thread, const struct tw_gpu_access *access, uint32_t mask,
 		  const tw_gpu_lane *values);
 

@@ -3,18 +3,33 @@
 #define TW_GPU_LAUNCH_H
 
 #include "gpu/memory.h"
+#include "gpu/model.h"
 
-// What ends a launch early.
-struct tw_gpu_limits {
+#define TW_GPU_MAX_THREADS 64
+
+struct tw_gpu_thread;
+
+// How launches are run, and what ends one early.
+struct tw_gpu_settings {
 	// 0 for no limit.
 	uint64_t max_instructions;
-	// Asked now and then. If it says so, the launch fails with TW_ERR_CANCELLED.
-	bool (*is_abandoned)(const void *context);
-	const void *context;
+	// 0 for one to a processor.
+	unsigned jobs;
+	// Asked now and then, if set. If it says so, the launch fails with TW_ERR_CANCELLED.
+	bool (*is_abandoned)(void *context);
+	void *context;
+	// If set, it stands in for tw_gpu_thread_run().
+	uint64_t (*run_turn)(struct tw_gpu_thread *thread, uint64_t limit);
 };
 
 // Addresses are the process's.
 struct tw_gpu_launch {
+	uint64_t number;
+	const char *name;
+	const struct tw_gpu_model *model;
+	struct tw_gpu_kernel *kernel;
+	// The instruction pointer at the kernel's start.
+	uint32_t start;
 	uint32_t first_group[3], end_group[3];
 	// For each group: its threads, their width, and the lanes of the last that have work.
 	uint32_t threads, lanes, last_mask;
@@ -30,14 +45,15 @@ struct tw_gpu_launch {
 	uint32_t scratch, scratch_order;
 	// The first value of cr0.0.
 	uint32_t float_mode;
-	struct tw_gpu_limits limits;
 };
 
-struct tw_gpu_kernel;
+// Fails if no hardware could run it. Groups are numbered from 0, with x the quickest to change.
+struct tw_error *tw_gpu_launch_check(const struct tw_gpu_launch *launch, uint64_t *first_group,
+				     uint64_t *end_group);
 
-// Adds to `instructions` those that it executed, even if it fails.
+// Gives the `instructions` that it executed, even if it fails.
 struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,
-				   const struct tw_gpu_kernel *kernel, struct tw_gpu_memory *memory,
-				   uint64_t *instructions);
+				   const struct tw_gpu_settings *settings,
+				   struct tw_gpu_memory *memory, uint64_t *instructions);
 
 #endif

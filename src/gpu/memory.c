@@ -41,6 +41,8 @@ static bool translate(const struct tw_gpu_memory *memory, enum tw_gpu_space spac
 		*frame = space == TW_GPU_PHYSICAL ? page : entry >> 2;
 		return space == TW_GPU_PHYSICAL || (entry & PRESENT);
 	}
+	if (memory->is_flat)
+		return existing_page(memory, *frame = page);
 	*frame = memory->root / TW_PAGE_BYTES;
 	for (int shift = 27; shift >= 0; shift -= 9) {
 		const uint8_t *table = existing_page(memory, *frame);
@@ -52,20 +54,57 @@ static bool translate(const struct tw_gpu_memory *memory, enum tw_gpu_space spac
 	return true;
 }
 
-// Gives the bytes at the address, and cuts `size` to what their page holds.
-static struct tw_error *locate(struct tw_gpu_memory *memory, enum tw_gpu_space space,
-			       uint64_t address, size_t *size, uint8_t **out)
+static struct tw_error *refuse(uint64_t address)
+{
+	return tw_error_new(TW_ERR_FORMAT, "no memory is mapped at %#" PRIx64, address);
+}
+
+struct tw_error *tw_gpu_memory_add(struct tw_gpu_memory *memory, uint64_t address,
+				   const uint8_t page[TW_PAGE_BYTES])
+{
+	uint8_t *bytes;
+	TW_TRY(touch_page(memory, address / TW_PAGE_BYTES, &bytes));
+	memcpy(bytes, page, TW_PAGE_BYTES);
+	return NULL;
+}
+
+struct tw_error *tw_gpu_locate(struct tw_gpu_memory *memory, uint64_t address, size_t size,
+			       bool writes, uint8_t **out)
 {
 	uint64_t page = address / TW_PAGE_BYTES, frame;
-	*size = TW_MIN(*size, TW_PAGE_BYTES - address % TW_PAGE_BYTES);
-	if (space == TW_GPU_PROCESS && (*out = tw_gpu_recent(memory, address, *size)))
+	struct tw_gpu_recent_page *recent = &memory->recent[page % TW_GPU_RECENT_PAGES];
+	if ((*out = tw_gpu_recent(memory, address, size, writes)))
 		return NULL;
-	if (!translate(memory, space, page, &frame))
-		return tw_error_new(TW_ERR_FORMAT, "no memory is mapped at %#" PRIx64, address);
-	TW_TRY(touch_page(memory, frame, out));
+	if (memory->find_page) {
+		TW_TRY(memory->find_page(memory, page, writes, recent));
+	} else if (translate(memory, TW_GPU_PROCESS, page, &frame)) {
+		TW_TRY(touch_page(memory, frame, out));
+		*recent = (struct tw_gpu_recent_page){ page + 1, *out, NULL };
+		if (memory->on_touch)
+			memory->on_touch(memory->touch_context, page * TW_PAGE_BYTES, *out);
+	} else {
+		return refuse(address);
+	}
+	*out = tw_gpu_recent(memory, address, size, writes);
+	return NULL;
+}
+
+// Gives the bytes at the address, and cuts `size` to what their page holds. Gives NULL for a page
+// of zeros that is to stay so. `written` is NULL for a read.
+static struct tw_error *find_part(struct tw_gpu_memory *memory, enum tw_gpu_space space,
+				  uint64_t address, const uint8_t *written, size_t *size,
+				  uint8_t **out)
+{
+	static const uint8_t zeros[TW_PAGE_BYTES];
+	uint64_t frame;
+	*size = TW_MIN(*size, TW_PAGE_BYTES - address % TW_PAGE_BYTES);
 	if (space == TW_GPU_PROCESS)
-		memory->recent[page % TW_GPU_RECENT_PAGES] =
-			(struct tw_gpu_recent_page){ page + 1, *out };
+		return tw_gpu_locate(memory, address, *size, written, out);
+	if (!translate(memory, space, address / TW_PAGE_BYTES, &frame))
+		return refuse(address);
+	if (!existing_page(memory, frame) && (!written || !memcmp(written, zeros, *size)))
+		return NULL;
+	TW_TRY(touch_page(memory, frame, out));
 	*out += address % TW_PAGE_BYTES;
 	return NULL;
 }
@@ -75,9 +114,11 @@ struct tw_error *tw_gpu_read(struct tw_gpu_memory *memory, enum tw_gpu_space spa
 {
 	for (size_t done = 0, part; (part = size - done); done += part) {
 		uint8_t *found = NULL;
-		TW_TRY(locate(memory, space, address + done, &part, &found));
-		TW_NEED(found);
-		memcpy((uint8_t *)bytes + done, found, part);
+		TW_TRY(find_part(memory, space, address + done, NULL, &part, &found));
+		if (found)
+			memcpy((uint8_t *)bytes + done, found, part);
+		else
+			memset((uint8_t *)bytes + done, 0, part);
 	}
 	return NULL;
 }
@@ -86,10 +127,11 @@ struct tw_error *tw_gpu_write(struct tw_gpu_memory *memory, enum tw_gpu_space sp
 			      uint64_t address, const void *bytes, size_t size)
 {
 	for (size_t done = 0, part; (part = size - done); done += part) {
+		const uint8_t *written = (const uint8_t *)bytes + done;
 		uint8_t *found = NULL;
-		TW_TRY(locate(memory, space, address + done, &part, &found));
-		TW_NEED(found);
-		memcpy(found, (const uint8_t *)bytes + done, part);
+		TW_TRY(find_part(memory, space, address + done, written, &part, &found));
+		if (found)
+			memcpy(found, written, part);
 	}
 	return NULL;
 }

@@ -67,6 +67,11 @@ struct tw_gpu_message {
 	uint32_t scratch_offset;
 };
 
+static inline bool tw_gpu_is_access(const struct tw_gpu_message *message)
+{
+	return message->request >= TW_GPU_SCATTERED && message->request <= TW_GPU_BLOCK;
+}
+
 struct tw_gpu_message tw_gpu_message_decode(enum tw_gpu_unit unit, uint32_t descriptor);
 
 #endif

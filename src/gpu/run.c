@@ -1,6 +1,7 @@
 // Runs a program, and serves its driver. Each connection has a device of its own.
 #include "base/file.h"
 #include "base/loopback.h"
+#include "base/plugins.h"
 #include "base/spawn.h"
 #include "gpu/tbx.h"
 
@@ -22,9 +23,9 @@ struct connection {
 };
 
 struct server {
-	struct tw_gpu_options options;
+	struct tw_gpu_dispatcher dispatcher;
 	const struct tw_gpu_model *model;
-	struct tw_gpu_result *result;
+	struct tw_gpu_names names;
 	pid_t program;
 	// The first is the listener, which has no connection.
 	struct pollfd sockets[1 + MAX_CONNECTIONS];
@@ -50,8 +51,20 @@ static void deinit_server(struct server *server)
 {
 	while (server->count)
 		drop(server, server->count - 1);
+	tw_gpu_dispatcher_deinit(&server->dispatcher);
+	tw_gpu_names_deinit(&server->names);
 	free(server->environment.items);
 	tw_arena_deinit(&server->arena);
+}
+
+// Ours tells the names of kernels. Without it they have none.
+static char *list_layers(struct tw_arena *arena)
+{
+	char ours[PATH_MAX];
+	const char *given = getenv("OPENCL_LAYERS");
+	bool has_ours = tw_plugin_path("opencl_layer.so", ours), has_given = given && *given;
+	return tw_arena_format(arena, "OPENCL_LAYERS=%s%s%s", has_ours ? ours : "",
+			       has_ours && has_given ? ":" : "", has_given ? given : "");
 }
 
 static struct tw_error *make_environment(struct server *server, uint16_t port)
@@ -64,6 +77,7 @@ static struct tw_error *make_environment(struct server *server, uint16_t port)
 		"TbxServer=127.0.0.1",
 		tw_arena_format(&server->arena, "TbxPort=%u", port),
 		tw_arena_format(&server->arena, "ProductFamilyOverride=%s", server->model->name),
+		list_layers(&server->arena),
 	};
 	for (size_t i = 0; i < TW_COUNT(settings); i++) {
 		TW_NEED(settings[i]);
@@ -80,10 +94,13 @@ static struct tw_error *make_environment(struct server *server, uint16_t port)
 }
 
 // Leaves the program to be waited for.
-static bool has_ended(const void *context)
+static bool has_ended(void *context)
 {
 	const struct server *server = context;
+	const struct tw_gpu_options *options = &server->dispatcher.options;
 	siginfo_t info = { 0 };
+	if (options->should_stop && options->should_stop(options->context))
+		kill(server->program, SIGKILL);
 	return waitid(P_PID, (id_t)server->program, &info, WEXITED | WNOHANG | WNOWAIT) ||
 	       info.si_pid;
 }
@@ -100,9 +117,8 @@ static struct tw_error *admit(struct server *server)
 	struct connection *connection = calloc(1, sizeof *connection);
 	TW_NEED(connection);
 	connection->device.model = server->model;
-	connection->device.limits =
-		(struct tw_gpu_limits){ server->options.max_instructions, has_ended, server };
-	connection->device.totals = server->result;
+	connection->device.dispatcher = &server->dispatcher;
+	connection->device.names = &server->names;
 	server->connections[server->count] = connection;
 	server->sockets[server->count++] = (struct pollfd){ socket, POLLIN, 0 };
 	socket = -1;
@@ -148,20 +164,23 @@ struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *opt
 			    struct tw_gpu_result *out)
 {
 	TW_CLEANUP(deinit_server)
-	struct server server = { .result = out, .sockets = { { -1, POLLIN, 0 } }, .count = 1 };
+	struct server server = { .sockets = { { -1, POLLIN, 0 } }, .count = 1 };
 	struct tw_spawn spawn;
 	uint16_t port;
-	*out = (struct tw_gpu_result){ 0 };
-	TW_TRY(tw_options_copy(options, &server.options, sizeof server.options));
-	TW_TRY(tw_gpu_model_find(server.options.device, &server.model));
+	TW_TRY(tw_gpu_dispatcher_init(&server.dispatcher, options, out));
+	server.dispatcher.settings.is_abandoned = has_ended;
+	server.dispatcher.settings.context = &server;
+	options = &server.dispatcher.options;
+	TW_TRY(tw_gpu_model_find(options->device, &server.model));
 	if (!tw_is_file(DRIVER))
 		return tw_error_new(TW_ERR_UNSUPPORTED,
 				    "Intel's OpenCL driver is not listed in " DRIVER
 				    "; install the package intel-opencl-icd");
-	TW_TRY(tw_gen_require());
 	TW_TRY(tw_loopback_listen(&server.sockets[0].fd, &port));
 	TW_TRY(make_environment(&server, port));
 	TW_TRY(tw_spawn_begin(&spawn, argv, server.environment.items, true));
+	if (options->started)
+		options->started(options->context, spawn.pid);
 	tw_spawn_release(&spawn);
 	struct tw_error *error = tw_spawn_check(&spawn);
 	close(spawn.channel);
@@ -173,5 +192,5 @@ struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *opt
 	int status = 0;
 	TEMP_FAILURE_RETRY(waitpid(spawn.pid, &status, 0));
 	out->status = tw_exit_status(status);
-	return error;
+	return tw_gpu_dispatcher_finish(&server.dispatcher, error);
 }

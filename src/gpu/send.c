@@ -1,13 +1,11 @@
 // Messages take effect at once, in the order of their lanes.
-#include "gpu/kernel.h"
+#include "gpu/send.h"
 
 #include <math.h>
 
 #define REGISTER TW_GEN_REGISTER_BYTES
 #define SURFACE_IS_BUFFER 4
 #define SURFACE_IS_NULL 7
-// More than the longest payload and reply that a descriptor can ask for.
-#define ROOM_REGISTERS 48
 
 enum {
 	REPLY,
@@ -59,9 +57,7 @@ static struct tw_error *find_space(struct exchange *exchange)
 	if (message->address_bytes == 8)
 		return NULL;
 	if (message->surface == TW_GPU_STATELESS) {
-		exchange->base =
-			group->launch->general_base +
-			(message->has_header ? tw_load(exchange->payload + 20, 4) & ~1023u : 0);
+		exchange->base = tw_gpu_stateless_base(group->launch, message, exchange->payload);
 	} else if (message->surface == TW_GPU_SHARED) {
 		exchange->is_shared = true;
 		exchange->size = group->launch->shared_bytes;
@@ -78,14 +74,15 @@ static struct tw_error *find_space(struct exchange *exchange)
 
 // The `size` bytes at an offset, or NULL unless they are in bounds and at hand in one piece.
 // The compiler tags pointers to shared memory in their upper bits.
-static inline uint8_t *reach(const struct exchange *exchange, uint64_t offset, size_t size)
+static inline uint8_t *reach(const struct exchange *exchange, uint64_t offset, size_t size,
+			     bool writes)
 {
 	offset = exchange->is_shared ? (uint16_t)offset : offset;
 	if (offset >= exchange->size || exchange->size - offset < size)
 		return NULL;
-	return exchange->is_shared
-		       ? exchange->group->shared + offset
-		       : tw_gpu_recent(exchange->group->memory, exchange->base + offset, size);
+	return exchange->is_shared ? exchange->group->shared + offset
+				   : tw_gpu_recent(exchange->group->memory, exchange->base + offset,
+						   size, writes);
 }
 
 // Moves at most eight bytes.
@@ -93,7 +90,7 @@ static inline struct tw_error *move(const struct exchange *exchange, uint64_t of
 				    size_t size, bool writes)
 {
 	struct tw_gpu_memory *memory = exchange->group->memory;
-	uint8_t *found = reach(exchange, offset, size);
+	uint8_t *found = reach(exchange, offset, size, writes);
 	if (found && size == 4)
 		memcpy(writes ? found : bytes, writes ? bytes : found, 4);
 	else if (found)
@@ -110,12 +107,9 @@ static inline struct tw_error *move(const struct exchange *exchange, uint64_t of
 static struct tw_error *move_block(const struct exchange *exchange)
 {
 	const struct tw_gpu_message *message = &exchange->message;
-	uint8_t *data = (message->writes ? exchange->payload + REGISTER : exchange->reply) +
-			message->register_offset;
-	uint64_t offset = message->is_scratch ? message->scratch_offset
-			  : message->address_bytes == 8
-				  ? tw_load(exchange->payload, 8)
-				  : tw_load(exchange->payload + 8, 4) * message->scale;
+	uint8_t *data = message->writes ? exchange->payload + tw_gpu_data_place(message)
+					: exchange->reply + message->register_offset;
+	uint64_t offset = tw_gpu_block_offset(message, exchange->payload);
 	for (unsigned i = 0; i < message->bytes; i += 4)
 		TW_TRY(move(exchange, offset + i, data + i, 4, message->writes));
 	return NULL;
@@ -183,7 +177,7 @@ static bool move_in_step(const struct exchange *exchange, const uint8_t *address
 	if (!is_row &&
 	    (unequal || writes || exchange->message.elements != tw_low_bits((unsigned)count)))
 		return false;
-	uint8_t *found = reach(exchange, first, 4 * (is_row ? LANES : count));
+	uint8_t *found = reach(exchange, first, 4 * (is_row ? LANES : count), writes);
 	if (found && is_row)
 		memcpy(writes ? found : data, writes ? data : found, LANES * sizeof first);
 	for (size_t element = 0; found && !is_row && element < count; element++) {
@@ -198,7 +192,7 @@ static struct tw_error *move_lanes(const struct exchange *exchange, uint32_t mas
 {
 	const struct tw_gpu_message *message = &exchange->message;
 	uint8_t *addresses = exchange->payload + (message->has_header ? REGISTER : 0);
-	uint8_t *data = addresses + (size_t)message->lanes * message->address_bytes;
+	uint8_t *data = exchange->payload + tw_gpu_data_place(message);
 	size_t slot = TW_MAX(message->bytes, 4u);
 	mask &= tw_low_bits(message->lanes);
 	if (mask == UINT16_MAX && message->request == TW_GPU_SCATTERED && message->bytes == 4 &&
@@ -207,9 +201,7 @@ static struct tw_error *move_lanes(const struct exchange *exchange, uint32_t mas
 		return NULL;
 	for (; mask; mask &= mask - 1) {
 		size_t lane = (size_t)__builtin_ctz(mask);
-		uint64_t offset = message->address_bytes == 8
-					  ? tw_load(addresses + 8 * lane, 8)
-					  : tw_load(addresses + 4 * lane, 4) * message->scale;
+		uint64_t offset = tw_gpu_lane_offset(message, addresses, lane);
 		if (message->request == TW_GPU_ATOMIC) {
 			TW_TRY(run_atomic(exchange, offset, data, lane));
 			continue;
@@ -233,27 +225,38 @@ static uint32_t descriptor_of(const struct tw_gpu_thread *thread,
 					      : (uint32_t)operand->value;
 }
 
-// The payload is copied, since the reply may overwrite it.
-static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
-				      struct tw_gpu_message message, uint32_t mask)
+struct tw_gpu_message tw_gpu_message_now(const struct tw_gpu_thread *thread,
+					 const struct tw_gpu_op *op)
+{
+	const struct tw_gen_operand *descriptor = &op->insn.operands[DESCRIPTOR];
+	return descriptor->form == TW_GEN_IMMEDIATE
+		       ? op->send.message
+		       : tw_gpu_message_decode(op->send.unit, descriptor_of(thread, descriptor));
+}
+
+static bool has_reply(const struct tw_gpu_op *op, const struct tw_gpu_message *message)
+{
+	return message->reply_registers && op->insn.operands[REPLY].form == TW_GEN_DIRECT;
+}
+
+struct tw_error *tw_gpu_gather(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+			       const struct tw_gpu_message *message, uint8_t *payload)
 {
 	const struct tw_gen_operand *operands = op->insn.operands;
-	_Alignas(REGISTER) uint8_t payload[ROOM_REGISTERS * REGISTER],
-		unwanted[ROOM_REGISTERS * REGISTER];
-	size_t first = (size_t)message.sent_registers * REGISTER;
+	size_t first = (size_t)message->sent_registers * REGISTER;
 	size_t second =
 		(size_t)(descriptor_of(thread, &operands[EXTRA_DESCRIPTOR]) >> 6 & 31) * REGISTER;
-	size_t data =
-		message.request == TW_GPU_BLOCK
-			? (size_t)message.register_offset + message.bytes
-			: (size_t)message.lanes * TW_MAX(message.bytes, 4u) * message.element_count;
-	bool has_reply = message.reply_registers && operands[REPLY].form == TW_GEN_DIRECT;
+	size_t data = message->request == TW_GPU_BLOCK
+			      ? (size_t)message->register_offset + message->bytes
+			      : (size_t)message->lanes * TW_MAX(message->bytes, 4u) *
+					message->element_count;
 	if (operands[FIRST_PART].place + first > TW_GEN_ACCUMULATOR ||
 	    operands[SECOND_PART].place + second > TW_GEN_ACCUMULATOR ||
-	    (has_reply && operands[REPLY].place + data > TW_GEN_ACCUMULATOR))
+	    (has_reply(op, message) && operands[REPLY].place + data > TW_GEN_ACCUMULATOR))
 		return tw_error_new(TW_ERR_FORMAT, "the message does not fit in the registers");
-	size_t needed = (message.has_header ? REGISTER : 0) +
-			(size_t)message.lanes * message.address_bytes + (message.writes ? data : 0);
+	size_t needed = (message->has_header ? REGISTER : 0) +
+			(size_t)message->lanes * message->address_bytes +
+			(message->writes ? data : 0);
 	if (first + second < needed)
 		return tw_error_new(TW_ERR_FORMAT, "the message is too short for what it asks");
 	memset(payload, 0, 3 * REGISTER);
@@ -262,9 +265,20 @@ static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct
 		       thread->registers + (i < first ? operands[FIRST_PART].place + i
 						      : operands[SECOND_PART].place + i - first),
 		       REGISTER);
+	return NULL;
+}
+
+// The payload is copied, since the reply may overwrite it.
+static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+				      struct tw_gpu_message message, uint32_t mask)
+{
+	_Alignas(REGISTER) uint8_t payload[TW_GPU_PAYLOAD_BYTES], unwanted[TW_GPU_PAYLOAD_BYTES];
+	TW_TRY(tw_gpu_gather(thread, op, &message, payload));
 	struct exchange exchange = { thread->group, message, .payload = payload,
-				     .reply = has_reply ? thread->registers + operands[REPLY].place
-							: unwanted };
+				     .reply = has_reply(op, &message)
+						      ? thread->registers +
+								op->insn.operands[REPLY].place
+						      : unwanted };
 	TW_TRY(find_space(&exchange));
 	return message.request == TW_GPU_BLOCK ? move_block(&exchange)
 					       : move_lanes(&exchange, mask);
@@ -272,11 +286,7 @@ static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct
 
 static const struct tw_gpu_op *run_send(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
-	const struct tw_gen_operand *descriptor = &op->insn.operands[DESCRIPTOR];
-	struct tw_gpu_message message =
-		descriptor->form == TW_GEN_IMMEDIATE
-			? op->send.message
-			: tw_gpu_message_decode(op->send.unit, descriptor_of(thread, descriptor));
+	struct tw_gpu_message message = tw_gpu_message_now(thread, op);
 	struct tw_gpu_group *group = thread->group;
 	struct tw_error *error = NULL;
 	uint32_t mask = tw_gpu_enabled(thread, op);
@@ -285,7 +295,7 @@ static const struct tw_gpu_op *run_send(struct tw_gpu_thread *thread, const stru
 	if (message.request == TW_GPU_UNKNOWN ||
 	    (message.request == TW_GPU_END && !op->insn.ends_thread)) {
 		error = refuse();
-	} else if (message.request <= TW_GPU_BLOCK) {
+	} else if (tw_gpu_is_access(&message)) {
 		error = access_memory(thread, op, message, mask);
 	} else if (message.request == TW_GPU_BARRIER) {
 		thread->barriers++;
@@ -310,8 +320,11 @@ void tw_gpu_prepare_send(struct tw_gpu_op *op)
 		if (strcmp(op->insn.mnemonic, rows[i].mnemonic) != 0 || op->insn.operand_count != 5)
 			continue;
 		op->run = run_send;
+		op->kind = TW_GPU_SENDS;
 		op->send.unit = rows[i].unit;
-		op->send.message = tw_gpu_message_decode(
-			rows[i].unit, (uint32_t)op->insn.operands[DESCRIPTOR].value);
+		op->send.message = (struct tw_gpu_message){ 0 };
+		if (op->insn.operands[DESCRIPTOR].form == TW_GEN_IMMEDIATE)
+			op->send.message = tw_gpu_message_decode(
+				rows[i].unit, (uint32_t)op->insn.operands[DESCRIPTOR].value);
 	}
 }

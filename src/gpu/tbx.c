@@ -2,6 +2,8 @@
 // of a memory write or of a read's answer follow the body, and are not counted in that size.
 #include "gpu/tbx.h"
 
+#include "gpu/name_message.h"
+
 enum message {
 	REGISTER_ACCESS = 0,
 	REGISTER_ANSWER = 1,
@@ -10,6 +12,7 @@ enum message {
 	MEMORY_READ = 5,
 	MEMORY_ANSWER = 6,
 	CONTROL = 11,
+	KERNEL_NAME = TW_TBX_KERNEL_NAME,
 };
 
 #define MAX_BODY_BYTES 64
@@ -52,6 +55,9 @@ static struct tw_error *carry_out(struct tw_gpu_device *device, const struct req
 		TW_NEED(room);
 		answers->size += body[2];
 		return tw_gpu_read(&device->memory, TW_GPU_PHYSICAL, address, room, body[2]);
+	case KERNEL_NAME:
+		answer(answers, request, KERNEL_NAME, body, 0);
+		return tw_gpu_names_add(device->names, (struct tw_bytes){ request->data, body[2] });
 	case CONTROL:
 		return NULL;
 	default:
@@ -70,10 +76,11 @@ static struct tw_error *take_request(struct tw_reader *in, struct request *reque
 	const uint8_t *body = tw_reader_take(in, size);
 	if (body)
 		memcpy(request->body, body, TW_MIN(size, sizeof request->body));
-	bool has_data = request->type == MEMORY_WRITE || request->type == MEMORY_READ;
+	bool brings_data = request->type == MEMORY_WRITE || request->type == KERNEL_NAME;
+	bool has_data = brings_data || request->type == MEMORY_READ;
 	if (size > MAX_BODY_BYTES || (has_data && request->body[2] > MAX_DATA_BYTES))
 		return tw_error_new(TW_ERR_FORMAT, "the program sent something that is not TBX");
-	request->data = tw_reader_take(in, request->type == MEMORY_WRITE ? request->body[2] : 0);
+	request->data = tw_reader_take(in, brings_data ? request->body[2] : 0);
 	return NULL;
 }
 

@@ -109,7 +109,7 @@ static const struct tw_gpu_op *run_return(struct tw_gpu_thread *thread, const st
 	if (!leaving)
 		return op + 1;
 	const struct tw_gpu_op *caller =
-		tw_gpu_kernel_find(thread->group->kernel, tw_gpu_word(thread, place));
+		tw_gpu_kernel_find(thread->group->launch->kernel, tw_gpu_word(thread, place));
 	if (!caller)
 		return tw_gpu_fail(thread, tw_error_new(TW_ERR_FORMAT,
 							"the return address is no instruction; the "

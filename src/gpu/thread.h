@@ -19,8 +19,10 @@ struct tw_gpu_surface {
 
 struct tw_gpu_group {
 	const struct tw_gpu_launch *launch;
-	const struct tw_gpu_kernel *kernel;
 	struct tw_gpu_memory *memory;
+	uint64_t number;
+	uint32_t id[3];
+	struct tw_gpu_thread *threads;
 	struct tw_gpu_surface surfaces[TW_GPU_SURFACES];
 	uint8_t *shared;
 	// How many threads have signalled the barrier, and how often all of them have.

@@ -4,7 +4,6 @@
 
 #define DESCRIPTOR_WORDS 8
 
-// Nothing gives a kernel's size, but the compiler pads it with zeros, which are no instruction.
 static struct tw_error *read_code(struct tw_gpu_memory *memory, uint64_t address,
 				  struct tw_buffer *code)
 {
@@ -12,45 +11,31 @@ static struct tw_error *read_code(struct tw_gpu_memory *memory, uint64_t address
 		uint32_t words[4];
 		TW_TRY(tw_gpu_read(memory, TW_GPU_PROCESS, address + code->size, words,
 				   sizeof words));
-		if (!words[0])
-			return NULL;
+		if (tw_gen_is_padding(words[0]))
+			return code->size ? NULL
+					  : tw_error_new(TW_ERR_FORMAT,
+							 "there is no code at %#" PRIx64, address);
 		tw_buffer_add(code, words, tw_gen_insn_bytes(words[0]));
 		TW_TRY(tw_buffer_check(code));
 	}
 }
 
-static struct tw_error *find_kernel(struct tw_gpu_device *device, uint64_t address,
-				    struct tw_gpu_kernel **out)
-{
-	TW_AUTO_BUFFER struct tw_buffer code = { 0 };
-	TW_TRY(read_code(&device->memory, address, &code));
-	if (!code.size)
-		return tw_error_new(TW_ERR_FORMAT, "there is no code at %#" PRIx64, address);
-	uint64_t hash = tw_hash(0, code.data, code.size);
-	uint32_t number = tw_map_get(&device->kernel_numbers, hash, (uint32_t)code.size);
-	if (number) {
-		*out = device->kernels.items[number - 1];
-		return NULL;
-	}
-	TW_NEED(TW_RESERVE(&device->kernels, 1));
-	TW_TRY(tw_gpu_kernel_open(device->model->platform, tw_buffer_bytes(&code), out));
-	device->kernels.items[device->kernels.count++] = *out;
-	return tw_map_set(&device->kernel_numbers, hash, (uint32_t)code.size,
-			  (uint32_t)device->kernels.count);
-}
-
-static struct tw_error *walk(struct tw_gpu_device *device, const uint32_t *command)
+struct tw_error *tw_gpu_walk(struct tw_gpu_device *device, const uint32_t *command)
 {
 	const struct tw_gpu_pipeline *pipeline = &device->pipeline;
 	uint32_t descriptor[DESCRIPTOR_WORDS];
-	struct tw_gpu_kernel *kernel = NULL;
+	TW_AUTO_BUFFER struct tw_buffer code = { 0 };
 	TW_TRY(tw_gpu_read(&device->memory, TW_GPU_PROCESS,
 			   pipeline->dynamic_base + pipeline->descriptors +
 				   (command[1] & 63) * sizeof descriptor,
 			   descriptor, sizeof descriptor));
-	TW_TRY(find_kernel(device, pipeline->instruction_base + (descriptor[0] & ~63u), &kernel));
+	uint32_t start = descriptor[0] & ~63u;
+	TW_TRY(read_code(&device->memory, pipeline->instruction_base + start, &code));
 	unsigned shared_order = descriptor[6] >> 16 & 7;
 	struct tw_gpu_launch launch = {
+		.number = device->dispatcher->totals->launches + 1,
+		.model = device->model,
+		.start = start,
 		.first_group = { command[5], command[8], command[11] },
 		.end_group = { command[7], command[10], command[12] },
 		.threads = (command[4] & 63) + 1,
@@ -67,18 +52,8 @@ static struct tw_error *walk(struct tw_gpu_device *device, const uint32_t *comma
 		.scratch_order = pipeline->scratch & 15,
 		// Denormals are flushed until the kernel asks otherwise.
 		.float_mode = (descriptor[6] >> 22 & 3) << TW_GPU_ROUNDING_SHIFT,
-		.limits = device->limits,
 	};
-	uint64_t start = tw_now_ns();
-	struct tw_error *error =
-		tw_gpu_launch_run(&launch, kernel, &device->memory, &device->totals->instructions);
-	device->totals->running_ns += tw_now_ns() - start;
-	return error;
-}
-
-struct tw_error *tw_gpu_walk(struct tw_gpu_device *device, const uint32_t *command)
-{
-	char subject[32];
-	snprintf(subject, sizeof subject, "launch %" PRIu64, ++device->totals->launches);
-	return tw_error_about(subject, walk(device, command));
+	TW_TRY(tw_gpu_names_find(device->names, tw_buffer_bytes(&code), &launch.name));
+	return tw_gpu_dispatch(device->dispatcher, &launch, tw_buffer_bytes(&code), &device->memory,
+			       NULL);
 }

@@ -52,7 +52,7 @@ struct tw_gen_operand {
 	uint8_t form, type;
 	// Lane i is element i / width * vertical + i % width * horizontal.
 	uint8_t vertical, width, horizontal;
-	bool is_negated, is_absolute, is_inverted;
+	bool has_type, is_negated, is_absolute, is_inverted;
 	// The first byte; if indirect, that of the address register.
 	uint16_t place;
 	// An immediate, a branch's target, or what is added to an indirect address.
@@ -118,6 +118,12 @@ static inline bool tw_gen_is_modified(const struct tw_gen_operand *operand)
 static inline unsigned tw_gen_insn_bytes(uint32_t first_word)
 {
 	return first_word >> 29 & 1 ? 8 : 16;
+}
+
+// Nothing gives a kernel's size, but the compiler pads it with zeros, which are no instruction.
+static inline bool tw_gen_is_padding(uint32_t first_word)
+{
+	return !first_word;
 }
 
 // Fails, naming the package, if Intel's disassembler cannot be loaded.

@@ -130,7 +130,8 @@ static bool take_operand(const char **at, struct tw_gen_operand *operand)
 		if (skip(at, "<") && !take_region(at, operand))
 			return false;
 	}
-	int type = skip(at, ":") ? take_name(at, types, TW_COUNT(types)) : TW_GEN_UD;
+	operand->has_type = skip(at, ":");
+	int type = operand->has_type ? take_name(at, types, TW_COUNT(types)) : TW_GEN_UD;
 	if (type < 0)
 		return false;
 	operand->type = (uint8_t)type;

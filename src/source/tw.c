@@ -250,6 +250,11 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	};
 	recording->is_from_software = true;
 	TW_TRY(tw_container_read(&loader.container, recording->file.bytes));
+	TW_EACH (chunk, &loader.container.chunks)
+		if (chunk->kind == TW_CHUNK_LAUNCH)
+			return tw_error_new(
+				TW_ERR_UNSUPPORTED,
+				"it holds GPU launches; open it with `tracewalk gpu replay`");
 	TW_TRY(read_notes(&loader));
 	TW_TRY(tw_recording_seal(recording));
 	return add_streams(&loader);

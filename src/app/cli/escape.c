@@ -1,36 +1,8 @@
 #include "app/cli/escape.h"
 
+#include "base/utf8.h"
+
 #include <ctype.h>
-
-#define NOT_UTF8 UINT32_MAX
-
-// Reads one character, or one byte that starts none.
-static size_t read_character(const uint8_t *text, size_t size, uint32_t *out)
-{
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = *text < 0x80                    ? 1
-			: *text < 0xc0 || *text >= 0xf8 ? 0
-							: 2u + (*text >= 0xe0) + (*text >= 0xf0);
-	uint32_t code = length == 1 ? *text : *text & 0x7fu >> length;
-	*out = NOT_UTF8;
-	if (!length || length > size)
-		return 1;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 1;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
-		return 1;
-	*out = code;
-	return length;
-}
-
-static bool is_unsafe(uint32_t code)
-{
-	return code < ' ' || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069) || code == NOT_UTF8;
-}
 
 // Copies the printable ASCII that the text starts with, up to anything that JSON escapes.
 static void copy_plain(struct tw_buffer *out, const uint8_t **text, const uint8_t *end)
@@ -46,9 +18,8 @@ void escape_terminal(struct tw_buffer *out, const char *text, size_t size)
 	const uint8_t *at = (const uint8_t *)text, *end = at + size;
 	for (copy_plain(out, &at, end); at < end; copy_plain(out, &at, end)) {
 		uint32_t code;
-		for (size_t length = read_character(at, (size_t)(end - at), &code); length--;
-		     at++) {
-			if (is_unsafe(code) && code != '\t')
+		for (size_t length = tw_utf8_read(at, (size_t)(end - at), &code); length--; at++) {
+			if (tw_character_is_unsafe(code) && code != '\t')
 				tw_buffer_format(out, "\\x%02x", *at);
 			else
 				tw_buffer_add(out, at, 1);
@@ -64,11 +35,11 @@ void escape_json(struct tw_buffer *out, const char *text, size_t size)
 	const uint8_t *at = (const uint8_t *)text, *end = at + size;
 	for (copy_plain(out, &at, end); at < end; copy_plain(out, &at, end)) {
 		uint32_t code;
-		size_t length = read_character(at, (size_t)(end - at), &code);
+		size_t length = tw_utf8_read(at, (size_t)(end - at), &code);
 		if (code == '"' || code == '\\')
 			tw_buffer_format(out, "\\%c", *at);
-		else if (is_unsafe(code))
-			tw_buffer_format(out, "\\u%04" PRIx32, code == NOT_UTF8 ? 0xfffd : code);
+		else if (tw_character_is_unsafe(code))
+			tw_buffer_format(out, "\\u%04" PRIx32, code == TW_NOT_UTF8 ? 0xfffd : code);
 		else
 			tw_buffer_add(out, at, length);
 		at += length;

@@ -1,35 +1,240 @@
 #include "app/cli/command.h"
+#include "app/cli/escape.h"
+#include "app/cli/signals.h"
+#include "base/map.h"
+
+#include <signal.h>
+
+#define MOST_NAMES 20
+
+struct account {
+	const struct options *options;
+	// Whether each chosen launch gets a line.
+	bool lists;
+	uint64_t seen, chosen, differing;
+	// The first few kernels, for when none is chosen.
+	struct tw_map named;
+	struct tw_buffer names;
+};
+
+static volatile sig_atomic_t caught;
+
+static void deinit_account(struct account *account)
+{
+	tw_map_deinit(&account->named);
+	tw_buffer_deinit(&account->names);
+}
+
+static void print(struct tw_buffer *text)
+{
+	if (text->size)
+		fwrite(text->data, 1, text->size, stdout);
+}
+
+static void list_launch(const struct account *account, const struct tw_gpu_launch_info *launch)
+{
+	TW_AUTO_BUFFER struct tw_buffer line = { 0 };
+	char groups[40];
+	snprintf(groups, sizeof groups, "%" PRIu32 ",%" PRIu32 ",%" PRIu32, launch->groups[0],
+		 launch->groups[1], launch->groups[2]);
+	if (account->options->json) {
+		tw_buffer_text(&line, "{\"type\":\"launch\"");
+		json_number(&line, "launch", launch->number);
+		json_text(&line, "kernel", launch->kernel);
+		tw_buffer_format(&line, ",\"groups\":[%s]", groups);
+		json_number(&line, "threads", launch->threads);
+		json_number(&line, "lanes", launch->lanes);
+		json_number(&line, "instructions", launch->instructions);
+		tw_buffer_format(&line, ",\"differs\":%s}\n", launch->differs ? "true" : "false");
+	} else {
+		if (account->chosen == 1)
+			tw_buffer_text(
+				&line,
+				"launch          groups threads lanes   instructions  kernel\n");
+		tw_buffer_format(&line,
+				 "%6" PRIu64 " %15s %7" PRIu32 " %5" PRIu32 " %14" PRIu64 "  %s\n",
+				 launch->number, groups, launch->threads, launch->lanes,
+				 launch->instructions, launch->kernel);
+	}
+	print(&line);
+}
+
+static void note_launch(void *context, const struct tw_gpu_launch_info *launch)
+{
+	struct account *account = context;
+	account->seen++;
+	account->chosen += launch->is_chosen;
+	account->differing += launch->differs;
+	if (account->named.count < MOST_NAMES &&
+	    !tw_map_get_text(&account->named, launch->kernel) &&
+	    tw_succeeded(tw_map_set_text(&account->named, launch->kernel, 1)))
+		tw_buffer_format(&account->names, "%s%s (launch %" PRIu64 ")",
+				 account->names.size ? ", " : "; the kernels start with ",
+				 launch->kernel, launch->number);
+	if (launch->is_chosen && account->lists)
+		list_launch(account, launch);
+	if (launch->differs)
+		warn(account->options,
+		     "launch %" PRIu64 " did not end as it did when it was captured; another "
+		     "version of tracewalk or of the math library may have made it",
+		     launch->number);
+}
+
+static struct tw_gpu_options settings_of(struct options *options, struct account *account)
+{
+	size_t used = 0;
+	TW_EACH (tool, &options->tools) {
+		tool->words = tool->word_count ? options->knobs.items + used : NULL;
+		used += tool->word_count;
+	}
+	return (struct tw_gpu_options){
+		.size = sizeof(struct tw_gpu_options),
+		.device = options->device,
+		.max_instructions = options->max_instructions.value,
+		.jobs = options->jobs.value,
+		.tools = options->tools.items,
+		.tool_count = options->tools.count,
+		.output = options->output,
+		.kernels = options->kernels.items,
+		.kernel_count = options->kernels.count,
+		.launches = options->launches.items,
+		.launch_count = options->launches.count,
+		.on_launch = note_launch,
+		.context = account,
+	};
+}
+
+static struct tw_error *check_output(const struct options *options)
+{
+	const char *path = options->output;
+	if (path && (!strcmp(path, "-") || is_same_file(path, options->operands.items[0])))
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"-o %s would overwrite the input or the output; name a new file "
+			"for the capture",
+			path);
+	return NULL;
+}
+
+static void summarise(const struct account *account, const struct tw_gpu_result *result)
+{
+	const struct options *options = account->options;
+	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+	if (!account->chosen && (account->seen || options->output || options->tools.count))
+		warn(options, "%s%s%.*s",
+		     account->seen ? "--kernel and --launch choose no launch"
+				   : "the program launched no kernel",
+		     options->output ? ", so no file was written" : "", (int)account->names.size,
+		     account->names.size ? (const char *)account->names.data : "");
+	if (options->output && account->chosen)
+		tw_buffer_format(&text, "captured %" PRIu64 " launch%s in %s; ", account->chosen,
+				 account->chosen == 1 ? "" : "es", options->output);
+	tw_buffer_format(&text,
+			 "emulated %" PRIu64 " instructions of %" PRIu64 " launch%s in %.4f s",
+			 result->instructions, result->launches, result->launches == 1 ? "" : "es",
+			 (double)result->running_ns / 1e9);
+	tw_buffer_string(&text, "");
+	if (!options->quiet && !text.failed)
+		say("", (const char *)text.data);
+}
 
 static struct tw_error *run(struct options *options, int *status)
 {
 	if (!options->operands.count)
 		return tw_error_new(TW_ERR_USAGE,
 				    "name a program: tracewalk gpu run -- PROGRAM [ARGUMENTS]");
-	if (options->output)
-		return tw_error_new(TW_ERR_USAGE, "gpu run writes no file; leave out -o");
-	struct tw_gpu_options settings = { sizeof settings, options->device,
-					   options->max_instructions.value };
+	TW_TRY(check_output(options));
+	TW_CLEANUP(deinit_account) struct account account = { .options = options };
+	struct tw_gpu_options settings = settings_of(options, &account);
 	struct tw_gpu_result result;
+	settings.started = outlive_signals;
 	TW_TRY(tw_gpu_run(options->operands.items, &settings, &result));
 	*status = result.status;
-	char summary[128];
-	snprintf(summary, sizeof summary,
-		 "%" PRIu64 " instructions of %" PRIu64 " launch%s in %.4f s", result.instructions,
-		 result.launches, result.launches == 1 ? "" : "es",
-		 (double)result.running_ns / 1e9);
-	if (!options->quiet)
-		say("emulated ", summary);
+	summarise(&account, &result);
 	return NULL;
 }
+
+static void note_signal(int signal)
+{
+	caught = signal;
+}
+
+static bool has_caught(void *context)
+{
+	(void)context;
+	return caught;
+}
+
+static struct tw_error *replay(struct options *options, int *status)
+{
+	if (options->operands.count != 1)
+		return tw_error_new(TW_ERR_USAGE, "name one capture: tracewalk gpu replay FILE");
+	if (options->json && options->tools.count)
+		return tw_error_new(TW_ERR_USAGE, "tools print their own text; leave out --json");
+	TW_TRY(check_output(options));
+	TW_CLEANUP(deinit_account)
+	struct account account = { options, .lists = !options->tools.count };
+	TW_AUTO_BUFFER struct tw_buffer header = { 0 };
+	struct tw_gpu_options settings = settings_of(options, &account);
+	struct tw_gpu_result result;
+	settings.should_stop = has_caught;
+	// A second Ctrl-C ends a tool that does not return.
+	sigaction(SIGINT,
+		  &(struct sigaction){ .sa_handler = note_signal, .sa_flags = SA_RESETHAND }, NULL);
+	if (!options->output)
+		signal(SIGPIPE, note_signal);
+	if (options->json)
+		json_header(&header, "gpu replay");
+	print(&header);
+	struct tw_error *error = tw_gpu_replay(options->operands.items[0], &settings, &result);
+	if (!error && options->json)
+		printf("{\"type\":\"summary\",\"launches\":%" PRIu64 ",\"instructions\":%" PRIu64
+		       "}\n",
+		       result.launches, result.instructions);
+	bool is_lost = fflush(stdout) || ferror(stdout);
+	if (caught == SIGPIPE) {
+		tw_error_free(error);
+		return NULL;
+	}
+	TW_TRY(error);
+	if (is_lost)
+		return tw_error_new(TW_ERR_SYSTEM, "cannot write the standard output");
+	*status = account.chosen && !account.differing ? STATUS_DONE : STATUS_NEGATIVE;
+	summarise(&account, &result);
+	return NULL;
+}
+
+#define TOOLS                                                                                      \
+	"The tools that ship are icount, imix, ops, mem, toggle, bbltrace and simd. Tools and "    \
+	"-o\n"                                                                                     \
+	"take the chosen launches, which by default are all.\n"
 
 const struct command command_gpu_run = {
 	.name = "gpu run",
 	.operands = "[--] PROGRAM [ARGUMENTS]",
 	.summary = "run an OpenCL program on an emulated Intel GPU",
-	.details =
-		"Intel's driver and compiler build PROGRAM's kernels, and tracewalk executes "
-		"their\n"
-		"machine code. Exits with the program's status, or with 125 to 127 as env does.\n",
-	.groups = GROUP_ALL | GROUP_GPU,
+	.details = "Intel's driver and compiler build PROGRAM's kernels, and tracewalk executes "
+		   "their\n"
+		   "machine code. -o captures the launches, for `tracewalk gpu replay`. Exits with "
+		   "the\n"
+		   "program's status, or with 125 to 127 as env does.\n\n" TOOLS "\n"
+		   "  tracewalk gpu run -t icount -- ./program\n"
+		   "  tracewalk gpu run -o run.tw --kernel blur -- ./program\n",
+	.groups = GROUP_ALL | GROUP_GPU | GROUP_LAUNCHES,
 	.run = run,
+};
+
+const struct command command_gpu_replay = {
+	.name = "gpu replay",
+	.operands = "FILE",
+	.summary = "run captured GPU launches again, under tools",
+	.details = "Runs the launches that `tracewalk gpu run -o FILE` captured, without the "
+		   "program or\n"
+		   "the driver, and lists them unless there are tools. Exits with 1 if none is "
+		   "chosen, or\n"
+		   "one ends otherwise than it did.\n\n" TOOLS "\n"
+		   "  tracewalk gpu replay -t ./mytool.so --limit 5 -t simd run.tw\n"
+		   "  tracewalk gpu replay --launch 3 -o third.tw run.tw\n",
+	.groups = GROUP_ALL | GROUP_LAUNCHES | GROUP_JSON,
+	.run = replay,
 };

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-	&command_record,  &command_gpu_run,  &command_info,    &command_list,
-	&command_packets, &command_replay,   &command_view,    &command_stack,
-	&command_find,    &command_annotate, &command_profile, &command_export
+	&command_record,   &command_gpu_run, &command_gpu_replay, &command_info,  &command_list,
+	&command_packets,  &command_replay,  &command_view,       &command_stack, &command_find,
+	&command_annotate, &command_profile, &command_export
 };
 
 // A name may be two words. Its first alone is taken with --help, or with nothing after it.
@@ -30,7 +30,7 @@ static void print_overview(FILE *to)
 	      "Usage: tracewalk COMMAND [options] FILE\n\nCommands:\n",
 	      to);
 	for (size_t i = 0; i < TW_COUNT(commands); i++)
-		fprintf(to, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(to, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nTo begin:\n"
 	      "  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u "
 	      "./program\n"

@@ -181,6 +181,28 @@ static struct tw_error *set_diff(struct options *options, const struct option_us
 	return NULL;
 }
 
+static struct tw_error *add_tool(struct options *options, const struct option_use *use)
+{
+	return *use->value ? TW_PUSH(&options->tools, (struct tw_gpu_tool){ .name = use->value })
+			   : refuse(use, use->row->value);
+}
+
+static struct tw_error *add_launches(struct options *options, const struct option_use *use)
+{
+	for (const char *text = use->value;; text++) {
+		size_t size = strcspn(text, ","), first = strcspn(text, ":-,");
+		size_t last = first < size ? first + 1 : 0;
+		struct tw_gpu_range range = { 0, UINT64_MAX };
+		if (!tw_count_parse(text, first, &range.first) || !range.first ||
+		    (last < size && !tw_count_parse(text + last, size - last, &range.last)) ||
+		    range.first > range.last)
+			return refuse(use, "numbers from 1 up, as in 3 or 2:5,9 or 7:");
+		TW_TRY(TW_PUSH(&options->launches, range));
+		if (!*(text += size))
+			return NULL;
+	}
+}
+
 #define FIELD(name) offsetof(struct options, name)
 
 // clang-format off
@@ -255,7 +277,15 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "step: single-step with ptrace (the default)" },
 	{ "device", NULL, 0, GROUP_GPU, "NAME", set_text, FIELD(device),
 	  "tgllp: Tiger Lake, which is Gen12 (the default)" },
-	{ "max-instructions", NULL, 0, GROUP_GPU, "N", set_count, FIELD(max_instructions),
+	{ "tool", NULL, 't', GROUP_LAUNCHES, "TOOL", add_tool, 0,
+	  "a tool's name or path, then its --knobs; may be repeated" },
+	{ "kernel", NULL, 0, GROUP_LAUNCHES, "NAME", add_text, FIELD(kernels),
+	  "choose only this kernel; may have * and be repeated" },
+	{ "launch", NULL, 0, GROUP_LAUNCHES, "N", add_launches, 0,
+	  "choose only these launches: 3, or 2:5,9" },
+	{ "jobs", NULL, 'j', GROUP_LAUNCHES, "N", set_count, FIELD(jobs),
+	  "run work-groups on N threads (default: one a processor)" },
+	{ "max-instructions", NULL, 0, GROUP_LAUNCHES, "N", set_count, FIELD(max_instructions),
 	  "stop at a launch that executes more" },
 	{ "format", NULL, 0, GROUP_EXPORT, "NAME", set_text, FIELD(format),
 	  "perf: a perf.data (the default for FILE.data)" },
@@ -301,7 +331,7 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "MSR 0x561: its size and write position" },
 	{ "topa", "/topa", 0, GROUP_RING, NULL, set_flag, FIELD(topa),
 	  "the buffer is a table of regions, not a single range" },
-	{ "json", NULL, 0, GROUP_OUTPUT, NULL, set_flag, FIELD(json),
+	{ "json", NULL, 0, GROUP_OUTPUT | GROUP_JSON, NULL, set_flag, FIELD(json),
 	  "print JSON" },
 	{ "color", NULL, 0, GROUP_ALL, "WHEN", set_colour, 0,
 	  "auto, always or never" },

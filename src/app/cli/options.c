@@ -95,6 +95,35 @@ static struct tw_error *parse_dashed(const struct parser *parser)
 			    word);
 }
 
+static bool is_option(const char *word)
+{
+	return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
+}
+
+// After a tool, a long option that is not one of the command's own, in full, is the tool's.
+static bool is_knob(const struct parser *parser, const char *word)
+{
+	for (const struct option_row *row = option_rows; row->name && is_option(word); row++)
+		if ((row->group & parser->groups) && is_spelled(row, word))
+			return false;
+	return parser->options->tools.count && tw_starts_with(word, "--");
+}
+
+// Its value is the next word, unless that is an option or the last.
+static struct tw_error *parse_knob(const struct parser *parser)
+{
+	struct options *options = parser->options;
+	const char *word = parser->argv[optind++], *value = strchr(word, '=');
+	if (value)
+		TW_NEED(word = tw_arena_text(&options->arena, word, (size_t)(value++ - word)));
+	else if (optind + !options->operands.count < parser->argc &&
+		 !is_option(parser->argv[optind]))
+		value = parser->argv[optind++];
+	options->tools.items[options->tools.count - 1].word_count += value ? 2 : 1;
+	TW_TRY(TW_PUSH(&options->knobs, word));
+	return value ? TW_PUSH(&options->knobs, value) : NULL;
+}
+
 // Words are told apart before getopt_long() sees them, since it would read -12 as -1 -2.
 struct tw_error *options_parse(struct options *options, unsigned groups, int argc, char **argv)
 {
@@ -109,8 +138,9 @@ struct tw_error *options_parse(struct options *options, unsigned groups, int arg
 			optind++;
 		} else if (slash) {
 			TW_TRY(parse_slash(&parser, slash));
-		} else if (!has_ended && word[0] == '-' && word[1] &&
-			   !isdigit((unsigned char)word[1])) {
+		} else if (!has_ended && is_knob(&parser, word)) {
+			TW_TRY(parse_knob(&parser));
+		} else if (!has_ended && is_option(word)) {
 			TW_TRY(parse_dashed(&parser));
 		} else {
 			TW_TRY(TW_PUSH(&options->operands, word));
@@ -141,6 +171,10 @@ void options_deinit(struct options *options)
 	free(options->script.items);
 	free(options->procedures.items);
 	free(options->profiles.items);
+	free(options->kernels.items);
+	free(options->launches.items);
+	free(options->tools.items);
+	free(options->knobs.items);
 	free(options->operands.items);
 	tw_arena_deinit(&options->arena);
 }
@@ -176,13 +210,13 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 	} sections[] = {
 		{ GROUP_LIST | GROUP_PACKETS | GROUP_RUNNING | GROUP_EXPORT | GROUP_FROM |
 			  GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE |
-			  GROUP_PROFILE | GROUP_COUNTS,
+			  GROUP_PROFILE | GROUP_COUNTS | GROUP_LAUNCHES,
 		  "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
 				   "hex after a /option)" },
 		{ GROUP_RING, "Ring buffers" },
-		{ GROUP_THREAD | GROUP_OUTPUT | GROUP_ALL, "Output" },
+		{ GROUP_THREAD | GROUP_OUTPUT | GROUP_JSON | GROUP_ALL, "Output" },
 	};
 	for (size_t i = 0; i < TW_COUNT(sections); i++) {
 		if (sections[i].groups & groups)

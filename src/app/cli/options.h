@@ -28,6 +28,8 @@ enum option_group {
 	GROUP_PROFILE = 1 << 16,
 	GROUP_COUNTS = 1 << 17,
 	GROUP_GPU = 1 << 18,
+	GROUP_LAUNCHES = 1 << 19,
+	GROUP_JSON = 1 << 20,
 	// The commands that run a program.
 	GROUP_RUNNING = GROUP_RECORD | GROUP_GPU,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
@@ -69,7 +71,11 @@ struct options {
 	TW_VEC(struct tw_source_map) source_maps;
 	TW_VEC(struct tw_address_filter) filters;
 	TW_VEC(struct script_step) script;
-	TW_VEC(const char *) procedures, profiles;
+	TW_VEC(const char *) procedures, profiles, kernels;
+	TW_VEC(struct tw_gpu_range) launches;
+	// Their `words` are not set: `knobs` has those of all, in order.
+	TW_VEC(struct tw_gpu_tool) tools;
+	TW_VEC(const char *) knobs;
 	// The words that are no options, followed by a NULL that is not counted.
 	TW_VEC(char *) operands;
 	// Those of the options that were given.

@@ -1,36 +1,7 @@
 #include "app/cli/command.h"
-
-#include <errno.h>
-#include <signal.h>
-#include <stdio.h>
+#include "app/cli/signals.h"
 
 #define DEFAULT_FILE "trace.tw"
-
-static volatile sig_atomic_t program;
-
-// What the terminal sends reaches the program by itself, and SIGPIPE and SIGXFSZ are about our
-// file.
-static void pass_on(int signal, siginfo_t *info, void *context)
-{
-	(void)context;
-	int saved = errno;
-	if (info->si_code != SI_KERNEL && signal != SIGPIPE && signal != SIGXFSZ)
-		kill(program, signal);
-	errno = saved;
-}
-
-// A signal ends the program, and not the recording of how it ends.
-static void outlive_signals(void *context, int pid)
-{
-	static const int signals[] = { SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGPIPE, SIGXFSZ };
-	(void)context;
-	program = pid;
-	for (size_t i = 0; i < TW_COUNT(signals); i++)
-		sigaction(signals[i],
-			  &(struct sigaction){ .sa_sigaction = pass_on,
-					       .sa_flags = SA_RESTART | SA_SIGINFO },
-			  NULL);
-}
 
 static struct tw_error *run(struct options *options, int *status)
 {

@@ -1,0 +1,23 @@
+# The library looks for these in the folder `plugins` beside it.
+
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(source ${tools})
+  get_filename_component(name ${source} NAME_WE)
+  add_library(tool-${name} MODULE ${source})
+  target_include_directories(tool-${name} PRIVATE ../include/gtreplay)
+  # Callbacks have one signature, whatever they need.
+  target_compile_options(tool-${name} PRIVATE -Wno-unused-parameter)
+  set_target_properties(tool-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY tools)
+  add_dependencies(tracewalk tool-${name})
+endforeach()
+
+find_path(OPENCL_HEADERS CL/cl_layer.h REQUIRED)
+add_library(opencl_layer MODULE opencl_layer.c)
+target_include_directories(opencl_layer PRIVATE ../src ${OPENCL_HEADERS})
+target_link_libraries(opencl_layer PRIVATE Threads::Threads)
+set_target_properties(opencl_layer PROPERTIES PREFIX "")
+# Other people's programs load it.
+target_compile_options(opencl_layer PRIVATE -fno-sanitize=all)
+target_link_options(opencl_layer PRIVATE -fno-sanitize=all)
+add_dependencies(tracewalk opencl_layer)

@@ -1,0 +1,165 @@
+#include "gpu/capture.h"
+
+#include "format/notes.h"
+#include "gpu/names.h"
+
+// Far more than any kernel's code.
+#define MAX_NOTE_BYTES (256 * TW_MIB)
+#define FIELD(name)                                                                                \
+	{                                                                                          \
+		offsetof(struct tw_gpu_launch, name), sizeof((struct tw_gpu_launch *)0)->name      \
+	}
+
+// The notes that begin a launch, in order, and the fields that are their numbers.
+static const struct {
+	enum tw_note_type type;
+	struct {
+		uint8_t offset, size;
+	} fields[TW_NOTE_MAX_NUMBERS];
+} layouts[] = {
+	{ TW_NOTE_DEVICE, { { 0 } } },
+	{ TW_NOTE_GROUPS,
+	  { FIELD(first_group[0]), FIELD(first_group[1]), FIELD(first_group[2]),
+	    FIELD(end_group[0]), FIELD(end_group[1]), FIELD(end_group[2]) } },
+	{ TW_NOTE_THREADS,
+	  { FIELD(threads), FIELD(lanes), FIELD(last_mask), FIELD(shared_bytes),
+	    FIELD(common_registers), FIELD(own_registers), FIELD(float_mode) } },
+	{ TW_NOTE_BASES,
+	  { FIELD(payload), FIELD(general_base), FIELD(surface_base), FIELD(binding_table),
+	    FIELD(scratch), FIELD(scratch_order) } },
+	{ TW_NOTE_KERNEL, { FIELD(number), FIELD(start) } },
+};
+
+static struct tw_error *write_note(struct tw_capture_writer *writer, const struct tw_note *note)
+{
+	tw_note_write(&writer->notes, note);
+	TW_TRY(tw_buffer_check(&writer->notes));
+	if (note->type != TW_NOTE_OUTCOME &&
+	    writer->notes.size < TW_CHUNK_BYTES - 2 * TW_PAGE_BYTES)
+		return NULL;
+	TW_TRY(tw_container_write(&writer->container, writer->chunk,
+				  tw_buffer_bytes(&writer->notes)));
+	writer->chunk.offset += writer->notes.size;
+	writer->notes.size = 0;
+	return NULL;
+}
+
+struct tw_error *tw_capture_begin(struct tw_capture_writer *writer,
+				  const struct tw_gpu_launch *launch, struct tw_bytes code)
+{
+	writer->chunk =
+		(struct tw_chunk){ TW_CHUNK_LAUNCH, TW_CHUNK_REQUIRED, .subject = writer->count };
+	for (size_t row = 0; row < TW_COUNT(layouts); row++) {
+		struct tw_note note = { .type = layouts[row].type };
+		for (size_t i = 0; i < TW_NOTE_MAX_NUMBERS; i++)
+			note.numbers[i] =
+				tw_load((const char *)launch + layouts[row].fields[i].offset,
+					layouts[row].fields[i].size);
+		if (note.type == TW_NOTE_DEVICE)
+			note.text = launch->model->name;
+		if (note.type == TW_NOTE_KERNEL) {
+			note.text = launch->name;
+			note.bytes = code;
+		}
+		TW_TRY(write_note(writer, &note));
+	}
+	return NULL;
+}
+
+struct tw_error *tw_capture_add_page(struct tw_capture_writer *writer, uint64_t address,
+				     const uint8_t *page)
+{
+	return write_note(
+		writer,
+		&(struct tw_note){ TW_NOTE_PAGE, { address }, .bytes = { page, TW_PAGE_BYTES } });
+}
+
+struct tw_error *tw_capture_end(struct tw_capture_writer *writer, struct tw_gpu_outcome outcome)
+{
+	TW_TRY(write_note(writer,
+			  &(struct tw_note){ TW_NOTE_OUTCOME,
+					     .numbers = { outcome.ending, outcome.instructions,
+							  outcome.change } }));
+	writer->count++;
+	return NULL;
+}
+
+void tw_capture_writer_deinit(struct tw_capture_writer *writer)
+{
+	tw_container_writer_deinit(&writer->container);
+	tw_buffer_deinit(&writer->notes);
+}
+
+static struct tw_error *refuse(void)
+{
+	return tw_error_new(TW_ERR_FORMAT, "the launch is damaged");
+}
+
+// The note lasts until the next is read.
+static struct tw_error *read_note(struct tw_capture_reader *reader, struct tw_note *out)
+{
+	for (struct tw_buffer *notes = &reader->notes;; reader->next++) {
+		struct tw_reader in = tw_reader_at(tw_buffer_bytes(notes), reader->used,
+						   notes->size - reader->used);
+		if (tw_note_read(&in, out)) {
+			reader->used = tw_reader_offset(&in);
+			return NULL;
+		}
+		if (reader->used)
+			memmove(notes->data, notes->data + reader->used,
+				notes->size -= reader->used);
+		reader->used = 0;
+		if (reader->next == reader->end || reader->next->offset != reader->unpacked_bytes ||
+		    notes->size > MAX_NOTE_BYTES)
+			return refuse();
+		TW_TRY(tw_chunk_unpack(reader->next, notes));
+		reader->unpacked_bytes += reader->next->size_bytes;
+	}
+}
+
+struct tw_error *tw_capture_read_launch(struct tw_capture_reader *reader,
+					struct tw_gpu_launch *launch, struct tw_bytes *code)
+{
+	struct tw_note note = { 0 };
+	while (note.type != TW_NOTE_KERNEL) {
+		TW_TRY(read_note(reader, &note));
+		for (size_t row = 0; row < TW_COUNT(layouts); row++)
+			for (size_t i = 0;
+			     layouts[row].type == note.type && i < TW_NOTE_MAX_NUMBERS; i++)
+				memcpy((char *)launch + layouts[row].fields[i].offset,
+				       &note.numbers[i], layouts[row].fields[i].size);
+		if (note.type == TW_NOTE_DEVICE &&
+		    !tw_succeeded(tw_gpu_model_find(note.text, &launch->model)))
+			return tw_error_new(
+				TW_ERR_UNSUPPORTED,
+				"it is for the device '%s'; open it with a newer tracewalk",
+				note.text);
+	}
+	if (!launch->model || !note.bytes.size)
+		return refuse();
+	code->size = note.bytes.size;
+	TW_NEED(code->data = tw_arena_copy(&reader->arena, note.bytes.data, note.bytes.size));
+	TW_NEED(launch->name = tw_gpu_name_copy(&reader->arena, note.text));
+	return NULL;
+}
+
+struct tw_error *tw_capture_read_rest(struct tw_capture_reader *reader,
+				      struct tw_gpu_memory *memory, struct tw_gpu_outcome *outcome)
+{
+	struct tw_note note = { 0 };
+	while (note.type != TW_NOTE_OUTCOME) {
+		TW_TRY(read_note(reader, &note));
+		if (note.type == TW_NOTE_PAGE)
+			TW_TRY(note.bytes.size == TW_PAGE_BYTES
+				       ? tw_gpu_memory_add(memory, note.numbers[0], note.bytes.data)
+				       : refuse());
+	}
+	*outcome = (struct tw_gpu_outcome){ note.numbers[0], note.numbers[1], note.numbers[2] };
+	return NULL;
+}
+
+void tw_capture_reader_deinit(struct tw_capture_reader *reader)
+{
+	tw_buffer_deinit(&reader->notes);
+	tw_arena_deinit(&reader->arena);
+}

@@ -1,0 +1,21 @@
+// What differs from one GPU to another.
+#ifndef TW_GPU_MODEL_H
+#define TW_GPU_MODEL_H
+
+#include "base/error.h"
+
+struct tw_gpu_model {
+	// Also the driver's name for it.
+	const char *name;
+	// The numbers that the disassembler and the tool API have for it.
+	uint32_t platform, tool_model;
+	// Subslices come in pairs. Each has units, and each unit threads.
+	uint32_t subslice_pairs, units, threads;
+};
+
+// NULL gives the default.
+struct tw_error *tw_gpu_model_find(const char *name, const struct tw_gpu_model **out);
+// NULL if there is none.
+const struct tw_gpu_model *tw_gpu_model_of_tool(uint32_t tool_model);
+
+#endif

@@ -1,0 +1,28 @@
+// The names of kernels, by their code. A zeroed set is empty.
+#ifndef TW_GPU_NAMES_H
+#define TW_GPU_NAMES_H
+
+#include "base/map.h"
+#include "isa/gen.h"
+
+struct tw_gpu_names {
+	// By their code's hash and size, and by their own text.
+	struct tw_map by_code, by_text;
+	TW_VEC(const char *) texts;
+	// The latest that was added, until it is launched.
+	uint32_t awaited;
+	size_t awaited_bytes;
+	struct tw_arena arena;
+};
+
+// From a name, a zero, and code with its padding.
+struct tw_error *tw_gpu_names_add(struct tw_gpu_names *names, struct tw_bytes message);
+// Code that has no name gets one from its hash.
+struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes code,
+				   const char **out);
+void tw_gpu_names_deinit(struct tw_gpu_names *names);
+
+// A copy that tools can print as it is: what could act on a terminal becomes a question mark.
+const char *tw_gpu_name_copy(struct tw_arena *arena, const char *name);
+
+#endif
