@@ -55,39 +55,49 @@ static void tell(const char *message, size_t size)
 	pthread_mutex_unlock(&lock);
 }
 
-static void announce(cl_kernel kernel)
+static void announce(cl_kernel kernel, bool is_taken_back)
 {
-	size_t name_size, code_size;
-	if (below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &name_size) ||
+	size_t name_size = 1, code_size;
+	if ((!is_taken_back &&
+	     below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &name_size)) ||
 	    below.clGetKernelInfo(kernel, KERNEL_CODE, 0, NULL, &code_size))
 		return;
 	const uint32_t head[HEADER_WORDS + BODY_WORDS] = {
 		TW_TBX_KERNEL_NAME, 0, 4 * BODY_WORDS, 0, 0, (uint32_t)(name_size + code_size)
 	};
-	char *message = malloc(sizeof head + name_size + code_size);
+	char *message = calloc(1, sizeof head + name_size + code_size);
 	if (!message)
 		return;
 	char *name = mempcpy(message, head, sizeof head);
-	if (!below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name_size, name, NULL) &&
+	if ((is_taken_back ||
+	     !below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name_size, name, NULL)) &&
 	    !below.clGetKernelInfo(kernel, KERNEL_CODE, code_size, name + name_size, NULL))
 		tell(message, sizeof head + name_size + code_size);
 	free(message);
+}
+
+static cl_int conclude(cl_kernel kernel, cl_int status)
+{
+	if (status != CL_SUCCESS)
+		announce(kernel, true);
+	return status;
 }
 
 static cl_int enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
 			    const size_t *offsets, const size_t *items, const size_t *group,
 			    cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
-	announce(kernel);
-	return below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offsets, items, group,
-					    wait_count, waits, event);
+	announce(kernel, false);
+	return conclude(kernel,
+			below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offsets, items,
+						     group, wait_count, waits, event));
 }
 
 static cl_int enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count,
 			   const cl_event *waits, cl_event *event)
 {
-	announce(kernel);
-	return below.clEnqueueTask(queue, kernel, wait_count, waits, event);
+	announce(kernel, false);
+	return conclude(kernel, below.clEnqueueTask(queue, kernel, wait_count, waits, event));
 }
 
 EXPORTED cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,

@@ -11,6 +11,9 @@ from measuring import TRACEWALK, Command, note, report
 
 # In tests/programs/timed.cl, with their work-items.
 KERNELS = {"product": 128 * 128, "reduction": 65536, "mandelbrot": 128 * 128}
+# The options of each way to run them, and its target.
+WAYS = {"one job": ("-j1", 100), "icount": ("-t icount", 30), "simd": ("-t simd", 0),
+        "all jobs": ("", 0)}
 RUNNER = Path("build/tests/run-kernel").resolve()
 SOURCE = Path("tests/programs/timed.cl").resolve()
 
@@ -29,20 +32,44 @@ def peer_seconds(folder: Path, prefix: Command, name: str, copies: int) -> float
     return min(map(int, run(folder, prefix, name, copies)[0].split()[1::2])) / 1e9
 
 
+def own_seconds(folder: Path, name: str, rounds: int, *words: str) -> float:
+    emulator: Command = [Path(TRACEWALK).resolve(), "gpu", "run", *words]
+    return min(float(run(folder, emulator, name)[1].split()[-2]) for _ in range(rounds))
+
+
+def replay_mib(folder: Path, items: int) -> float:
+    """The peak memory of a launch that touches one page, however many work-items it has."""
+    (folder / "wide.cl").write_text(
+        "kernel void wide(global int *out, global int *in) { out[get_local_id(0)] = 1; }")
+    program = Path(TRACEWALK).resolve()
+    subprocess.run([program, "gpu", "run", "-q", "-o", "wide.tw", RUNNER, "wide.cl", "", "input",
+                    str(items), "256", "wide"], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    timed: Command = ["/usr/bin/time", "-f", "%M", program, "gpu", "replay", "-q", "wide.tw"]
+    return int(subprocess.run(timed, cwd=folder, capture_output=True, check=True).stderr) / 1024
+
+
 def measure(folder: Path, rounds: int) -> None:
     (folder / "input").write_bytes(struct.pack("65536f", *[1 + i % 7 / 8 for i in range(65536)]))
-    ratios = []
+    ratios: dict[str, list[float]] = {way: [] for way in WAYS}
     for name in KERNELS:
         native = peer_seconds(folder, [], name, rounds)
         expected = (folder / f"{name}.out").read_bytes()
         slow = peer_seconds(folder, ["oclgrind", "--num-threads", "1"], name, 3)
-        emulator: Command = [Path(TRACEWALK).resolve(), "gpu", "run"]
-        ours = min(float(run(folder, emulator, name)[1].split()[-2]) for _ in range(rounds))
-        # Mandelbrot's edge depends on which multiplications each compiler fuses.
-        if name != "mandelbrot" and (folder / f"{name}.out").read_bytes() != expected:
-            sys.exit(f"{name} differs from PoCL's result")
-        ratios.append(slow / ours)
-        note(f"{name}: against Oclgrind", f"{ours:.4f} s, {slow:.2f} s: {slow / ours:.0f}x")
-        note("  PoCL", f"{native:.4f} s: {ours / native:.1f} times as fast as the emulator")
-    mean = statistics.geometric_mean(ratios)
-    report("geometric mean against Oclgrind", f"{mean:.0f}x", ">= 100x", mean >= 100)
+        note(f"{name}: Oclgrind, PoCL", f"{slow:.2f} s, {native:.4f} s")
+        for way, (words, _) in WAYS.items():
+            ours = own_seconds(folder, name, rounds, *words.split())
+            # Mandelbrot's edge depends on which multiplications each compiler fuses.
+            if name != "mandelbrot" and (folder / f"{name}.out").read_bytes() != expected:
+                sys.exit(f"{name} differs from PoCL's result")
+            ratios[way].append(slow / ours)
+            note(f"  {way}", f"{ours:.4f} s: {slow / ours:.0f}x Oclgrind, "
+                             f"1/{ours / native:.1f} of PoCL")
+    for way, (_, target) in WAYS.items():
+        mean = statistics.geometric_mean(ratios[way])
+        if target:
+            report(f"mean against Oclgrind, {way}", f"{mean:.0f}x", f">= {target}x", mean >= target)
+        else:
+            note(f"mean against Oclgrind, {way}", f"{mean:.0f}x")
+    small, large = (replay_mib(folder, items) for items in (1 << 18, 1 << 28))
+    report("memory for 2^18 and 2^28 work-items", f"{small:.1f} and {large:.1f} MiB", "flat",
+           large < 1.2 * small)

@@ -5,7 +5,7 @@ import pathlib
 import re
 
 import pytest
-from support import tools
+from support import gpu, tools
 
 PIGLIT = pathlib.Path("/usr/lib/x86_64-linux-gnu/piglit")
 FILES = sorted(path for folder in ("tests/cl/program/execute", "generated_tests/cl")
@@ -29,12 +29,13 @@ def test_all_files_are_there():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_file(path, monkeypatch):
     monkeypatch.setenv("PIGLIT_SOURCE_DIR", str(PIGLIT))
-    done = tools.run("gpu", "run", "--max-instructions", 10 ** 9, PIGLIT / "bin/cl-program-tester",
-                     path, cwd=path.parent, status={0, 1, 125})
+    done = tools.run("gpu", "run", "--max-instructions", 10 ** 9, "-t", gpu.tool("kinds"),
+                     PIGLIT / "bin/cl-program-tester", path, cwd=path.parent, status={0, 1, 125})
     if path.name in USES_IMAGES:
         assert "does not have this message" in done.err
         pytest.xfail("the emulator has no images")
     assert done.returncode != 125, done.err
+    assert gpu.kinds(done.out) <= gpu.COMPILED | gpu.ASSEMBLED
     *cases, last = map(json.loads, re.findall(r"^PIGLIT: (.*)", done.out, re.MULTILINE))
     if path.name in MISCOMPILED:
         assert [name for case in cases for name, result in case["subtest"].items()

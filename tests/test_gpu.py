@@ -11,41 +11,10 @@ import time
 
 import pytest
 from support import tools
+from support.gpu import (COMPILED, FLOATS, INPUT, INTEGERS, ITEMS, VENDORS, command, gpu, kinds,
+                         needs_driver, results, run_body, tool)
 
-RUNNER = tools.BUILD / "tests" / "run-kernel"
-VENDORS = pathlib.Path("/etc/OpenCL/vendors")
-SIDE, GROUP = 16, 64
-ITEMS = SIDE * SIDE
-FLOATS = ["product", "stencil", "functions"]
-INTEGERS = ["reduction", "scan", "sort", "histogram", "divergent", "integers", "rounding",
-            "private_arrays", "spills"]
-INPUT = [random.Random(seed).getrandbits(32) for seed in range(ITEMS)]
-
-pytestmark = pytest.mark.skipif(not RUNNER.exists() or not (VENDORS / "intel.icd").exists(),
-                                reason="intel-opencl-icd or OpenCL's headers are not installed")
-
-
-def gpu(*words, **options):
-    return tools.run("gpu", "run", *words, **options)
-
-
-def command(source, *kernels, options=""):
-    data = tools.write("input", struct.pack(f"{ITEMS}I", *INPUT))
-    return [RUNNER, source, f"-DSIDE={SIDE} -DGROUP={GROUP} {options}", data, ITEMS, GROUP,
-            *kernels]
-
-
-def results(kernel):
-    return list(struct.unpack(f"{ITEMS}{'f' if kernel in FLOATS else 'I'}",
-                              pathlib.Path(f"{kernel}.out").read_bytes()))
-
-
-def run_body(body, *words, before="", width=16, **options):
-    source = tools.write("one.cl", f"""{before}
-        __attribute__((intel_reqd_sub_group_size({width})))
-        kernel void one(global uint *out, global uint *in) {{
-            int id = get_global_id(0); {body} }}""")
-    return gpu(*words, *command(source, "one", options="-cl-std=CL2.0"), **options)
+pytestmark = needs_driver
 
 
 @pytest.fixture(scope="module")
@@ -63,15 +32,35 @@ def from_pocl(tmp_path_factory):
         return {kernel: results(kernel) for kernel in FLOATS + INTEGERS}
 
 
-@pytest.mark.parametrize("width, is_plain", [(8, False), (16, False), (32, False), (16, True)])
-def test_kernels_give_pocls_results(from_pocl, width, is_plain, monkeypatch):
-    if is_plain:
-        monkeypatch.setenv("TRACEWALK_GPU_PLAIN", "1")
-    gpu(*command(tools.TESTS / "programs" / "kernels.cl", *from_pocl, options=f"-DWIDTH={width}"))
+def check_kernels(from_pocl, options, *words):
+    done = gpu(*words, *command(tools.TESTS / "programs" / "kernels.cl", *from_pocl,
+                                options=f"-DWIDTH={options}"))
     for kernel, expected in from_pocl.items():
         assert any(expected)
         assert results(kernel) == (pytest.approx(expected, rel=2e-6) if kernel in FLOATS
                                    else expected), kernel
+    return done.out
+
+
+def test_kernels_give_pocls_results_and_use_every_opcode_and_message(from_pocl):
+    ran = [check_kernels(from_pocl, options, "-t", tool("kinds"))
+           for options in ("8", "16", "32", "16 -cl-intel-greater-than-4GB-buffer-required")]
+    missing = COMPILED - kinds("".join(ran) + check_recursion(8, "-t", tool("kinds")))
+    assert not missing
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+def test_kernels_give_pocls_results_without_tools(from_pocl, is_plain, monkeypatch):
+    if is_plain:
+        monkeypatch.setenv("TRACEWALK_GPU_PLAIN", "1")
+    check_kernels(from_pocl, "16", "--jobs", 3)
+
+
+def test_queues_wait_for_each_other_and_kernels_keep_their_names():
+    *lines, last = gpu("-t", "icount", tools.BUILD / "tests" / "two-queues").out.splitlines()
+    assert last == "153 50"
+    assert [re.match(r"icount ([a-z]+)", line)[1] for line in lines] == [
+        "unnamed", "first", "second", "first"]
 
 
 def test_the_example():
@@ -81,18 +70,24 @@ def test_the_example():
     assert re.fullmatch(r"tracewalk: emulated \d+ instructions of \d launch.* s\n", done.err)
 
 
-@pytest.mark.parametrize("width", [8, 16])
-def test_divergent_recursion(width):
-    run_body("out[id] = fib(in[id] % 9);", width=width,
-             before="uint fib(uint n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }")
+def check_recursion(width, *words):
+    done = run_body("out[id] = fib(in[id] % 9);", *words, width=width,
+                    before="uint fib(uint n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }")
     assert results("one") == [(0, 1, 1, 2, 3, 5, 8, 13, 21)[value % 9] for value in INPUT]
+    return done.out
 
 
-@pytest.mark.parametrize("width", [8, 16])
+@pytest.mark.parametrize("width", [16, 32])
+def test_divergent_recursion(width):
+    check_recursion(width)
+
+
+@pytest.mark.parametrize("width", [8, 16, 32])
 def test_sub_groups(width):
+    # The compiler has no block reads at SIMD32.
+    own = "in[id]" if width == 32 else f"intel_sub_group_block_read(in + id / {width} * {width})"
     run_body(f"""out[id] = sub_group_scan_inclusive_add(in[id]) + sub_group_reduce_max(in[id]) +
-        intel_sub_group_shuffle(in[id], in[id] % {width}) +
-        intel_sub_group_block_read(in + id / {width} * {width});""", width=width)
+        intel_sub_group_shuffle(in[id], in[id] % {width}) + {own};""", width=width)
     parts = [INPUT[start:start + width] for start in range(0, ITEMS, width)]
     assert results("one") == [(sum(part[:lane + 1]) + max(part) + part[own % width] + own) % 2 ** 32
                               for part in parts for lane, own in enumerate(part)]
@@ -123,8 +118,8 @@ def test_a_thread_may_spin_until_a_later_one_acts():
 def test_a_launch_that_goes_wrong_says_where(body, instruction, cause):
     err = run_body(body, "--max-instructions", 100000, status=125,
                    before="ulong __builtin_IB_read_cycle_counter(void);").err
-    assert re.search(rf"launch 1: group 0,0,0, thread \d, offset 0x\w+: `.*{instruction}.*`: "
-                     f".*{cause}", err), err
+    assert re.search(rf"launch 1, kernel one: group 0,0,0, thread \d, offset 0x\w+: "
+                     f"`.*{instruction}.*`: .*{cause}", err), err
     assert not os.path.exists("one.out")
 
 
@@ -151,7 +146,6 @@ def test_statuses_and_mistakes():
     gpu("sh", "-c", "kill -SEGV $$", status=139)
     assert "cannot run ./absent" in gpu("./absent", status=127).err
     assert "name a program" in gpu(status=125).err
-    assert "leave out -o" in gpu("-o", "run.tw", "true", status=125).err
     assert "no such subcommand: walk" in tools.run("gpu", "walk", status=2).err
     assert "has tgllp" in gpu("--device", "h100", "true", status=125).err
     assert "libigc1" in gpu("true", status=125, env={**os.environ, "TRACEWALK_IGA": "absent"}).err

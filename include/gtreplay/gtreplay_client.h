@@ -98,7 +98,7 @@ GTREPLAY_API uint32_t GTReplay_MaxNumOfTiles(GTReplayKernel kernel);
 /** These three know only the models that are emulated. */
 GTREPLAY_API uint32_t GTReplay_MaxNumOfHWThreads(uint32_t model);
 GTREPLAY_API uint32_t GTReplay_RegisterWidth(uint32_t model);
-/** Each part is counted within the one before, as the thread's sr0 has it. Any may be NULL. */
+/** Each part is counted from 0 within the one before, with no gaps. Any may be NULL. */
 GTREPLAY_API void GTReplay_ConvertTidToComponents(uint32_t model, uint32_t tid, uint32_t *slice,
 						  uint32_t *dualSubSlice, uint32_t *subSlice,
 						  uint32_t *euid, uint32_t *id);

@@ -88,6 +88,19 @@ static inline void print_ins(GTReplayIns ins)
 	printf("  %#6x  %s\n", GTReplay_InsOffset(ins), GTReplay_Disasm(ins));
 }
 
+// For each instruction that has a second amount: its runs, its first, and that as a share.
+static inline void print_shares(GTReplayKernel kernel)
+{
+	EACH_INS (ins, kernel) {
+		const struct row *row = row_of(ins);
+		if (!row->amounts[1])
+			continue;
+		printf("%12llu %12llu %5.1f%%", row->runs, row->amounts[0],
+		       percent(row->amounts[0], row->amounts[1]));
+		print_ins(ins);
+	}
+}
+
 static inline void start(int argc, const char *argv[], GTReplayKernelCallback *on_build,
 			 GTReplayKernelCallback *on_complete)
 {

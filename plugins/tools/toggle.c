@@ -60,14 +60,7 @@ static void on_complete(GTReplayKernel kernel)
 	printf(" %llu of %llu bits written changed, %.1f%%\n%12s %12s %6s  %6s  %s\n",
 	       sum.amounts[0], sum.amounts[1], percent(sum.amounts[0], sum.amounts[1]), "runs",
 	       "toggles", "share", "offset", "instruction");
-	EACH_INS (ins, kernel) {
-		const struct row *row = row_of(ins);
-		if (!row->amounts[1])
-			continue;
-		printf("%12llu %12llu %5.1f%%", row->runs, row->amounts[0],
-		       percent(row->amounts[0], row->amounts[1]));
-		print_ins(ins);
-	}
+	print_shares(kernel);
 }
 
 void GTReplay_Entry(int argc, const char *argv[])

@@ -49,14 +49,12 @@ REAL(rndu, ceilf(a))
 REAL(rnde, nearest_even(a))
 REAL(rndz, truncf(a))
 REAL(inv, 1 / a)
-REAL(fdiv, a / b)
 REAL(log, log2f(a))
 REAL(exp, exp2f(a))
 REAL(sqrt, sqrtf(a))
 REAL(rsqt, (float)(1 / sqrt((double)a)))
 REAL(sin, sinf(a))
 REAL(cos, cosf(a))
-REAL(pow, powf(fabsf(a), b))
 
 static int64_t leading_zeros(uint32_t value)
 {
@@ -167,15 +165,12 @@ const struct tw_gpu_formula *tw_gpu_formula_find(const char *mnemonic)
 		{ "rnde", 1, TW_GPU_COMPUTES, ON_REALS(rnde) },
 		{ "rndz", 1, TW_GPU_COMPUTES, ON_REALS(rndz) },
 		{ "math.inv", 1, TW_GPU_COMPUTES, ON_REALS(inv) },
-		{ "math.fdiv", 2, TW_GPU_COMPUTES, ON_REALS(fdiv) },
 		{ "math.log", 1, TW_GPU_COMPUTES, ON_REALS(log) },
 		{ "math.exp", 1, TW_GPU_COMPUTES, ON_REALS(exp) },
 		{ "math.sqt", 1, TW_GPU_COMPUTES, ON_REALS(sqrt) },
-		{ "math.sqrt", 1, TW_GPU_COMPUTES, ON_REALS(sqrt) },
 		{ "math.rsqt", 1, TW_GPU_COMPUTES, ON_REALS(rsqt) },
 		{ "math.sin", 1, TW_GPU_COMPUTES, ON_REALS(sin) },
 		{ "math.cos", 1, TW_GPU_COMPUTES, ON_REALS(cos) },
-		{ "math.pow", 2, TW_GPU_COMPUTES, ON_REALS(pow) },
 	};
 	for (size_t i = 0; i < TW_COUNT(formulas); i++)
 		if (!strcmp(mnemonic, formulas[i].mnemonic))

@@ -9,13 +9,16 @@ struct tw_gpu_names {
 	// By their code's hash and size, and by their own text.
 	struct tw_map by_code, by_text;
 	TW_VEC(const char *) texts;
-	// The latest that was added, until it is launched.
-	uint32_t awaited;
-	size_t awaited_bytes;
+	// Launches that have been announced and have not come, oldest first.
+	TW_VEC(struct tw_gpu_awaited {
+		uint64_t hash;
+		uint32_t size_bytes;
+		uint32_t name;
+	}) awaited;
 	struct tw_arena arena;
 };
 
-// From a name, a zero, and code with its padding.
+// Takes the data of a TW_TBX_KERNEL_NAME.
 struct tw_error *tw_gpu_names_add(struct tw_gpu_names *names, struct tw_bytes message);
 // Code that has no name gets one from its hash.
 struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes code,

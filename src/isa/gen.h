@@ -81,7 +81,7 @@ struct tw_gen_predicate {
 
 struct tw_gen_insn {
 	const char *text;
-	// With any function, as in math.sqrt or send.dc1. Empty if the text was not understood.
+	// With any function, as in math.sqt or send.dc1. Empty if the text was not understood.
 	char mnemonic[16];
 	uint64_t offset;
 	uint8_t lanes, first_lane;

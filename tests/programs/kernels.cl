@@ -145,3 +145,89 @@ KERNEL(spills, uint) {
 			sum += values[i] = values[i] * 3 + sum;
 	out[ID] = sum;
 }
+
+// Each work-item has a word to itself, so the order does not matter.
+#define ALL_ATOMICS(f, space, type, signed_type, p, a, b) ({ \
+	type sum = f##add(p, a); \
+	sum = sum * 3 + f##sub(p, b); \
+	sum = sum * 3 + f##inc(p); \
+	sum = sum * 3 + f##xor(p, b); \
+	sum = sum * 3 + f##dec(p); \
+	sum = sum * 3 + f##min(p, a); \
+	sum = sum * 3 + f##or(p, a & b); \
+	sum = sum * 3 + f##max(p, b); \
+	sum = sum * 3 + f##and(p, a | b); \
+	sum = sum * 3 + f##min((space signed_type *)p, (signed_type)(a * 5)); \
+	sum = sum * 3 + f##max((space signed_type *)p, (signed_type)(b * 5)); \
+	sum = sum * 3 + f##xchg(p, a & 1); \
+	sum = sum * 3 + f##cmpxchg(p, b & 1, a); \
+	sum * 3 + f##add(p, b); })
+
+KERNEL(atomics, uint) {
+	local uint words[GROUP];
+	uint a = in[ID], b = in[ID ^ 1];
+	words[LOCAL] = b;
+	uint near = ALL_ATOMICS(atomic_, local, uint, int, (words + LOCAL), b, a);
+	uint far = ALL_ATOMICS(atomic_, global, uint, int, (out + ID), a, b);
+	atomic_xchg(out + ID, near * 7 + far);
+}
+
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+KERNEL(wide_atomics, ulong) {
+	if (ID >= ITEMS / 2)
+		return;
+	ulong a = upsample(in[ID], in[ID + 1]), b = upsample(in[ID + 2], in[ID + 3]);
+	ulong sum = ALL_ATOMICS(atom_, global, ulong, long, (out + ID), a, b);
+	out[atom_xchg(out + ID, 0) == 77 ? 0 : ID] = sum;
+}
+
+// The order of the tickets differs, and their sum does not.
+KERNEL(tickets, uint) {
+	volatile uint spare[9];
+	for (int i = 0; i < 9; i++)
+		spare[i] = 0;
+	vstore4(vload4(0, in + ID / 2), 0, (uint *)spare + ID % 4);
+	uint4 back = vload4(0, (uint *)spare + in[ID] % 4);
+	atomic_add(out + 1, atomic_add(out, 3));
+	atomic_add(out + 2, back.x + back.y * back.z + back.w + spare[4]);
+}
+
+// Loads and stores of each size, by lane and for a whole thread.
+KERNEL(sizes, uint) {
+	global const uchar *bytes = (global const uchar *)in;
+	uint at = in[ID] % 100, same = in[get_group_id(0)] % 20;
+	uint4 four = vload4(0, in + at);
+	uint8 block = ((global const uint8 *)in)[same];
+	ulong2 wide = ((global const ulong2 *)in)[at / 2] + ((global const ulong *)in)[at];
+	uint sum = bytes[at] + 3 * ((global const ushort *)in)[at + 1] +
+		   as_uint(vload4(0, bytes + at + 9)) + four.x + four.y * four.z + four.w +
+		   block.s0 + block.s1 * block.s2 + block.s3 + block.s4 * block.s5 + block.s6 +
+		   block.s7 + (wide.x >> 9) + (wide.y >> 7);
+	global uint *own = out + ID / 16 * 16;
+	switch (ID % 16) {
+	case 0: ((global uchar *)own)[at % 4] = sum; break;
+	case 1: ((global ushort *)own)[2 + at % 2] = sum; break;
+	case 2: vstore4(as_uchar4(sum), 0, (global uchar *)(own + 2) + at % 4); break;
+	case 3: ((global ulong *)own)[2] = wide.x + sum; break;
+	case 4: vstore2((uint2)(sum, at), 3, own); break;
+	case 5: vstore4(four + sum, 2, own); break;
+	case 6: own[12] = sum; break;
+	}
+}
+
+KERNEL(bits, uint) {
+	uint a = in[ID], b = in[ID ^ 1], reversed = 0;
+	for (int i = 0; i < 32; i++)
+		reversed |= (a >> i & 1) << (31 - i);
+	atomic_xchg(out + ID, ~a);
+	out[ID] += reversed + 3 * bitselect(a, b, 0xff0u) + 5 * ((int)(a << 7) >> 20) +
+		  7 * rhadd((short)a, (short)b) + 13 * clz((int)a ^ (int)a >> 31) +
+		  17 * ((ushort)a / (ushort)(b | 1)) + 19 * ((short)a % (short)(b | 1));
+}
+
+KERNEL(natives, float) {
+	float x = real(in[ID]), whole;
+	out[ID] = 4000 + native_sin(x) + native_cos(x) + native_log2(x) + native_powr(x, x) +
+		  native_divide(3, x) + fract(9 * x, &whole);
+}

@@ -2,7 +2,8 @@
 //
 // Runs each kernel(out, in), where `in` holds the file INPUT and `out` starts as that many zeros,
 // and saves `out` as KERNEL.out. The kernels take turns between two contexts, and each has a
-// queue of its own. Prints the nanoseconds that the driver gives for each.
+// queue of its own. Prints the nanoseconds that the driver gives for each. ITEMS and GROUP may
+// be X,Y,Z.
 #define CL_TARGET_OPENCL_VERSION 200
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
@@ -14,7 +15,7 @@
 
 static char source[MOST_BYTES], input[MOST_BYTES], output[MOST_BYTES], zeros[MOST_BYTES];
 static cl_device_id device;
-static size_t size, items, group;
+static size_t size, items[3], group[3];
 
 static size_t read_file(const char *path, char *bytes)
 {
@@ -23,6 +24,12 @@ static size_t read_file(const char *path, char *bytes)
 	size_t got = fread(bytes, 1, MOST_BYTES - 1, file);
 	fclose(file);
 	return got;
+}
+
+static void read_sizes(char *text, size_t sizes[3])
+{
+	for (int i = 0; i < 3; i++, text += *text == ',')
+		sizes[i] = *text ? strtoul(text, &text, 10) : 1;
 }
 
 static cl_program build(cl_context context, const char *options)
@@ -47,7 +54,7 @@ static void run(cl_context context, cl_program program, const char *name)
 	cl_ulong start, end;
 	CHECK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &out));
 	CHECK(clSetKernelArg(kernel, 1, sizeof(cl_mem), &in));
-	CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, &event));
+	CHECK(clEnqueueNDRangeKernel(queue, kernel, 3, NULL, items, group, 0, NULL, &event));
 	CHECK(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, size, output, 0, NULL, NULL));
 	CHECK(clFinish(queue));
 	CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start,
@@ -68,8 +75,8 @@ int main(int argc, char **argv)
 	CHECK(argc < 7);
 	read_file(argv[1], source);
 	size = read_file(argv[3], input);
-	items = strtoul(argv[4], NULL, 10);
-	group = strtoul(argv[5], NULL, 10);
+	read_sizes(argv[4], items);
+	read_sizes(argv[5], group);
 	CHECK(clGetPlatformIDs(1, &platform, NULL));
 	CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
 	for (int i = 6; i < argc; i++) {

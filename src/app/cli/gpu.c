@@ -3,6 +3,7 @@
 #include "app/cli/signals.h"
 #include "base/map.h"
 
+#include <poll.h>
 #include <signal.h>
 
 #define MOST_NAMES 20
@@ -138,6 +139,15 @@ static void summarise(const struct account *account, const struct tw_gpu_result 
 		say("", (const char *)text.data);
 }
 
+// A reader that has gone, as `head` does, is no failure.
+static struct tw_error *check_stdout(void)
+{
+	struct pollfd out = { STDOUT_FILENO, 0, 0 };
+	return (fflush(stdout) || ferror(stdout)) && poll(&out, 1, 0) <= 0
+		       ? tw_error_new(TW_ERR_SYSTEM, "cannot write the standard output")
+		       : NULL;
+}
+
 static struct tw_error *run(struct options *options, int *status)
 {
 	if (!options->operands.count)
@@ -149,6 +159,7 @@ static struct tw_error *run(struct options *options, int *status)
 	struct tw_gpu_result result;
 	settings.started = outlive_signals;
 	TW_TRY(tw_gpu_run(options->operands.items, &settings, &result));
+	TW_TRY(check_stdout());
 	*status = result.status;
 	summarise(&account, &result);
 	return NULL;
@@ -191,14 +202,12 @@ static struct tw_error *replay(struct options *options, int *status)
 		printf("{\"type\":\"summary\",\"launches\":%" PRIu64 ",\"instructions\":%" PRIu64
 		       "}\n",
 		       result.launches, result.instructions);
-	bool is_lost = fflush(stdout) || ferror(stdout);
+	tw_error_keep_first(&error, check_stdout());
 	if (caught == SIGPIPE) {
 		tw_error_free(error);
 		return NULL;
 	}
 	TW_TRY(error);
-	if (is_lost)
-		return tw_error_new(TW_ERR_SYSTEM, "cannot write the standard output");
 	*status = account.chosen && !account.differing ? STATUS_DONE : STATUS_NEGATIVE;
 	summarise(&account, &result);
 	return NULL;
