@@ -184,7 +184,7 @@ def test_own_failures_leave_the_old_file(words, status, cause):
     assert old[0].read_text() == "old" and sorted(os.listdir()) == ["old.tw", "old.tw.txt"]
 
 
-@pytest.mark.parametrize("path", sorted(tools.TESTS.glob("recordings/*.tw")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", sorted(tools.TESTS.glob("recordings/v*.tw")), ids=lambda p: p.stem)
 def test_every_format_version_still_opens(path):
     """Each file is a recording of programs/counted.s, and is never made again."""
     assert [each["sym"] for each in tools.records(path, "--strict")] == (
