@@ -38,13 +38,29 @@ foreach(layer base isa image flow format gpu source record trace analysis export
   list(APPEND library_sources ${sources})
 endforeach()
 
+# The engines that record are for x86-64.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(FILTER library_sources EXCLUDE REGEX "/src/record/(translate/.*|calls|stop|task|tracer)\\.c$")
+endif()
+
 # Kernels choose how floats round.
 file(GLOB gpu_sources src/gpu/*.c)
 set_source_files_properties(${gpu_sources} PROPERTIES COMPILE_OPTIONS
   "-frounding-math;-ffp-contract=off;-fno-math-errno")
 
+# The names of x86-64's system calls, where its headers are installed.
+find_file(SYSTEM_CALLS asm/unistd_64.h)
+set(calls "NULL,")
+if(SYSTEM_CALLS AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  file(STRINGS ${SYSTEM_CALLS} calls REGEX "^#define __NR_")
+  list(TRANSFORM calls REPLACE "#define __NR_([a-z0-9_]+) ([0-9]+)" "[\\2] = \"\\1\",")
+  list(JOIN calls "\n" calls)
+endif()
+file(CONFIGURE OUTPUT generated/system_calls.inc CONTENT "${calls}\n")
+
 add_library(tracewalk_objects OBJECT ${library_sources})
 target_include_directories(tracewalk_objects PUBLIC include src)
+target_include_directories(tracewalk_objects PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(tracewalk_objects PUBLIC PkgConfig::PACKAGED ${ZYDIS} ${IBERTY} Threads::Threads
   ${CMAKE_DL_LIBS} m)
 

@@ -78,6 +78,12 @@ enum tw_event_kind {
 	TW_EVENT_DATA,
 	/** The end of a block of PEBS values. */
 	TW_EVENT_PEBS,
+	/** These three are in our own recordings. The number of a call from 64-bit code. */
+	TW_EVENT_SYSTEM_CALL,
+	/** What it returned, with its sign extended. -1 reads as TW_UNKNOWN. */
+	TW_EVENT_SYSTEM_RESULT,
+	/** The number of a signal that was sent to the thread. */
+	TW_EVENT_SIGNAL,
 };
 
 /** One step of a thread's history. */
@@ -112,6 +118,9 @@ TW_API const char *tw_gap_name(enum tw_gap_reason reason);
 TW_API const char *tw_gap_description(enum tw_gap_reason reason);
 /** A short name such as "ptwrite". The string is static. */
 TW_API const char *tw_event_name(enum tw_event_kind kind);
+
+/** Linux's name for a system call, an error or a signal, as in "openat"; or NULL. It is static. */
+TW_API const char *tw_event_value_name(enum tw_event_kind kind, uint64_t value);
 
 struct tw_walk;
 

@@ -27,6 +27,8 @@ struct tw_pt_config {
 	uint32_t errata;
 	// The mode of code that no MODE.Exec packet describes.
 	uint32_t first_mode;
+	// No processor made the packets, so they have no errata, and MNT holds an event of ours.
+	bool is_from_software;
 	const struct tw_address_filter *filters;
 	size_t filter_count;
 };

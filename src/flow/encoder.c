@@ -1,6 +1,9 @@
 #include "flow/encoder.h"
 
 #define SHORT_TNT_BITS 6
+#define MAINTENANCE 0x88c3
+// More than one path can write.
+#define RUN_SLACK_BYTES 64
 
 static void put(struct tw_encoder *encoder, uint8_t opcode, uint64_t payload, size_t size)
 {
@@ -23,7 +26,7 @@ static void put_bit(struct tw_encoder *encoder, bool taken)
 		tw_encoder_flush(encoder);
 }
 
-static enum tw_ip_compression compression_for(uint64_t address, uint64_t last)
+static inline enum tw_ip_compression compression_for(uint64_t address, uint64_t last)
 {
 	if (address == TW_UNKNOWN)
 		return TW_IP_SUPPRESSED;
@@ -92,14 +95,14 @@ void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t
 	put_target(encoder, TW_OP_TIP, target, encoder->mode);
 }
 
-static void push_return(struct tw_encoder *encoder, uint64_t address)
+static inline void push_return(struct tw_encoder *encoder, uint64_t address)
 {
 	encoder->returns[++encoder->return_top % TW_ENCODER_STACK_DEPTH] = address;
 	encoder->return_count += encoder->return_count < TW_ENCODER_STACK_DEPTH;
 }
 
 // Decoders differ on whether a return with a TIP pops. Emptying the stack is right for them all.
-static bool pop_return(struct tw_encoder *encoder, uint64_t target)
+static inline bool pop_return(struct tw_encoder *encoder, uint64_t target)
 {
 	bool matches = encoder->return_count &&
 		       encoder->returns[encoder->return_top-- % TW_ENCODER_STACK_DEPTH] == target;
@@ -120,4 +123,97 @@ void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struc
 		put_bit(encoder, true);
 	else if (insn->kind >= TW_INSN_RETURN)
 		put_target(encoder, TW_OP_TIP, next, mode);
+}
+
+void tw_encoder_pass(struct tw_encoder *encoder, unsigned count)
+{
+	while (count--)
+		put_bit(encoder, false);
+}
+
+void tw_encoder_event(struct tw_encoder *encoder, enum tw_event_kind kind, uint64_t value)
+{
+	put(encoder, TW_OP_EXTENDED, MAINTENANCE, 2);
+	tw_buffer_number(&encoder->out, value << 8 | (kind - TW_EVENT_SYSTEM_CALL), 8);
+}
+
+void tw_encoder_overflow(struct tw_encoder *encoder)
+{
+	put(encoder, TW_OP_EXTENDED, TW_EXT_OVF, 1);
+	encoder->enabled = false;
+	encoder->last_ip = encoder->return_count = 0;
+}
+
+// Outcomes that wait in a register, the oldest highest.
+struct outcomes {
+	uint64_t bits;
+	unsigned count;
+};
+
+static inline uint8_t *put_whole_packets(uint8_t *at, struct outcomes *outcomes)
+{
+	while (outcomes->count >= SHORT_TNT_BITS) {
+		outcomes->count -= SHORT_TNT_BITS;
+		*at++ = (uint8_t)(0x80 | (outcomes->bits >> outcomes->count) << 1);
+	}
+	return at;
+}
+
+static inline uint8_t *put_tip(uint8_t *at, struct outcomes *outcomes, uint64_t target,
+			       uint64_t last)
+{
+	at = put_whole_packets(at, outcomes);
+	uint64_t stop = UINT64_C(1) << outcomes->count;
+	*at = (uint8_t)((stop | (outcomes->bits & (stop - 1))) << 1);
+	at += outcomes->count != 0;
+	outcomes->count = 0;
+	enum tw_ip_compression compression = compression_for(target, last);
+	*at = (uint8_t)(TW_OP_TIP | compression << 5);
+	memcpy(at + 1, &target, sizeof target);
+	return at + 1 + tw_ip_bytes(compression);
+}
+
+void tw_encoder_run(struct tw_encoder *encoder, struct tw_path_run *run, size_t bytes)
+{
+	uint8_t *at = tw_buffer_reserve(&encoder->out, bytes + RUN_SLACK_BYTES);
+	if (!at)
+		return;
+	const uint8_t *full = at + bytes;
+	const struct tw_path *paths = run->paths;
+	const uint32_t *next = run->next, *end = run->end, version = run->version;
+	const uint64_t unknown = (uint64_t)run->path_count << TW_PATH_SHIFT;
+	struct outcomes outcomes = { encoder->bits, encoder->bit_count };
+	uint64_t instructions = 0;
+	for (; next < end; next++) {
+		uint32_t word = *next, ending = word & TW_PATH_ENDING;
+		const struct tw_path *path = &paths[word >> TW_PATH_SHIFT];
+		if (TW_UNLIKELY(word >= unknown || path->version > version ||
+				ending >= TW_PATH_ARRIVAL || at >= full))
+			break;
+		instructions += path->instructions;
+		outcomes.bits =
+			outcomes.bits << (word & TW_PATH_BRANCHES) | !!(word & TW_PATH_TAKEN);
+		outcomes.count += word & TW_PATH_BRANCHES;
+		if (ending == TW_PATH_CALL || ending == TW_PATH_INDIRECT_CALL)
+			push_return(encoder, path->address);
+		if (ending >= TW_PATH_RETURN) {
+			uint32_t arrival = ++next < end ? *next : 0;
+			uint64_t target =
+				paths[arrival < unknown ? arrival >> TW_PATH_SHIFT : 0].address;
+			if (ending == TW_PATH_RETURN && pop_return(encoder, target)) {
+				outcomes = (struct outcomes){ outcomes.bits << 1 | 1,
+							      outcomes.count + 1 };
+			} else {
+				at = put_tip(at, &outcomes, target, encoder->last_ip);
+				encoder->last_ip = target;
+			}
+		}
+		if (outcomes.count >= 48)
+			at = put_whole_packets(at, &outcomes);
+	}
+	encoder->out.size = (size_t)(put_whole_packets(at, &outcomes) - encoder->out.data);
+	encoder->bit_count = (uint8_t)outcomes.count;
+	encoder->bits = (uint8_t)(outcomes.bits & tw_low_bits(outcomes.count));
+	run->next = next;
+	run->instructions += instructions;
 }

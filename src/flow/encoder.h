@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "flow/packet.h"
 #include "isa/isa.h"
+#include <tracewalk/walk.h>
 
 #define TW_ENCODER_STACK_DEPTH 64
 
@@ -33,6 +34,51 @@ void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struc
 
 // The flow was diverted before the instruction at `address` ran. TW_UNKNOWN turns tracing off.
 void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target);
+
+// Conditional branches that were not taken.
+void tw_encoder_pass(struct tw_encoder *encoder, unsigned count);
+// One from TW_EVENT_SYSTEM_CALL on, as an MNT packet. It keeps 56 bits of the value.
+void tw_encoder_event(struct tw_encoder *encoder, enum tw_event_kind kind, uint64_t value);
+// Some of the flow is lost, and tracing is off.
+void tw_encoder_overflow(struct tw_encoder *encoder);
+
+// A path is a run of 64-bit code in which only the last branch can be taken. Each time that one
+// runs, a word says so: its number << 8, its ending, and its conditional branches.
+#define TW_PATH_BRANCHES 0x0fu
+#define TW_PATH_TAKEN 0x10u
+#define TW_PATH_ENDING 0xe0u
+#define TW_PATH_SHIFT 8
+
+enum tw_path_ending {
+	TW_PATH_DIRECT = 0x00,
+	TW_PATH_CALL = 0x20,
+	// The next word is an arrival.
+	TW_PATH_RETURN = 0x40,
+	TW_PATH_INDIRECT_JUMP = 0x60,
+	TW_PATH_INDIRECT_CALL = 0x80,
+	// The encoder stops at these. The rest are its owner's to define.
+	TW_PATH_ARRIVAL = 0xa0,
+};
+
+struct tw_path {
+	// Where a call returns to, or an arrival is.
+	uint64_t address;
+	// The version of the code that it is in.
+	uint32_t version;
+	uint32_t instructions;
+};
+
+struct tw_path_run {
+	const struct tw_path *paths;
+	uint32_t path_count;
+	const uint32_t *next, *end;
+	uint32_t version;
+	uint64_t instructions;
+};
+
+// Does for many paths what tw_encoder_retire() would. Stops before one that is unknown or of a
+// later version, and soon after the output has grown by `bytes`.
+void tw_encoder_run(struct tw_encoder *encoder, struct tw_path_run *run, size_t bytes);
 
 // Writes the outcomes that wait for a full packet.
 void tw_encoder_flush(struct tw_encoder *encoder);

@@ -193,6 +193,10 @@ void tw_events_handle(struct tw_walker *walker, const struct tw_packet *packet)
 	default:
 		if (tw_packet_is_timing(packet->type))
 			handle_timing(walker, packet);
+		else if (packet->type == TW_PACKET_MNT && walker->config->is_from_software &&
+			 packet->payload % 256 <= TW_EVENT_SIGNAL - TW_EVENT_SYSTEM_CALL)
+			report_packet(walker, TW_EVENT_SYSTEM_CALL + packet->payload % 256,
+				      (uint64_t)((int64_t)packet->payload >> 8), packet);
 		else if (plain[packet->type] && walker->expecting != TW_EXPECT_STATUS)
 			report_packet(walker, plain[packet->type],
 				      packet->size_bytes > 2 ? packet->payload : TW_UNKNOWN,

@@ -11,7 +11,8 @@
 
 // The comments list the numbers. A reader skips types and further numbers that it does not know.
 enum tw_note_type {
-	// Zero, multiplier and shift, which turn time stamp counts into nanoseconds.
+	// Zero, multiplier and shift, which turn time stamp counts into nanoseconds; and the most
+	// instructions between two of them. The last note counts.
 	TW_NOTE_CLOCK = 1,
 	// pid, tid. Its flow has the thread's number as its subject.
 	TW_NOTE_THREAD,

@@ -1,15 +1,30 @@
 #include "record/log.h"
 
-#define SYNC_PERIOD_BYTES (4 * TW_KIB)
-// So that a recorder that is killed loses little.
-#define WRITE_PERIOD_NS 1000000000
+#define CLOCK_SHIFT 30
 
 struct tw_error *tw_log_init(struct tw_log *log, const char *path)
 {
-	// The trace's time stamp counter is the monotonic clock, in nanoseconds.
-	tw_note_write(&log->notes,
-		      &(struct tw_note){ .type = TW_NOTE_CLOCK, .numbers = { 0, 1, 0 } });
 	return tw_container_writer_init(&log->writer, path);
+}
+
+static uint64_t read_tsc(void)
+{
+#ifdef __x86_64__
+	return __builtin_ia32_rdtsc();
+#else
+	return 0;
+#endif
+}
+
+void tw_log_use_tsc(struct tw_log *log)
+{
+	log->first_ns = tw_now_ns();
+	log->first_tsc = read_tsc();
+}
+
+uint64_t tw_log_now(const struct tw_log *log)
+{
+	return log->first_tsc ? read_tsc() - log->first_tsc : tw_now_ns();
 }
 
 void tw_log_fail(struct tw_log *log, struct tw_error *error)
@@ -17,42 +32,82 @@ void tw_log_fail(struct tw_log *log, struct tw_error *error)
 	tw_error_keep_first(&log->failure, error);
 }
 
-static void write_chunks(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject,
-			 uint64_t offset, struct tw_bytes bytes)
+void tw_log_write(struct tw_log *log, struct tw_chunk chunk, struct tw_bytes bytes)
 {
+	chunk.flags = TW_CHUNK_REQUIRED;
 	if (!log->failure)
-		log->failure = tw_container_write(&log->writer,
-						  (struct tw_chunk){ .kind = kind,
-								     .flags = TW_CHUNK_REQUIRED,
-								     .subject = subject,
-								     .offset = offset },
-						  bytes);
+		log->failure = tw_container_write(&log->writer, chunk, bytes);
+	log->has_flow |= chunk.kind == TW_CHUNK_FLOW && bytes.size && !log->failure;
 }
 
-static void drain(struct tw_log *log, enum tw_chunk_kind kind, uint32_t subject, uint64_t *written,
-		  struct tw_buffer *buffer)
-{
-	tw_log_fail(log, tw_buffer_check(buffer));
-	write_chunks(log, kind, subject, *written, tw_buffer_bytes(buffer));
-	*written += buffer->size;
-	buffer->size = 0;
-}
-
+// The counter's rate is measured against the monotonic clock, over the run so far.
 static void write_notes(struct tw_log *log)
 {
-	drain(log, TW_CHUNK_NOTES, 0, &log->notes_written, &log->notes);
+	struct tw_note clock = { TW_NOTE_CLOCK, .numbers = { 0, 1, 0, log->resolution } };
+	if (log->first_tsc) {
+		double rate = (double)(tw_now_ns() - log->first_ns) / (double)(tw_log_now(log) + 1);
+		clock.numbers[0] = log->first_ns;
+		clock.numbers[1] = (uint64_t)(rate * (1 << CLOCK_SHIFT));
+		clock.numbers[2] = CLOCK_SHIFT;
+	}
+	tw_note_write(&log->notes, &clock);
+	tw_log_fail(log, tw_buffer_check(&log->notes));
+	tw_log_write(log, (struct tw_chunk){ TW_CHUNK_NOTES, .offset = log->notes_written },
+		     tw_buffer_bytes(&log->notes));
+	log->notes_written += log->notes.size;
+	log->notes.size = 0;
+}
+
+static void drop_oldest(struct tw_log *log)
+{
+	struct tw_kept_flow *kept = log->kept.items;
+	size_t dropped = 0;
+	for (; log->kept_bytes - kept[dropped].bytes.size >= log->last_bytes; dropped++) {
+		log->kept_bytes -= kept[dropped].bytes.size;
+		tw_buffer_deinit(&kept[dropped].bytes);
+	}
+	memmove(kept, kept + dropped, (log->kept.count -= dropped) * sizeof *kept);
+}
+
+void tw_log_flow(struct tw_log *log, struct tw_chunk chunk, struct tw_buffer *flow, bool is_last)
+{
+	tw_log_fail(log, tw_buffer_check(flow));
+	if (!log->last_bytes || log->notes.size >= TW_CHUNK_BYTES)
+		write_notes(log);
+	if (!log->last_bytes) {
+		tw_log_write(log, chunk, tw_buffer_bytes(flow));
+	} else if (flow->size && !log->failure &&
+		   !(log->failure = TW_PUSH(&log->kept, (struct tw_kept_flow){ chunk, *flow }))) {
+		log->kept_bytes += flow->size;
+		*flow = (struct tw_buffer){ 0 };
+		if (!is_last)
+			drop_oldest(log);
+	}
+	flow->size = 0;
 }
 
 struct tw_error *tw_log_commit(struct tw_log *log)
 {
 	write_notes(log);
-	return log->failure ? TW_TAKE(log->failure) : tw_container_writer_commit(&log->writer);
+	TW_EACH (kept, &log->kept)
+		tw_log_write(log, kept->chunk, tw_buffer_bytes(&kept->bytes));
+	if (!log->failure && !(log->failure = tw_container_writer_commit(&log->writer)))
+		return NULL;
+	if (!log->has_flow || log->writer.file.fd < 0 ||
+	    !tw_succeeded(tw_new_file_commit(&log->writer.file)))
+		return TW_TAKE(log->failure);
+	return tw_error_new(tw_error_code(log->failure),
+			    "%s; the program went on, and the recording has its run up to there",
+			    tw_error_message(log->failure));
 }
 
 void tw_log_deinit(struct tw_log *log)
 {
 	tw_container_writer_deinit(&log->writer);
 	tw_buffer_deinit(&log->notes);
+	TW_EACH (kept, &log->kept)
+		tw_buffer_deinit(&kept->bytes);
+	free(log->kept.items);
 	tw_error_free(log->failure);
 }
 
@@ -61,7 +116,7 @@ uint32_t tw_log_image(struct tw_log *log, const char *name, struct tw_bytes byte
 	tw_note_write(&log->notes, &(struct tw_note){ .type = TW_NOTE_IMAGE,
 						      .numbers = { bytes.size, pid },
 						      .text = name });
-	write_chunks(log, TW_CHUNK_IMAGE, log->image_count, 0, bytes);
+	tw_log_write(log, (struct tw_chunk){ TW_CHUNK_IMAGE, .subject = log->image_count }, bytes);
 	return log->image_count++;
 }
 
@@ -79,110 +134,4 @@ void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t
 					 .numbers = { space, start, end, image, offset },
 					 .bytes = bytes });
 	log->mapping_count++;
-}
-
-void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid,
-			uint64_t tid)
-{
-	*thread = (struct tw_thread_log){ .log = log,
-					  .number = log->thread_count++,
-					  .view.space = UINT32_MAX,
-					  .written_ns = tw_now_ns(),
-					  .stretch = 1 };
-	tw_note_write(&log->notes,
-		      &(struct tw_note){ .type = TW_NOTE_THREAD, .numbers = { pid, tid } });
-}
-
-void tw_thread_log_name(struct tw_thread_log *thread, const char *name)
-{
-	tw_note_write(&thread->log->notes, &(struct tw_note){ .type = TW_NOTE_NAME,
-							      .numbers = { thread->number },
-							      .text = name });
-}
-
-static void write_flow(struct tw_thread_log *thread)
-{
-	write_notes(thread->log);
-	drain(thread->log, TW_CHUNK_FLOW, thread->number, &thread->written, &thread->encoder.out);
-}
-
-static void begin_stretch(struct tw_thread_log *thread)
-{
-	if (++thread->stretch)
-		return;
-	tw_map_deinit(&thread->visits);
-	thread->stretch = 1;
-}
-
-static void sync_at(struct tw_thread_log *thread, uint64_t address)
-{
-	uint64_t time_ns = tw_now_ns();
-	tw_encoder_flush(&thread->encoder);
-	if (thread->encoder.out.size >= TW_CHUNK_BYTES - 2 * SYNC_PERIOD_BYTES ||
-	    time_ns - thread->written_ns >= WRITE_PERIOD_NS) {
-		write_flow(thread);
-		thread->written_ns = time_ns;
-	}
-	thread->last_sync = thread->written + thread->encoder.out.size;
-	tw_encoder_sync(&thread->encoder, time_ns, address);
-	begin_stretch(thread);
-}
-
-// A decoder takes an address in a packet to mean its first visit since the packet before. So a loop
-// without a conditional branch needs a sync point in every turn, or its turns could not be counted.
-static bool closes_silent_loop(struct tw_thread_log *thread, const struct tw_log_step *step,
-			       uint64_t next)
-{
-	return step->insn.kind < TW_INSN_CONDITIONAL &&
-	       tw_map_get(&thread->visits, next, 0) == thread->stretch;
-}
-
-void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next,
-			enum tw_mode next_mode)
-{
-	struct tw_encoder *encoder = &thread->encoder;
-	if (step->address != thread->next)
-		tw_thread_log_interrupt(thread);
-	bool changes_view = step->view.space != thread->view.space ||
-			    step->view.mapping_count != thread->view.mapping_count;
-	if (changes_view ||
-	    thread->written + encoder->out.size - thread->last_sync >= SYNC_PERIOD_BYTES ||
-	    closes_silent_loop(thread, step, next) ||
-	    tw_now_ns() - thread->written_ns >= WRITE_PERIOD_NS)
-		sync_at(thread, step->address);
-	if (changes_view) {
-		thread->view = step->view;
-		tw_note_write(&thread->log->notes,
-			      &(struct tw_note){ .type = TW_NOTE_ANCHOR,
-						 .numbers = { thread->number, thread->last_sync,
-							      step->view.space,
-							      step->view.mapping_count } });
-	}
-	if (!encoder->enabled) {
-		tw_encoder_time(encoder, tw_now_ns());
-		tw_encoder_enable(encoder, step->address, step->mode);
-	}
-	tw_encoder_retire(encoder, step->address, &step->insn, next, next_mode);
-	thread->next = next;
-	if (step->insn.kind >= TW_INSN_CONDITIONAL)
-		begin_stretch(thread);
-	else
-		tw_log_fail(thread->log,
-			    tw_map_set(&thread->visits, step->address, 0, thread->stretch));
-}
-
-void tw_thread_log_interrupt(struct tw_thread_log *thread)
-{
-	if (!thread->encoder.enabled)
-		return;
-	tw_encoder_interrupt(&thread->encoder, thread->next, TW_UNKNOWN);
-	begin_stretch(thread);
-}
-
-void tw_thread_log_finish(struct tw_thread_log *thread)
-{
-	tw_thread_log_interrupt(thread);
-	write_flow(thread);
-	tw_buffer_deinit(&thread->encoder.out);
-	tw_map_deinit(&thread->visits);
 }

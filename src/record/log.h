@@ -2,8 +2,6 @@
 #ifndef TW_RECORD_LOG_H
 #define TW_RECORD_LOG_H
 
-#include "base/map.h"
-#include "flow/encoder.h"
 #include "format/container.h"
 #include "format/notes.h"
 
@@ -16,11 +14,32 @@ struct tw_log {
 	struct tw_buffer notes;
 	uint64_t notes_written;
 	uint32_t thread_count, image_count, space_count, mapping_count;
+	bool has_flow;
+	uint64_t instructions;
+
+	// If `first_tsc` is set, times are time stamp counts since then, and otherwise nanoseconds.
+	uint64_t first_tsc, first_ns;
+	// The most instructions that a thread has run between two times.
+	uint64_t resolution;
+
+	// If set, only about that much of the latest flow is kept, until the end, oldest first.
+	uint64_t last_bytes, kept_bytes;
+	TW_VEC(struct tw_kept_flow {
+		struct tw_chunk chunk;
+		struct tw_buffer bytes;
+	}) kept;
 };
 
 struct tw_error *tw_log_init(struct tw_log *log, const char *path);
 // Takes over `error`, which may be NULL.
 void tw_log_fail(struct tw_log *log, struct tw_error *error);
+// The time stamp counter is then the clock. Call it before anything is logged.
+void tw_log_use_tsc(struct tw_log *log);
+uint64_t tw_log_now(const struct tw_log *log);
+void tw_log_write(struct tw_log *log, struct tw_chunk chunk, struct tw_bytes bytes);
+// Takes the bytes out of `flow`. Unless it is a thread's last, it may push out older flow.
+void tw_log_flow(struct tw_log *log, struct tw_chunk chunk, struct tw_buffer *flow, bool is_last);
+// After a failure it keeps the file if that has any flow, and still fails.
 struct tw_error *tw_log_commit(struct tw_log *log);
 void tw_log_deinit(struct tw_log *log);
 
@@ -36,40 +55,5 @@ void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t
 struct tw_log_view {
 	uint32_t space, mapping_count;
 };
-
-// One thread's flow.
-struct tw_thread_log {
-	struct tw_log *log;
-	uint32_t number;
-	struct tw_encoder encoder;
-	struct tw_log_view view;
-	// Bytes of flow in the file, where the last sync point is, and when the file last got any.
-	uint64_t written, last_sync, written_ns;
-	// Addresses, with the number of the stretch between two packets in which each last ran.
-	struct tw_map visits;
-	uint32_t stretch;
-	// Where the last step went on.
-	uint64_t next;
-};
-
-void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid,
-			uint64_t tid);
-void tw_thread_log_name(struct tw_thread_log *thread, const char *name);
-
-// One instruction that ran.
-struct tw_log_step {
-	uint64_t address;
-	struct tw_insn insn;
-	enum tw_mode mode;
-	struct tw_log_view view;
-};
-
-// The thread went on at `next`, in `next_mode`; TW_UNKNOWN if it entered the kernel.
-void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *step, uint64_t next,
-			enum tw_mode next_mode);
-// The kernel took the thread away from the instruction that the last step went on at.
-void tw_thread_log_interrupt(struct tw_thread_log *thread);
-// Writes what is left, and frees the rest.
-void tw_thread_log_finish(struct tw_thread_log *thread);
 
 #endif

@@ -35,8 +35,7 @@ void tw_mirror_deinit(struct tw_mirror *mirror)
 	tw_arena_deinit(&mirror->arena);
 }
 
-static size_t read_memory(const struct tw_mirror *mirror, uint64_t address, void *bytes,
-			  size_t size)
+size_t tw_mirror_read(const struct tw_mirror *mirror, uint64_t address, void *bytes, size_t size)
 {
 	ssize_t got = pread(mirror->memory, bytes, size, (off_t)address);
 	return got < 0 ? 0 : (size_t)got;
@@ -58,6 +57,8 @@ static struct tw_error *look_up(pid_t tid, uint64_t address, struct tw_mirrored_
 		region->end = strtoull(line + 1, &line, 16);
 		if (address < region->start || address >= region->end)
 			continue;
+		region->is_executable = line[3] == 'x';
+		region->is_volatile = line[2] == 'w' || line[4] == 's';
 		region->offset = strtoull(line + strlen(" rwxp"), &line, 16);
 		region->origin = tw_hash(region->start - region->offset, line, strlen(line));
 		tw_buffer_string(name, line + strcspn(line, "/["));
@@ -100,8 +101,8 @@ static struct tw_error *embed_vdso(struct tw_mirror *mirror,
 {
 	uint8_t *bytes = tw_arena_alloc(&mirror->arena, region->end - region->start);
 	TW_NEED(bytes);
-	out->bytes = (struct tw_bytes){ bytes, read_memory(mirror, region->start, bytes,
-							   region->end - region->start) };
+	out->bytes = (struct tw_bytes){ bytes, tw_mirror_read(mirror, region->start, bytes,
+							      region->end - region->start) };
 	if (out->bytes.size)
 		out->image = tw_log_image(mirror->log, "[vdso]", out->bytes, 0);
 	return NULL;
@@ -126,6 +127,8 @@ static struct tw_error *add_region(struct tw_mirror *mirror, struct tw_mirrored_
 		region->bytes = (struct tw_bytes){ file.bytes.data + region->offset,
 						   file.bytes.size - region->offset };
 		log_mapping(mirror, region->start, region->end, region, (struct tw_bytes){ 0 });
+		if (mirror->on_file)
+			TW_TRY(mirror->on_file(mirror->file_context, name, region));
 	} else {
 		if (!mirror->anonymous_image)
 			mirror->anonymous_image =
@@ -147,8 +150,8 @@ static const struct tw_mirrored_region *newest_at(const struct tw_mirrored_regio
 	return NULL;
 }
 
-static struct tw_error *find_region(struct tw_mirror *mirror, pid_t tid, uint64_t page,
-				    struct tw_mirrored_region *out)
+struct tw_error *tw_mirror_find(struct tw_mirror *mirror, pid_t tid, uint64_t page,
+				struct tw_mirrored_region *out)
 {
 	const struct tw_mirrored_region *known =
 		newest_at(mirror->regions.items, mirror->regions.count, page);
@@ -168,17 +171,31 @@ static struct tw_error *find_region(struct tw_mirror *mirror, pid_t tid, uint64_
 	region->checked_at = mirror->doubts;
 	region->checked_start = now.start;
 	region->checked_end = now.end;
+	region->is_executable = now.is_executable;
+	region->is_volatile = now.is_volatile;
 	*out = *region;
 	return NULL;
 }
 
-// Makes sure that the recording has `code` at `address`. It lies within one page.
+static void report_change(const struct tw_mirror *mirror, uint64_t page, const uint8_t *before,
+			  const uint8_t *after)
+{
+	size_t start = 0, end = TW_PAGE_BYTES;
+	while (before && start < end && before[start] == after[start])
+		start++;
+	while (before && start < end && before[end - 1] == after[end - 1])
+		end--;
+	if (mirror->on_change)
+		mirror->on_change(mirror->change_context, page + start, page + end);
+}
+
+// `code` lies within one page.
 static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t address,
 				struct tw_bytes code)
 {
 	uint64_t page = address & -TW_PAGE_BYTES;
 	struct tw_mirrored_region region;
-	TW_TRY(find_region(mirror, tid, page, &region));
+	TW_TRY(tw_mirror_find(mirror, tid, page, &region));
 	uint32_t number = tw_map_get(&mirror->patch_numbers, page, (uint32_t)region.number);
 	struct tw_reader known =
 		number ? tw_reader_at((struct tw_bytes){ mirror->patches.items[number - 1],
@@ -187,6 +204,10 @@ static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t ad
 		       : tw_reader_at(region.bytes, address - region.start, code.size);
 	if (!known.overrun && !memcmp(known.at, code.data, code.size))
 		return NULL;
+	uint8_t now[TW_PAGE_BYTES] = { 0 };
+	tw_mirror_read(mirror, page, now, sizeof now);
+	memcpy(now + (address - page), code.data, code.size);
+	report_change(mirror, page, number ? mirror->patches.items[number - 1] : NULL, now);
 	if (!number) {
 		uint8_t *fresh = tw_arena_alloc(&mirror->arena, TW_PAGE_BYTES);
 		TW_NEED(fresh);
@@ -194,18 +215,27 @@ static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t ad
 		number = (uint32_t)mirror->patches.count;
 		TW_TRY(tw_map_set(&mirror->patch_numbers, page, (uint32_t)region.number, number));
 	}
-	uint8_t *patch = mirror->patches.items[number - 1];
-	read_memory(mirror, page, patch, TW_PAGE_BYTES);
-	memcpy(patch + (address - page), code.data, code.size);
+	uint8_t *patch = memcpy(mirror->patches.items[number - 1], now, sizeof now);
 	log_mapping(mirror, page, page + TW_PAGE_BYTES, &region,
 		    (struct tw_bytes){ patch, TW_PAGE_BYTES });
+	return NULL;
+}
+
+struct tw_error *tw_mirror_reflect(struct tw_mirror *mirror, pid_t tid, uint64_t address,
+				   struct tw_bytes code)
+{
+	for (size_t done = 0, part; done < code.size; done += part) {
+		part = TW_MIN(code.size - done, TW_PAGE_BYTES - (address + done) % TW_PAGE_BYTES);
+		TW_TRY(reflect(mirror, tid, address + done,
+			       (struct tw_bytes){ code.data + done, part }));
+	}
 	return NULL;
 }
 
 bool tw_mirror_fetch(struct tw_mirror *mirror, pid_t tid, struct tw_log_step *step)
 {
 	uint8_t bytes[TW_INSN_MAX_BYTES];
-	size_t size = read_memory(mirror, step->address, bytes, sizeof bytes);
+	size_t size = tw_mirror_read(mirror, step->address, bytes, sizeof bytes);
 	enum tw_insn_status status = tw_insn_decode(step->mode, (struct tw_bytes){ bytes, size },
 						    step->address, &step->insn);
 	if (status == TW_INSN_CUT)
@@ -213,14 +243,9 @@ bool tw_mirror_fetch(struct tw_mirror *mirror, pid_t tid, struct tw_log_step *st
 	// If it runs after all, it is recorded as a jump, and its bytes give the reader a gap.
 	if (status == TW_INSN_INVALID)
 		step->insn = (struct tw_insn){ .size_bytes = (uint8_t)size, .kind = TW_INSN_FAR };
-	size = step->insn.size_bytes;
-	size_t in_page = TW_MIN(size, TW_PAGE_BYTES - step->address % TW_PAGE_BYTES);
 	tw_log_fail(mirror->log,
-		    reflect(mirror, tid, step->address, (struct tw_bytes){ bytes, in_page }));
-	if (in_page < size)
-		tw_log_fail(mirror->log,
-			    reflect(mirror, tid, step->address + in_page,
-				    (struct tw_bytes){ bytes + in_page, size - in_page }));
+		    tw_mirror_reflect(mirror, tid, step->address,
+				      (struct tw_bytes){ bytes, step->insn.size_bytes }));
 	step->view = mirror->view;
 	return true;
 }

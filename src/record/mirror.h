@@ -3,7 +3,7 @@
 #define TW_RECORD_MIRROR_H
 
 #include "base/arena.h"
-#include "record/log.h"
+#include "record/thread_log.h"
 
 struct tw_mirrored_file {
 	struct tw_bytes bytes;
@@ -30,6 +30,8 @@ struct tw_mirrored_region {
 	size_t number;
 	// The part that /proc last showed to be still mapped, and the count of doubts at that time.
 	uint64_t checked_start, checked_end, checked_at;
+	// Of that part. Code is volatile if it can change without a system call.
+	bool is_executable, is_volatile;
 };
 
 // One process, between one exec and the next.
@@ -49,12 +51,27 @@ struct tw_mirror {
 	// `patches`.
 	struct tw_map patch_numbers;
 	TW_VEC(uint8_t *) patches;
+	// If set, they are told of each ELF file that is logged as mapped, and of code that differs
+	// from what was logged before.
+	struct tw_error *(*on_file)(void *context, const char *path,
+				    const struct tw_mirrored_region *region);
+	void (*on_change)(void *context, uint64_t start, uint64_t end);
+	void *file_context, *change_context;
 	struct tw_arena arena;
 };
 
 struct tw_error *tw_mirror_init(struct tw_mirror *mirror, struct tw_log *log,
 				struct tw_mirrored_files *files, pid_t pid);
 void tw_mirror_deinit(struct tw_mirror *mirror);
+
+// Gives how many bytes there were.
+size_t tw_mirror_read(const struct tw_mirror *mirror, uint64_t address, void *bytes, size_t size);
+// What is mapped at a page, which is logged if it is new. `tid` is any thread of the process.
+struct tw_error *tw_mirror_find(struct tw_mirror *mirror, pid_t tid, uint64_t page,
+				struct tw_mirrored_region *out);
+// Makes sure that the recording has `code` at `address`.
+struct tw_error *tw_mirror_reflect(struct tw_mirror *mirror, pid_t tid, uint64_t address,
+				   struct tw_bytes code);
 
 // Reads the instruction at the step's address, in its mode, for thread `tid`. Logs whatever the
 // recording lacks of it, and fills in the rest of the step. False if there is no code to read.

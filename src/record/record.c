@@ -1,24 +1,57 @@
 #include "record/engine.h"
 
-static const struct tw_engine *const engines[] = { &tw_engine_step };
+// The default is the first that will do.
+static const struct tw_engine *const engines[] = {
+#ifdef __x86_64__
+	&tw_engine_translate, &tw_engine_step,
+#endif
+	NULL
+};
+
+static struct tw_error *check_engine(const struct tw_engine *engine,
+				     const struct tw_record_options *options)
+{
+	if (options->pid && !engine->attaches)
+		return tw_error_new(TW_ERR_USAGE, "only --engine step can attach to a process");
+	if ((options->start_at || options->stop_at || (options->flags & TW_RECORD_NO_EXEC)) &&
+	    !engine->has_bounds)
+		return tw_error_new(TW_ERR_USAGE,
+				    "--start-at, --stop-at and --no-exec need --engine translate");
+	return engine->check ? engine->check() : NULL;
+}
+
+static struct tw_error *choose_engine(const struct tw_record_options *options,
+				      const struct tw_engine **out)
+{
+	for (size_t i = 0; (*out = engines[i]); i++)
+		if (options->engine ? !strcasecmp((*out)->name, options->engine)
+				    : tw_succeeded(check_engine(*out, options)))
+			return check_engine(*out, options);
+	return engines[0] ? tw_error_new(TW_ERR_USAGE,
+					 "there is no engine '%s'; use hardware, translate or step",
+					 options->engine)
+			  : tw_error_new(TW_ERR_UNSUPPORTED, "recording needs an x86-64 machine");
+}
 
 struct tw_error *tw_record(const char *path, char *const argv[],
 			   const struct tw_record_options *given, struct tw_record_result *out)
 {
 	struct tw_record_options options;
+	const struct tw_engine *engine;
 	TW_TRY(tw_options_copy(given, &options, sizeof options));
-	size_t found = 0;
-	while (options.engine && found < TW_COUNT(engines) &&
-	       strcmp(engines[found]->name, options.engine) != 0)
-		found++;
-	if (found == TW_COUNT(engines))
-		return tw_error_new(TW_ERR_USAGE, "there is no engine '%s'; use --engine step",
-				    options.engine);
-	if (!argv[0])
+	if (options.flags & ~(uint64_t)(TW_RECORD_NO_CHILDREN | TW_RECORD_NO_EXEC))
+		return tw_error_new(TW_ERR_USAGE,
+				    "the options have flags that this version does not know");
+	if (options.pid > INT32_MAX)
+		return tw_error_new(TW_ERR_USAGE, "there is no process %" PRIu64, options.pid);
+	TW_TRY(choose_engine(&options, &engine));
+	if (!options.pid && (!argv || !argv[0]))
 		return tw_error_new(TW_ERR_USAGE, "no program to record was given");
-	TW_CLEANUP(tw_log_deinit) struct tw_log log = { 0 };
+	TW_CLEANUP(tw_log_deinit) struct tw_log log = { .last_bytes = options.last_bytes };
 	*out = (struct tw_record_result){ 0 };
 	TW_TRY(tw_log_init(&log, path));
-	TW_TRY(engines[found]->run(&log, argv, &options, out));
+	TW_TRY(engine->run(&log, argv, &options, out));
+	out->threads = log.thread_count;
+	out->instructions = log.instructions;
 	return tw_log_commit(&log);
 }

@@ -253,7 +253,7 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 	TW_TRY(tw_error_about(path, source->load(recording, options)));
 	apply_options(&recording->config, options);
 	recording->config.errata =
-		recording->is_from_software ? 0 : tw_errata_of(recording->config.cpu);
+		recording->config.is_from_software ? 0 : tw_errata_of(recording->config.cpu);
 	if (options->filter_count) {
 		TW_NEED(recording->config.filters =
 				tw_arena_copy(&recording->arena, options->filters,

@@ -17,9 +17,9 @@ struct tw_recording {
 	const char *container;
 	struct tw_file file;
 	struct tw_pt_config config;
-	// No processor made the packets, so they have no errata.
-	bool is_from_software;
 	struct tw_time_scale scale;
+	// What the recorder says of its times, or NULL.
+	const char *timing_advice;
 	struct tw_memory memory;
 	TW_VEC(struct tw_stream) streams;
 	// A switch's thread is an index here.

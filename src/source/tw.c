@@ -123,6 +123,12 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 	switch (note->type) {
 	case TW_NOTE_CLOCK:
 		recording->scale = (struct tw_time_scale){ numbers[0], numbers[1], numbers[2], 0 };
+		if (numbers[3])
+			TW_NEED(recording->timing_advice = tw_arena_format(
+					&recording->arena,
+					"times are taken at system calls and at most %" PRIu64
+					" instructions apart, and include the cost of recording",
+					numbers[3]));
 		return NULL;
 	case TW_NOTE_THREAD:
 		TW_TRY(TW_PUSH(&loader->threads, (struct thread){ 0 }));
@@ -248,7 +254,7 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 		.first_space = (uint32_t)recording->memory.spaces.count,
 		.first_mapping = (uint32_t)recording->memory.mappings.count,
 	};
-	recording->is_from_software = true;
+	recording->config.is_from_software = true;
 	TW_TRY(tw_container_read(&loader.container, recording->file.bytes));
 	TW_EACH (chunk, &loader.container.chunks)
 		if (chunk->kind == TW_CHUNK_LAUNCH)

@@ -39,6 +39,9 @@ static const char *const events[] = {
 	[TW_EVENT_CONTROL] = "control",
 	[TW_EVENT_DATA] = "data",
 	[TW_EVENT_PEBS] = "pebs",
+	[TW_EVENT_SYSTEM_CALL] = "syscall",
+	[TW_EVENT_SYSTEM_RESULT] = "sysret",
+	[TW_EVENT_SIGNAL] = "signal",
 };
 
 const char *tw_gap_name(enum tw_gap_reason reason)
@@ -54,4 +57,29 @@ const char *tw_gap_description(enum tw_gap_reason reason)
 const char *tw_event_name(enum tw_event_kind kind)
 {
 	return events[kind < TW_COUNT(events) ? kind : 0];
+}
+
+const char *tw_event_value_name(enum tw_event_kind kind, uint64_t value)
+{
+	// The build makes this list from the kernel's headers.
+	static const char *const calls[] = {
+#include <system_calls.inc>
+	};
+	static const char *const signals[] = {
+		NULL,       "SIGHUP",  "SIGINT",    "SIGQUIT", "SIGILL",  "SIGTRAP",   "SIGABRT",
+		"SIGBUS",   "SIGFPE",  "SIGKILL",   "SIGUSR1", "SIGSEGV", "SIGUSR2",   "SIGPIPE",
+		"SIGALRM",  "SIGTERM", "SIGSTKFLT", "SIGCHLD", "SIGCONT", "SIGSTOP",   "SIGTSTP",
+		"SIGTTIN",  "SIGTTOU", "SIGURG",    "SIGXCPU", "SIGXFSZ", "SIGVTALRM", "SIGPROF",
+		"SIGWINCH", "SIGIO",   "SIGPWR",    "SIGSYS",
+	};
+	if (kind == TW_EVENT_SYSTEM_CALL)
+		return value < TW_COUNT(calls) ? calls[value] : NULL;
+	if (kind == TW_EVENT_SIGNAL)
+		return value < TW_COUNT(signals) ? signals[value] : NULL;
+	// The kernel's own codes, which a program never sees.
+	if (kind == TW_EVENT_SYSTEM_RESULT && -value >= 512 && -value <= 516)
+		return "interrupted";
+	return kind == TW_EVENT_SYSTEM_RESULT && value && -value < 512
+		       ? strerrorname_np((int)-value)
+		       : NULL;
 }

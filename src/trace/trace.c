@@ -130,7 +130,9 @@ static struct tw_error *summarise(struct tw_trace *trace)
 	info->clock = recording->config.clock;
 	info->errata = trace->errata;
 	info->timing = trace->index.timing;
-	info->timing_advice = advise_on_timing(info->timing, &info->clock);
+	info->timing_advice = recording->timing_advice
+				      ? recording->timing_advice
+				      : advise_on_timing(info->timing, &info->clock);
 	return NULL;
 }
 

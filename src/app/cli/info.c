@@ -79,6 +79,7 @@ static void add_json(struct tw_buffer *out, const struct options *options,
 	json_number(out, "mtc_freq", or_unknown(clock->mtc_freq, clock->has_mtc_freq));
 	json_address(out, "output_base", or_unknown(options->output_base.value, options->offline));
 	json_address(out, "output_mask", or_unknown(options->output_mask.value, options->offline));
+	json_text(out, "timing_advice", info->timing_advice);
 	tw_buffer_text(out, ",\"timing\":[");
 	for (size_t i = 0; i < TW_COUNT(timing_names); i++)
 		if (info->timing >> i & 1)

@@ -61,6 +61,7 @@ static void add_note(struct tw_buffer *out, const struct output *output,
 	} else {
 		json_text(out, "kind", tw_event_name(item->kind));
 		json_address(out, "value", item->value);
+		json_text(out, "name", tw_event_value_name(item->kind, item->value));
 	}
 	json_address(out, "addr", item->address);
 	json_text(out, "sym", note->symbol.name);

@@ -106,7 +106,10 @@ static void add_note(struct tw_buffer *out, const struct output *output,
 		add_gap(out, note);
 	} else {
 		tw_buffer_text(out, tw_event_name(item->kind));
-		if (item->value != TW_UNKNOWN)
+		const char *name = tw_event_value_name(item->kind, item->value);
+		if (name)
+			tw_buffer_format(out, " %s", name);
+		else if (item->value != TW_UNKNOWN)
 			tw_buffer_format(out, " 0x%" PRIx64, item->value);
 		add_place(out, note);
 	}

@@ -1,0 +1,77 @@
+// From the words that translated code has logged to Intel PT.
+#include "record/translate/translator.h"
+
+// Of the time stamp counter. A thread that stops sooner than this gets no new time.
+#define LEAST_TICKS 100000
+
+static uint64_t wide_at(const uint32_t *words, enum tw_call_word place)
+{
+	return tw_load(words + place, 8);
+}
+
+static void log_call(struct tw_thread_log *log, const uint32_t *words, uint64_t address)
+{
+	const struct tw_insn call = { .size_bytes = 2, .kind = TW_INSN_FAR };
+	tw_thread_log_time(log, wide_at(words, TW_CALL_BEGAN) - log->log->first_tsc);
+	tw_encoder_retire(&log->encoder, address, &call, TW_UNKNOWN, TW_MODE_X86_64);
+	tw_thread_log_event(log, TW_EVENT_SYSTEM_CALL, words[TW_CALL_NUMBER]);
+	tw_thread_log_count(log, 1);
+	tw_thread_log_time(log, wide_at(words, TW_CALL_ENDED) - log->log->first_tsc);
+	tw_thread_log_event(log, TW_EVENT_SYSTEM_RESULT, wide_at(words, TW_CALL_RESULT));
+}
+
+static bool drain_words(const struct tw_cache *cache, const struct tw_backlog *backlog,
+			struct tw_thread_log *log)
+{
+	struct tw_path_run run = { cache->paths.items, (uint32_t)cache->paths.count, backlog->words,
+				   .end = backlog->end };
+	while (run.next < run.end) {
+		const uint32_t *words = run.next;
+		uint32_t number = *words >> TW_PATH_SHIFT, ending = *words & TW_PATH_ENDING;
+		if (number >= run.path_count)
+			return false;
+		struct tw_log_step step = {
+			cache->details.items[number].start, .mode = TW_MODE_X86_64,
+			.view = { backlog->view.space, run.paths[number].version }
+		};
+		size_t bytes = tw_thread_log_prepare(log, &step, ending == TW_PATH_SILENT_TURN);
+		if (ending == TW_PATH_SYSTEM_CALL && run.end - words > TW_CALL_WORDS) {
+			log_call(log, words, step.address);
+			run.next += TW_CALL_WORDS + 1;
+			continue;
+		}
+		run.version = log->view.mapping_count;
+		run.instructions = ending == TW_PATH_SILENT_TURN;
+		run.next += run.instructions;
+		if (!run.instructions)
+			tw_encoder_run(&log->encoder, &run, bytes);
+		tw_thread_log_count(log, run.instructions);
+		if (run.next == words)
+			return log->encoder.out.failed;
+	}
+	return true;
+}
+
+bool tw_translator_drain(struct tw_translator *translator, struct tw_backlog *backlog,
+			 struct tw_thread_log *log)
+{
+	if (!backlog->words)
+		return true;
+	translator->cache.paths.items[0].address = backlog->arrival;
+	bool is_sound = drain_words(&translator->cache, backlog, log);
+	if (backlog->part.instructions) {
+		tw_thread_log_prepare(
+			log,
+			&(struct tw_log_step){ backlog->next -
+						       (uint64_t)(int64_t)backlog->part.distance,
+					       .mode = TW_MODE_X86_64, .view = backlog->view },
+			false);
+		tw_encoder_pass(&log->encoder, backlog->part.branches);
+		tw_thread_log_count(log, backlog->part.instructions);
+	}
+	log->next = backlog->next;
+	if (backlog->time > log->time + LEAST_TICKS)
+		tw_thread_log_time(log, backlog->time);
+	backlog->words = NULL;
+	return is_sound;
+}
