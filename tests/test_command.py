@@ -183,3 +183,10 @@ def test_a_bad_position_in_a_thread_of_gaps():
     tools.write("t.pt", pt.sync(0x1000) + pt.tnt("T"))
     assert "gap" in tools.run("list", "t.pt", "--from", "start", "--to", "100%").out
     assert "only gaps" in tools.run("list", "t.pt", "--from", "nonsense", status=2).err
+
+
+def test_a_letter_means_each_commands_own_option(sample):
+    assert tools.info("-j", 2, *sample().words)["instructions"]
+    for command, letter, name in [("record", "-p", "--pid"), ("annotate", "-p", "--procedure"),
+                                  ("list", "-j", "--jobs")]:
+        assert f"{name} needs a value" in tools.run(command, letter, status={2, 125}).err

@@ -1,4 +1,4 @@
-"""The step recorder, the .tw file, and its export to perf."""
+"""What the engines that use ptrace have in common, the .tw file, and its export to perf."""
 
 import collections
 import os
@@ -14,11 +14,18 @@ import pytest
 from support import tools
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="recording needs x86-64")
+ENGINE = ["--engine"]
+
+
+@pytest.fixture(params=["step", "translate"], autouse=True)
+def engine(request):
+    ENGINE[1:] = [request.param]
+    return request.param
 
 
 def record(*words, status=0):
     """Returns each thread's addresses, which perf must find in the export too."""
-    done = tools.run("record", "--engine", "step", "-o", "run.tw", "--", *words, status=status)
+    done = tools.run("record", *ENGINE, "-o", "run.tw", "--", *words, status=status)
     found = tools.info("run.tw", "--strict")
     assert f"recorded {found['instructions']} instructions" in done.err
     threads = [tools.addresses("run.tw", "--thread", each["id"]) for each in found["threads"]]
@@ -72,7 +79,7 @@ def test_32_bit_program():
 def test_calls_fall_in_the_right_threads(behaviours, what, status, marks):
     if what == "processes":
         # The thread that execs takes another's id, which perf.data has no way to say.
-        tools.run("record", "-o", "run.tw", behaviours, what, status=status)
+        tools.run("record", *ENGINE, "-o", "run.tw", behaviours, what, status=status)
         threads = [tools.addresses("run.tw", "--strict", "--thread", n) for n in (1, 2, 3)]
     else:
         threads = record(behaviours, what, status=status)
@@ -85,7 +92,7 @@ def test_job_control_and_a_thread_that_is_killed(behaviours):
 
 
 def test_loop_without_conditional_branch(behaviours):
-    done = tools.run("record", "-o", "run.tw", behaviours, "spin", status=set(range(100)))
+    done = tools.run("record", *ENGINE, "-o", "run.tw", behaviours, "spin", status=set(range(100)))
     turns = tools.addresses("run.tw", "--strict").count(tools.symbols(behaviours)["spin_turn"])
     assert turns > 10 and turns % 100 == done.returncode
 
@@ -152,7 +159,7 @@ def test_damaged_recordings_never_mislead(behaviours):
 def test_signal_to_the_recorder(sent):
     source = tools.write("loop.s", ".globl _start\n_start: test %eax, %eax; jz _start\n")
     program = tools.compile_program(source, "loop", "-nostdlib", "-static")
-    process = subprocess.Popen([tools.TRACEWALK, "record", "-q", "-o", "run.tw", program],
+    process = subprocess.Popen([tools.TRACEWALK, "record", *ENGINE, "-qo", "run.tw", program],
                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     deadline = time.monotonic() + 60
     # The image, the notes and some flow.
@@ -167,7 +174,7 @@ def test_signal_to_the_recorder(sent):
 
 
 def test_program_keeps_its_streams_and_options():
-    done = tools.run("record", "-q", "/bin/sh", "-c", 'read x; echo "$x $0"', "--json",
+    done = tools.run("record", *ENGINE, "-q", "/bin/sh", "-c", 'read x; echo "$x $0"', "--json",
                      input=b"hi\n")
     assert (done.out, done.err) == ("hi --json\n", "") and os.path.exists("trace.tw")
 
@@ -180,7 +187,7 @@ def test_program_keeps_its_streams_and_options():
 ])
 def test_own_failures_leave_the_old_file(words, status, cause):
     old = [tools.write(name, "old") for name in ("old.tw", "old.tw.txt")]
-    assert cause in tools.run("record", "-o", "old.tw", *words, status=status).err
+    assert cause in tools.run("record", *ENGINE, "-o", "old.tw", *words, status=status).err
     assert old[0].read_text() == "old" and sorted(os.listdir()) == ["old.tw", "old.tw.txt"]
 
 

@@ -5,6 +5,7 @@
 #include <tracewalk/annotation.h>
 #include <tracewalk/code.h>
 #include <tracewalk/cursor.h>
+#include <tracewalk/doctor.h>
 #include <tracewalk/export.h>
 #include <tracewalk/gpu.h>
 #include <tracewalk/packets.h>

@@ -1,9 +1,11 @@
 #include "base/spawn.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 // Waits to be released, and reports errno if the program cannot be run.
@@ -42,13 +44,37 @@ void tw_spawn_release(const struct tw_spawn *spawn)
 	send(spawn->channel, "", 1, MSG_NOSIGNAL);
 }
 
+static struct tw_error *refuse(const char *name, int reason)
+{
+	return tw_error_new(reason == ENOENT ? TW_ERR_NOT_FOUND : TW_ERR_CANNOT_RUN,
+			    "cannot run %s: %s", name, strerror(reason));
+}
+
+struct tw_error *tw_program_check(const char *name)
+{
+	const char *folder = strchr(name, '/') ? "" : getenv("PATH");
+	int reason = ENOENT;
+	folder = folder ? folder : "/usr/bin:/bin";
+	for (size_t size;; folder += size + 1) {
+		char path[PATH_MAX];
+		struct stat file;
+		size = strcspn(folder, ":");
+		snprintf(path, sizeof path, "%.*s%s%s", (int)size, folder, size ? "/" : "", name);
+		bool exists = !stat(path, &file);
+		if (exists && S_ISREG(file.st_mode) && !access(path, X_OK))
+			return NULL;
+		reason = exists ? EACCES : reason;
+		if (!folder[size])
+			return refuse(name, reason);
+	}
+}
+
 struct tw_error *tw_spawn_check(const struct tw_spawn *spawn)
 {
 	int reason;
 	if (TEMP_FAILURE_RETRY(read(spawn->channel, &reason, sizeof reason)) != sizeof reason)
 		return NULL;
-	return tw_error_new(reason == ENOENT ? TW_ERR_NOT_FOUND : TW_ERR_CANNOT_RUN,
-			    "cannot run %s: %s", spawn->name, strerror(reason));
+	return refuse(spawn->name, reason);
 }
 
 int tw_exit_status(int wait_status)

@@ -19,6 +19,9 @@ void tw_spawn_release(const struct tw_spawn *spawn);
 // TW_ERR_CANNOT_RUN.
 struct tw_error *tw_spawn_check(const struct tw_spawn *spawn);
 
+// Fails as that would, for a program that is not on the PATH or cannot be run.
+struct tw_error *tw_program_check(const char *name);
+
 // What a shell makes of the wait status of a process that has ended.
 int tw_exit_status(int wait_status);
 

@@ -239,6 +239,8 @@ static struct tw_error *write_perf(struct tw_trace *trace, const char *path)
 	struct tw_recording *recording = &trace->recording;
 	if (!strcmp(recording->container, tw_source_perf.name))
 		return tw_error_new(TW_ERR_UNSUPPORTED, "the trace is a perf.data already");
+	if (recording->package.bytes.size)
+		return tw_file_save(path, recording->file.bytes);
 	const struct tw_time_scale *scale = &recording->scale;
 	TW_CLEANUP(deinit_export)
 	struct export export = {

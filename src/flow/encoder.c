@@ -2,8 +2,9 @@
 
 #define SHORT_TNT_BITS 6
 #define MAINTENANCE 0x88c3
-// More than one path can write.
-#define RUN_SLACK_BYTES 64
+// Paths are checked and encoded this many at a time, which write less than the slack.
+#define RUN_WORDS 256
+#define RUN_SLACK_BYTES (16 * RUN_WORDS)
 
 static void put(struct tw_encoder *encoder, uint8_t opcode, uint64_t payload, size_t size)
 {
@@ -144,76 +145,136 @@ void tw_encoder_overflow(struct tw_encoder *encoder)
 	encoder->last_ip = encoder->return_count = 0;
 }
 
-// Outcomes that wait in a register, the oldest highest.
-struct outcomes {
-	uint64_t bits;
-	unsigned count;
-};
+#ifdef __x86_64__
+#define WIDE __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define WIDE
+#endif
+#define INLINE __attribute__((always_inline)) static inline
+// Eight packets' worth. A path's outcomes and a return's can be added to fewer.
+#define MANY_OUTCOMES 48
 
-static inline uint8_t *put_whole_packets(uint8_t *at, struct outcomes *outcomes)
+// In the functions below, `bits` is a 1 and then the outcomes that wait, the oldest highest. Only
+// branches move `at` and the stack's top: where speculative store bypass is disabled, a store whose
+// address is computed from a load holds up every later load.
+
+INLINE uint8_t *put_oldest(uint8_t *at, uint64_t *bits, unsigned packets)
 {
-	while (outcomes->count >= SHORT_TNT_BITS) {
-		outcomes->count -= SHORT_TNT_BITS;
-		*at++ = (uint8_t)(0x80 | (outcomes->bits >> outcomes->count) << 1);
+	unsigned rest = 63 - (unsigned)__builtin_clzll(*bits) - SHORT_TNT_BITS * packets;
+	uint64_t bytes = *bits >> rest << (MANY_OUTCOMES - SHORT_TNT_BITS * packets),
+		 stop = UINT64_C(1) << rest;
+	*bits = stop | (*bits & (stop - 1));
+	if (packets == 1) {
+		*at = (uint8_t)(bytes >> (MANY_OUTCOMES - SHORT_TNT_BITS) << 1);
+		return at + 1;
+	}
+	bytes = (bytes & 0xffffff) | (bytes >> 24 & 0xffffff) << 32;
+	bytes = (bytes & 0x00000fff00000fff) | (bytes & 0x00fff00000fff000) << 4;
+	bytes = (bytes & 0x003f003f003f003f) << 1 | (bytes & 0x0fc00fc00fc00fc0) << 3;
+	bytes = __builtin_bswap64(bytes | 0x8080808080808080);
+	memcpy(at, &bytes, sizeof bytes);
+	return at + packets;
+}
+
+INLINE uint8_t *put_tip(uint8_t *at, uint64_t bits, uint64_t target, uint64_t last)
+{
+	while (bits >> SHORT_TNT_BITS > 1)
+		at = put_oldest(at, &bits, 1);
+	if (bits > 1)
+		*at++ = (uint8_t)(bits << 1);
+	memcpy(at + 1, &target, sizeof target);
+	if (TW_LIKELY((target ^ last) <= UINT16_MAX && last)) {
+		*at = TW_OP_TIP | TW_IP_UPDATE_16 << 5;
+		return at + 3;
+	}
+	if (TW_LIKELY((target ^ last) <= UINT32_MAX && last)) {
+		*at = TW_OP_TIP | TW_IP_UPDATE_32 << 5;
+		return at + 5;
+	}
+	enum tw_ip_compression compression = compression_for(target, 0);
+	*at = (uint8_t)(TW_OP_TIP | compression << 5);
+	return at + 1 + tw_ip_bytes(compression);
+}
+
+WIDE static uint8_t *run_paths(struct tw_encoder *encoder, struct tw_path_run *run, uint8_t *at,
+			       const uint32_t *end)
+{
+	const struct tw_path *paths = run->paths;
+	const uint32_t *next = run->next;
+	uint64_t bits = 1u << encoder->bit_count | encoder->bits, instructions = 0;
+	unsigned top = encoder->return_top, depth = encoder->return_count;
+	for (; next < end; next++) {
+		uint32_t word = *next, ending = word & TW_PATH_ENDING;
+		const struct tw_path *path = &paths[word >> TW_PATH_SHIFT];
+		if (TW_UNLIKELY(bits >> MANY_OUTCOMES))
+			at = put_oldest(at, &bits, MANY_OUTCOMES / SHORT_TNT_BITS);
+		if (TW_UNLIKELY(ending >= TW_PATH_ARRIVAL))
+			break;
+		instructions += path->instructions;
+		bits = bits << (word & TW_PATH_BRANCHES) | !!(word & TW_PATH_TAKEN);
+		if (!ending)
+			continue;
+		if (ending == TW_PATH_CALL || ending == TW_PATH_INDIRECT_CALL) {
+			encoder->returns[++top % TW_ENCODER_STACK_DEPTH] = path->address;
+			depth += depth < TW_ENCODER_STACK_DEPTH;
+			if (ending == TW_PATH_CALL)
+				continue;
+		}
+		uint64_t target = paths[*++next >> TW_PATH_SHIFT].address;
+		if (ending == TW_PATH_RETURN) {
+			if (TW_LIKELY(depth &&
+				      encoder->returns[top-- % TW_ENCODER_STACK_DEPTH] == target)) {
+				depth--;
+				bits = bits << 1 | 1;
+				continue;
+			}
+			depth = 0;
+		}
+		at = put_tip(at, bits, target, encoder->last_ip);
+		encoder->last_ip = target;
+		bits = 1;
+	}
+	while (bits >> SHORT_TNT_BITS)
+		at = put_oldest(at, &bits, 1);
+	encoder->bit_count = (uint8_t)(63 - __builtin_clzll(bits));
+	encoder->bits = (uint8_t)(bits ^ 1u << encoder->bit_count);
+	encoder->return_top = top;
+	encoder->return_count = depth;
+	run->next = next;
+	run->instructions += instructions;
+	return at;
+}
+
+// The end of the words that may be run, of at most that many and any arrival after them.
+WIDE static const uint32_t *find_end(const struct tw_path_run *run, size_t most)
+{
+	const uint32_t *end = run->next + TW_MIN(most, (size_t)(run->end - run->next)),
+		       *at = run->next;
+	uint32_t unknown = run->path_count << TW_PATH_SHIFT, highest = 0;
+	if (run->version >= run->latest_version && end - at == RUN_WORDS && end < run->end) {
+		for (size_t i = 0; i < RUN_WORDS; i++)
+			highest = TW_MAX(highest, at[i]);
+		if (highest < unknown && *end < unknown)
+			return end;
+	}
+	for (;
+	     at < end && *at < unknown && run->paths[*at >> TW_PATH_SHIFT].version <= run->version;
+	     at++) {
+		uint32_t ending = *at & TW_PATH_ENDING;
+		if (ending > TW_PATH_ARRIVAL ||
+		    (ending >= TW_PATH_RETURN && ending != TW_PATH_ARRIVAL &&
+		     (at + 1 == run->end || at[1] >= unknown)))
+			break;
 	}
 	return at;
 }
 
-static inline uint8_t *put_tip(uint8_t *at, struct outcomes *outcomes, uint64_t target,
-			       uint64_t last)
-{
-	at = put_whole_packets(at, outcomes);
-	uint64_t stop = UINT64_C(1) << outcomes->count;
-	*at = (uint8_t)((stop | (outcomes->bits & (stop - 1))) << 1);
-	at += outcomes->count != 0;
-	outcomes->count = 0;
-	enum tw_ip_compression compression = compression_for(target, last);
-	*at = (uint8_t)(TW_OP_TIP | compression << 5);
-	memcpy(at + 1, &target, sizeof target);
-	return at + 1 + tw_ip_bytes(compression);
-}
-
 void tw_encoder_run(struct tw_encoder *encoder, struct tw_path_run *run, size_t bytes)
 {
-	uint8_t *at = tw_buffer_reserve(&encoder->out, bytes + RUN_SLACK_BYTES);
-	if (!at)
-		return;
-	const uint8_t *full = at + bytes;
-	const struct tw_path *paths = run->paths;
-	const uint32_t *next = run->next, *end = run->end, version = run->version;
-	const uint64_t unknown = (uint64_t)run->path_count << TW_PATH_SHIFT;
-	struct outcomes outcomes = { encoder->bits, encoder->bit_count };
-	uint64_t instructions = 0;
-	for (; next < end; next++) {
-		uint32_t word = *next, ending = word & TW_PATH_ENDING;
-		const struct tw_path *path = &paths[word >> TW_PATH_SHIFT];
-		if (TW_UNLIKELY(word >= unknown || path->version > version ||
-				ending >= TW_PATH_ARRIVAL || at >= full))
-			break;
-		instructions += path->instructions;
-		outcomes.bits =
-			outcomes.bits << (word & TW_PATH_BRANCHES) | !!(word & TW_PATH_TAKEN);
-		outcomes.count += word & TW_PATH_BRANCHES;
-		if (ending == TW_PATH_CALL || ending == TW_PATH_INDIRECT_CALL)
-			push_return(encoder, path->address);
-		if (ending >= TW_PATH_RETURN) {
-			uint32_t arrival = ++next < end ? *next : 0;
-			uint64_t target =
-				paths[arrival < unknown ? arrival >> TW_PATH_SHIFT : 0].address;
-			if (ending == TW_PATH_RETURN && pop_return(encoder, target)) {
-				outcomes = (struct outcomes){ outcomes.bits << 1 | 1,
-							      outcomes.count + 1 };
-			} else {
-				at = put_tip(at, &outcomes, target, encoder->last_ip);
-				encoder->last_ip = target;
-			}
-		}
-		if (outcomes.count >= 48)
-			at = put_whole_packets(at, &outcomes);
+	uint8_t *start = tw_buffer_reserve(&encoder->out, bytes + RUN_SLACK_BYTES), *at = start;
+	for (const uint32_t *before = NULL; at && at < start + bytes && run->next != before;) {
+		before = run->next;
+		at = run_paths(encoder, run, at, find_end(run, RUN_WORDS));
 	}
-	encoder->out.size = (size_t)(put_whole_packets(at, &outcomes) - encoder->out.data);
-	encoder->bit_count = (uint8_t)outcomes.count;
-	encoder->bits = (uint8_t)(outcomes.bits & tw_low_bits(outcomes.count));
-	run->next = next;
-	run->instructions += instructions;
+	encoder->out.size += (size_t)(at - start);
 }

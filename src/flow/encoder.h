@@ -72,7 +72,8 @@ struct tw_path_run {
 	const struct tw_path *paths;
 	uint32_t path_count;
 	const uint32_t *next, *end;
-	uint32_t version;
+	// That of the code which the decoder will have, and one that no path is later than.
+	uint32_t version, latest_version;
 	uint64_t instructions;
 };
 

@@ -13,6 +13,8 @@
 #define TRAILER_MARK "TWKEND\r\n"
 #define TRAILER_BYTES 16
 #define COMPRESSION_LEVEL 3
+// A recorded program waits for this.
+#define FLOW_COMPRESSION_LEVEL (-3)
 
 bool tw_is_container(struct tw_bytes file)
 {
@@ -118,7 +120,7 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 	if (container->cut_short || !read_directory(container, file, directory))
 		TW_TRY(scan(container, file));
 	TW_EACH (chunk, &container->chunks)
-		if (chunk->kind > TW_CHUNK_LAUNCH && (chunk->flags & TW_CHUNK_REQUIRED))
+		if (chunk->kind > TW_CHUNK_PERF && (chunk->flags & TW_CHUNK_REQUIRED))
 			return tw_error_new(TW_ERR_UNSUPPORTED,
 					    "the recording needs chunks of kind %u; open it with a "
 					    "newer tracewalk",
@@ -129,7 +131,6 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 struct tw_error *tw_container_writer_init(struct tw_container_writer *writer, const char *path)
 {
 	TW_NEED(writer->compressor = ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
 	TW_TRY(tw_new_file_init(&writer->file, path));
 	const uint64_t header[] = { tw_load(MAGIC, 8), VERSION };
@@ -145,6 +146,9 @@ static struct tw_error *write_one(struct tw_container_writer *writer, const stru
 	out->size = 0;
 	uint8_t *room = tw_buffer_reserve(out, CHUNK_HEADER_BYTES + bound);
 	TW_NEED(room);
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
+			       chunk->kind == TW_CHUNK_FLOW ? FLOW_COMPRESSION_LEVEL
+							    : COMPRESSION_LEVEL);
 	size_t stored = ZSTD_compress2(writer->compressor, room + CHUNK_HEADER_BYTES, bound,
 				       bytes.data, bytes.size);
 	TW_NEED(!ZSTD_isError(stored));

@@ -16,6 +16,8 @@ enum tw_chunk_kind {
 	TW_CHUNK_IMAGE,
 	// The notes of one launch of a GPU kernel.
 	TW_CHUNK_LAUNCH,
+	// A perf.data, in place of flow.
+	TW_CHUNK_PERF,
 };
 
 // A reader that does not know the chunk's kind must refuse the file.

@@ -1,8 +1,8 @@
 // Runs a program, and serves its driver. Each connection has a device of its own.
-#include "base/file.h"
 #include "base/loopback.h"
 #include "base/plugins.h"
 #include "base/spawn.h"
+#include "gpu/driver.h"
 #include "gpu/tbx.h"
 
 #include <errno.h>
@@ -15,7 +15,6 @@
 #define MAX_CONNECTIONS 256
 #define READ_BYTES (256 * TW_KIB)
 #define LOOK_MS 10
-#define DRIVER "/etc/OpenCL/vendors/intel.icd"
 
 struct connection {
 	struct tw_gpu_device device;
@@ -70,7 +69,7 @@ static char *list_layers(struct tw_arena *arena)
 static struct tw_error *make_environment(struct server *server, uint16_t port)
 {
 	char *const settings[] = {
-		("OCL_ICD_VENDORS=" DRIVER),
+		("OCL_ICD_VENDORS=" TW_GPU_DRIVER),
 		"NEOReadDebugKeys=1",
 		"SetCommandStreamReceiver=2",
 		"UseAubStream=0",
@@ -172,10 +171,7 @@ struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *opt
 	server.dispatcher.settings.context = &server;
 	options = &server.dispatcher.options;
 	TW_TRY(tw_gpu_model_find(options->device, &server.model));
-	if (!tw_is_file(DRIVER))
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "Intel's OpenCL driver is not listed in " DRIVER
-				    "; install the package intel-opencl-icd");
+	TW_TRY(tw_gpu_require_driver());
 	TW_TRY(tw_loopback_listen(&server.sockets[0].fd, &port));
 	TW_TRY(make_environment(&server, port));
 	TW_TRY(tw_spawn_begin(&spawn, argv, server.environment.items, true));

@@ -34,8 +34,7 @@ struct tw_error *tw_launch_traced(char *const argv[], pid_t *out)
 			tw_error_errno("cannot trace %s (ptrace must be allowed: see "
 				       "kernel.yama.ptrace_scope, or the container's settings)",
 				       argv[0]);
-		kill(child, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+		tw_launch_abandon(child);
 		return error;
 	}
 	tw_spawn_release(&spawn);
@@ -43,6 +42,14 @@ struct tw_error *tw_launch_traced(char *const argv[], pid_t *out)
 		return NULL;
 	TW_TRY(tw_spawn_check(&spawn));
 	return tw_error_new(TW_ERR_CANNOT_RUN, "%s was killed before it started", argv[0]);
+}
+
+void tw_launch_abandon(pid_t child)
+{
+	kill(child, SIGKILL);
+	for (int status;
+	     TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child && WIFSTOPPED(status);)
+		ptrace(PTRACE_CONT, child, NULL, NULL);
 }
 
 bool tw_attach_traced(pid_t tid)

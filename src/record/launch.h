@@ -8,6 +8,8 @@
 // traced too. It dies with the caller.
 struct tw_error *tw_launch_traced(char *const argv[], pid_t *out);
 
+// Kills one that is still stopped there, and waits for it.
+void tw_launch_abandon(pid_t child);
 // One thread, which will soon stop. It outlives the caller. False leaves the reason in errno.
 bool tw_attach_traced(pid_t tid);
 

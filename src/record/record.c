@@ -3,7 +3,7 @@
 // The default is the first that will do.
 static const struct tw_engine *const engines[] = {
 #ifdef __x86_64__
-	&tw_engine_translate, &tw_engine_step,
+	&tw_engine_hardware, &tw_engine_translate, &tw_engine_step,
 #endif
 	NULL
 };
@@ -13,10 +13,9 @@ static struct tw_error *check_engine(const struct tw_engine *engine,
 {
 	if (options->pid && !engine->attaches)
 		return tw_error_new(TW_ERR_USAGE, "only --engine step can attach to a process");
-	if ((options->start_at || options->stop_at || (options->flags & TW_RECORD_NO_EXEC)) &&
-	    !engine->has_bounds)
-		return tw_error_new(TW_ERR_USAGE,
-				    "--start-at, --stop-at and --no-exec need --engine translate");
+	if ((options->start_at || options->stop_at || options->flags) && !engine->has_bounds)
+		return tw_error_new(TW_ERR_USAGE, "--start-at, --stop-at, --no-children and "
+						  "--no-exec need --engine translate");
 	return engine->check ? engine->check() : NULL;
 }
 

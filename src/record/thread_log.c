@@ -3,6 +3,8 @@
 #define SYNC_PERIOD_BYTES (16 * TW_KIB)
 // So that a recorder that is killed loses little.
 #define WRITE_PERIOD_NS 1000000000
+// More than a nanosecond, on any clock.
+#define VIEW_TICKS 16
 // When single-stepping.
 #define STEPS_PER_TIME 256
 
@@ -82,6 +84,8 @@ size_t tw_thread_log_prepare(struct tw_thread_log *thread, const struct tw_log_s
 	struct tw_encoder *encoder = &thread->encoder;
 	bool changes_view = step->view.space != thread->view.space ||
 			    step->view.mapping_count > thread->view.mapping_count;
+	// An export to perf tells the versions of code apart by time alone.
+	thread->time += changes_view ? VIEW_TICKS : 0;
 	if (must_sync || changes_view ||
 	    thread->written + encoder->out.size - thread->last_sync >= SYNC_PERIOD_BYTES ||
 	    tw_now_ns() - thread->written_ns >= WRITE_PERIOD_NS)
@@ -114,7 +118,8 @@ void tw_thread_log_step(struct tw_thread_log *thread, const struct tw_log_step *
 {
 	if (step->address != thread->next)
 		tw_thread_log_interrupt(thread);
-	if (!thread->encoder.enabled || thread->untimed >= STEPS_PER_TIME || next == TW_UNKNOWN)
+	if ((!thread->encoder.enabled && thread->view.space != UINT32_MAX) ||
+	    thread->untimed >= STEPS_PER_TIME || next == TW_UNKNOWN)
 		tw_thread_log_time(thread, tw_log_now(thread->log));
 	tw_thread_log_prepare(thread, step, closes_silent_loop(thread, step, next));
 	tw_encoder_retire(&thread->encoder, step->address, &step->insn, next, next_mode);

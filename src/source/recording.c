@@ -273,5 +273,6 @@ void tw_recording_deinit(struct tw_recording *recording)
 	free(recording->warnings.items);
 	tw_memory_deinit(&recording->memory);
 	tw_file_deinit(&recording->file);
+	tw_file_deinit(&recording->package);
 	tw_arena_deinit(&recording->arena);
 }

@@ -16,6 +16,8 @@ struct tw_recording {
 	// The name of the source that read it.
 	const char *container;
 	struct tw_file file;
+	// If `file` is a perf.data that was packed, the .tw file around it.
+	struct tw_file package;
 	struct tw_pt_config config;
 	struct tw_time_scale scale;
 	// What the recorder says of its times, or NULL.

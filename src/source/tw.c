@@ -3,6 +3,8 @@
 #include "format/notes.h"
 #include "source/recording.h"
 
+#include <sys/mman.h>
+
 // Until the memory is sealed, `view` holds the space and `tsc` the number of mappings.
 typedef TW_VEC(struct tw_switch) switches;
 
@@ -239,6 +241,55 @@ static struct tw_error *add_streams(struct loader *loader)
 				 cause);
 }
 
+// The perf.data then takes the place of the file.
+static struct tw_error *unpack_perf(const struct loader *loader)
+{
+	struct tw_recording *recording = loader->recording;
+	TW_AUTO_CLOSE int copy = memfd_create("perf.data", MFD_CLOEXEC);
+	TW_AUTO_BUFFER struct tw_buffer bytes = { 0 };
+	uint64_t size = 0;
+	char path[32];
+	TW_EACH (chunk, &loader->container.chunks) {
+		if (chunk->kind != TW_CHUNK_PERF || chunk->offset != size)
+			continue;
+		bytes.size = 0;
+		TW_TRY(tw_chunk_unpack(chunk, &bytes));
+		TW_TRY(tw_write_all(copy, bytes.data, bytes.size, "a copy of its perf.data"));
+		size += bytes.size;
+	}
+	snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+	recording->package = recording->file;
+	recording->file = (struct tw_file){ 0 };
+	TW_TRY(tw_file_init(&recording->file, path));
+	recording->file.identity = recording->package.identity;
+	return NULL;
+}
+
+static struct tw_error *load_perf(const struct loader *loader,
+				  const struct tw_open_options *options)
+{
+	TW_TRY(unpack_perf(loader));
+	TW_TRY(tw_source_perf.load(loader->recording, options));
+	TW_EACH (sought, &loader->recording->memory.images.all)
+		TW_EACH (packed, &loader->images) {
+			if ((*sought)->origin != TW_IMAGE_SOUGHT ||
+			    strcmp((*sought)->name, (*packed)->name) != 0)
+				continue;
+			(*sought)->origin = TW_IMAGE_EMBEDDED;
+			(*sought)->unpack = (*packed)->unpack;
+			(*sought)->unpack_context = (*packed)->unpack_context;
+		}
+	return NULL;
+}
+
+static bool has_kind(const struct tw_container *container, enum tw_chunk_kind kind)
+{
+	TW_EACH (chunk, &container->chunks)
+		if (chunk->kind == kind)
+			return true;
+	return false;
+}
+
 static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 {
 	(void)options;
@@ -247,21 +298,20 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 
 static struct tw_error *load(struct tw_recording *recording, const struct tw_open_options *options)
 {
-	(void)options;
 	TW_CLEANUP(deinit_loader)
 	struct loader loader = {
 		.recording = recording,
 		.first_space = (uint32_t)recording->memory.spaces.count,
 		.first_mapping = (uint32_t)recording->memory.mappings.count,
 	};
-	recording->config.is_from_software = true;
 	TW_TRY(tw_container_read(&loader.container, recording->file.bytes));
-	TW_EACH (chunk, &loader.container.chunks)
-		if (chunk->kind == TW_CHUNK_LAUNCH)
-			return tw_error_new(
-				TW_ERR_UNSUPPORTED,
-				"it holds GPU launches; open it with `tracewalk gpu replay`");
+	if (has_kind(&loader.container, TW_CHUNK_LAUNCH))
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "it holds GPU launches; open it with `tracewalk gpu replay`");
 	TW_TRY(read_notes(&loader));
+	if (has_kind(&loader.container, TW_CHUNK_PERF))
+		return load_perf(&loader, options);
+	recording->config.is_from_software = true;
 	TW_TRY(tw_recording_seal(recording));
 	return add_streams(&loader);
 }

@@ -28,9 +28,9 @@ struct command {
 	struct tw_error *(*run)(struct options *options, int *status);
 };
 
-extern const struct command command_record, command_gpu_run, command_gpu_replay, command_info,
-	command_list, command_packets, command_replay, command_view, command_stack, command_find,
-	command_annotate, command_profile, command_export;
+extern const struct command command_record, command_doctor, command_gpu_run, command_gpu_replay,
+	command_info, command_list, command_packets, command_replay, command_view, command_stack,
+	command_find, command_annotate, command_profile, command_export;
 
 TW_DEFINE_AUTO(tw_trace);
 TW_DEFINE_AUTO(tw_walk);

@@ -4,7 +4,6 @@
 #include "base/map.h"
 
 #include <poll.h>
-#include <signal.h>
 
 #define MOST_NAMES 20
 
@@ -17,8 +16,6 @@ struct account {
 	struct tw_map named;
 	struct tw_buffer names;
 };
-
-static volatile sig_atomic_t caught;
 
 static void deinit_account(struct account *account)
 {
@@ -165,17 +162,6 @@ static struct tw_error *run(struct options *options, int *status)
 	return NULL;
 }
 
-static void note_signal(int signal)
-{
-	caught = signal;
-}
-
-static bool has_caught(void *context)
-{
-	(void)context;
-	return caught;
-}
-
 static struct tw_error *replay(struct options *options, int *status)
 {
 	if (options->operands.count != 1)
@@ -188,12 +174,11 @@ static struct tw_error *replay(struct options *options, int *status)
 	TW_AUTO_BUFFER struct tw_buffer header = { 0 };
 	struct tw_gpu_options settings = settings_of(options, &account);
 	struct tw_gpu_result result;
-	settings.should_stop = has_caught;
+	settings.should_stop = has_caught_signal;
 	// A second Ctrl-C ends a tool that does not return.
-	sigaction(SIGINT,
-		  &(struct sigaction){ .sa_handler = note_signal, .sa_flags = SA_RESETHAND }, NULL);
+	catch_signal(SIGINT, (int)SA_RESETHAND);
 	if (!options->output)
-		signal(SIGPIPE, note_signal);
+		catch_signal(SIGPIPE, 0);
 	if (options->json)
 		json_header(&header, "gpu replay");
 	print(&header);
@@ -203,7 +188,7 @@ static struct tw_error *replay(struct options *options, int *status)
 		       "}\n",
 		       result.launches, result.instructions);
 	tw_error_keep_first(&error, check_stdout());
-	if (caught == SIGPIPE) {
+	if (caught_signal() == SIGPIPE) {
 		tw_error_free(error);
 		return NULL;
 	}

@@ -34,6 +34,22 @@ static struct tw_error *set_count(struct options *options, const struct option_u
 	return number->given ? NULL : refuse(use, "a decimal number from 1 up");
 }
 
+static struct tw_error *set_size(struct options *options, const struct option_use *use)
+{
+	static const char *const units[] = { "",   "b",   "k", "kb", "kib", "m",
+					     "mb", "mib", "g", "gb", "gib" };
+	struct number_option *number = field_of(options, use);
+	size_t digits = strspn(use->value, "0123456789,_");
+	const char *unit = use->value + digits + strspn(use->value + digits, " ");
+	for (unsigned i = 0; i < TW_COUNT(units); i++)
+		if (!strcasecmp(unit, units[i]) &&
+		    tw_count_parse(use->value, digits, &number->value) && number->value &&
+		    !__builtin_mul_overflow(number->value, UINT64_C(1) << (i + 1) / 3 * 10,
+					    &number->value))
+			return NULL;
+	return refuse(use, "a whole number of bytes, such as 500K or 64M");
+}
+
 static struct tw_error *set_thread(struct options *options, const struct option_use *use)
 {
 	struct option_use bare = *use;
@@ -274,7 +290,19 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	{ "batch", "-batch", 0, GROUP_BATCH, NULL, set_flag, FIELD(batch),
 	  "then exit, with 2 if any command failed" },
 	{ "engine", NULL, 0, GROUP_RECORD, "NAME", set_text, FIELD(engine),
-	  "step: single-step with ptrace (the default)" },
+	  "hardware, translate or step (default: the first that works)" },
+	{ "last", NULL, 0, GROUP_RECORD, "SIZE", set_size, FIELD(last_bytes),
+	  "keep only the end: this much flow, such as 64M" },
+	{ "start-at", NULL, 0, GROUP_RECORD, "FUNCTION", set_text, FIELD(start_at),
+	  "begin at its first entry" },
+	{ "stop-at", NULL, 0, GROUP_RECORD, "FUNCTION", set_text, FIELD(stop_at),
+	  "end before its next entry, and let the program run on" },
+	{ "no-children", NULL, 0, GROUP_RECORD, NULL, set_flag, FIELD(no_children),
+	  "leave child processes unrecorded" },
+	{ "no-exec", NULL, 0, GROUP_RECORD, NULL, set_flag, FIELD(no_exec),
+	  "leave a process once it becomes another program" },
+	{ "pid", NULL, 'p', GROUP_RECORD, "PID", set_count, FIELD(pid),
+	  "step a running process until Ctrl-C, and leave it running" },
 	{ "device", NULL, 0, GROUP_GPU, "NAME", set_text, FIELD(device),
 	  "tgllp: Tiger Lake, which is Gen12 (the default)" },
 	{ "tool", NULL, 't', GROUP_LAUNCHES, "TOOL", add_tool, 0,

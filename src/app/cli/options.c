@@ -79,7 +79,8 @@ static struct tw_error *parse_dashed(const struct parser *parser)
 	int found = getopt_long(parser->argc, parser->argv, parser->shorts, parser->longs, NULL);
 	int key = found == ':' ? optopt : found;
 	for (const struct option_row *row = option_rows; row->name; row++) {
-		if (key != FIRST_ROW + (row - option_rows) && key != row->letter)
+		if (!(row->group & parser->groups) ||
+		    (key != FIRST_ROW + (row - option_rows) && key != row->letter))
 			continue;
 		const char *spelling = tw_arena_format(&parser->options->arena, "--%s", row->name);
 		TW_NEED(spelling);

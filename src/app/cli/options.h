@@ -56,6 +56,9 @@ struct options {
 	bool help, quiet, json, no_pager, strict, no_cache;
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
 	bool offline, topa, batch, count, only_first, only_last, stalls, self, by_inclusive;
+	bool no_children, no_exec;
+	const char *start_at, *stop_at;
+	struct number_option pid, last_bytes;
 	enum tw_grouping grouping;
 	enum colour_choice colour;
 	enum tw_syntax syntax;

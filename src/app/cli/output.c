@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "base/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,25 +53,12 @@ static bool is_set(const char *variable)
 	return value && *value;
 }
 
-static bool is_on_path(const char *program)
-{
-	const char *folder = is_set("PATH") ? getenv("PATH") : "/usr/bin:/bin";
-	for (size_t size; folder && *folder; folder += size + !!folder[size]) {
-		char path[PATH_MAX];
-		size = strcspn(folder, ":");
-		snprintf(path, sizeof path, "%.*s/%s", (int)size, folder, program);
-		if (!access(path, X_OK))
-			return true;
-	}
-	return false;
-}
-
 // If it cannot be started, the output just goes to the terminal.
 static void start_pager(struct output *output)
 {
 	const char *pager = getenv("PAGER");
 	if (!pager)
-		pager = is_on_path("less") ? "less" : "";
+		pager = tw_succeeded(tw_program_check("less")) ? "less" : "";
 	int ends[2];
 	if (!*pager || !strcmp(pager, "cat") || pipe2(ends, O_CLOEXEC))
 		return;

@@ -3,9 +3,8 @@
 #include "base/util.h"
 
 #include <errno.h>
-#include <signal.h>
 
-static volatile sig_atomic_t program;
+static volatile sig_atomic_t program, caught;
 
 // What the terminal sends reaches the program by itself, and SIGPIPE and SIGXFSZ are about our
 // file.
@@ -28,4 +27,26 @@ void outlive_signals(void *context, int pid)
 			  &(struct sigaction){ .sa_sigaction = pass_on,
 					       .sa_flags = SA_RESTART | SA_SIGINFO },
 			  NULL);
+}
+
+static void note_signal(int signal)
+{
+	caught = signal;
+}
+
+void catch_signal(int signal, int flags)
+{
+	sigaction(signal, &(struct sigaction){ .sa_handler = note_signal, .sa_flags = flags },
+		  NULL);
+}
+
+int caught_signal(void)
+{
+	return caught;
+}
+
+bool has_caught_signal(void *context)
+{
+	(void)context;
+	return caught;
 }

@@ -24,7 +24,8 @@ static bool drain_words(const struct tw_cache *cache, const struct tw_backlog *b
 			struct tw_thread_log *log)
 {
 	struct tw_path_run run = { cache->paths.items, (uint32_t)cache->paths.count, backlog->words,
-				   .end = backlog->end };
+				   .end = backlog->end,
+				   .latest_version = backlog->view.mapping_count };
 	while (run.next < run.end) {
 		const uint32_t *words = run.next;
 		uint32_t number = *words >> TW_PATH_SHIFT, ending = *words & TW_PATH_ENDING;
@@ -40,11 +41,17 @@ static bool drain_words(const struct tw_cache *cache, const struct tw_backlog *b
 			run.next += TW_CALL_WORDS + 1;
 			continue;
 		}
+		// A decoder counts the turns by a sync point on either side of the jump.
+		if (ending == TW_PATH_SILENT_TURN) {
+			step.address = cache->details.items[number].target;
+			tw_thread_log_prepare(log, &step, true);
+			tw_thread_log_count(log, 1);
+			run.next++;
+			continue;
+		}
 		run.version = log->view.mapping_count;
-		run.instructions = ending == TW_PATH_SILENT_TURN;
-		run.next += run.instructions;
-		if (!run.instructions)
-			tw_encoder_run(&log->encoder, &run, bytes);
+		run.instructions = 0;
+		tw_encoder_run(&log->encoder, &run, bytes);
 		tw_thread_log_count(log, run.instructions);
 		if (run.next == words)
 			return log->encoder.out.failed;
@@ -59,7 +66,9 @@ bool tw_translator_drain(struct tw_translator *translator, struct tw_backlog *ba
 		return true;
 	translator->cache.paths.items[0].address = backlog->arrival;
 	bool is_sound = drain_words(&translator->cache, backlog, log);
-	if (backlog->part.instructions) {
+	// The thread can run no older code from here on, so it may as well have the latest.
+	if (backlog->part.instructions ||
+	    (log->encoder.enabled && log->view.mapping_count < backlog->view.mapping_count)) {
 		tw_thread_log_prepare(
 			log,
 			&(struct tw_log_step){ backlog->next -
