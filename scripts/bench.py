@@ -11,6 +11,7 @@ from pathlib import Path
 
 import bench_gpu
 import bench_profiles
+import bench_record
 from measuring import LIBIPT, MIB, TRACEWALK, Command, best, peak_bytes, report, seconds
 from support import traces
 
@@ -156,7 +157,8 @@ def measure_traces(paths: dict[str, Path], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
-    parser.add_argument("--only", choices=("traces", "profiles", "gpu"), help="one part alone")
+    parser.add_argument("--only", choices=("traces", "profiles", "gpu", "record"),
+                        help="one part alone")
     arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
     with tempfile.TemporaryDirectory() as folder:
@@ -164,7 +166,9 @@ def main() -> None:
         os.environ["PERF_BUILDID_DIR"] = f"{folder}/perf"
         if arguments.only in (None, "gpu"):
             bench_gpu.measure(Path(folder), arguments.rounds)
-        if arguments.only == "gpu":
+        if arguments.only in (None, "record"):
+            bench_record.measure(Path(folder))
+        if arguments.only in ("gpu", "record"):
             return
         if arguments.only in (None, "profiles"):
             bench_profiles.measure_samples(Path(folder), arguments.rounds)

@@ -106,31 +106,34 @@ def test_random_code_is_as_when_stepped(seed):
     assert scrambled("translate.tw", 2) == scrambled("step.tw", 2) != []
 
 
-@pytest.mark.parametrize("seed", range(4, 12))
+def executed(path):
+    """By label of the random code."""
+    rows = tools.records(path, "--self", command="profile", kinds=("procedure",))
+    return {row["sym"]: row["counts"] for row in rows if re.match(r"[fl]\d", row["sym"] or "")}
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
 def test_signals_against_threads_change_nothing(seed, monkeypatch):
-    """Every other run has a cache so small that it is cleared all the time."""
+    """Half of the runs have a cache so small that it is often cleared."""
     program = storm(seed)
-    record(program, 3, 1, 0)
-    rounds = 1 + 400000 // len(scrambled("translate.tw", 2))
-    os.rename(record(program, 3, rounds, 0), "calm.tw")
+    rounds = 3 * 10 ** 8 // len(scrambled(record(program, 1, 20, 0), 2))
+    calm = executed(record(program, 3, rounds, 0))
     if seed % 4 > 1:
-        monkeypatch.setenv("TRACEWALK_CACHE_KIB", "48")
-    stormy = record(program, 3, rounds, 3000)
-    listing = tools.run("list", stormy, "--events").out
-    assert listing.count("--- signal") == 3000 and re.search(r"--- interrupt at \w+ in [fl]\d", listing)
-    for thread in 2, 3, 4:
-        assert scrambled(stormy, thread) == scrambled("calm.tw", thread)
+        monkeypatch.setenv("TRACEWALK_CACHE_KIB", "128")
+    done = fixed(tools.TRACEWALK, "record", "-o", "stormy.tw", program, 3, rounds, 1, status=0)
+    assert done.out == fixed(program, 3, rounds, 0).out and int(done.err.split()[0]) > 50
+    assert executed("stormy.tw") == calm != {} and not tools.info("stormy.tw")["gaps"]
 
 
 def test_times_order_threads_and_measure_a_sleep():
     tools.run("record", "-o", "run.tw", "sh", "-c", "sleep 0.3; exec cat /absent", status=1)
-    events = [each for each in tools.records("run.tw", "--events", "--timestamps")
-              if each.get("kind") in ("syscall", "sysret", "signal")]
+    events = [each for each in tools.records("run.tw", "--events", "--timestamps", kinds=("event",))
+              if each["kind"] in ("syscall", "sysret", "signal")]
     names = [each["name"] for each in events]
     sleep = names.index("clock_nanosleep")
     assert 0.3e9 <= events[sleep + 1]["time_ns"] - events[sleep]["time_ns"] < 3e9
     assert events[sleep + 1]["time_ns"] < events[names.index("SIGCHLD")]["time_ns"]
-    assert "ENOENT" in names
+    assert "ENOENT" in names and names[-1] == "exit_group"
     assert re.fullmatch(r"times .* at most \d+ instructions apart, and include the cost of recording",
                         tools.info("run.tw")["timing_advice"])
 

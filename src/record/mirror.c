@@ -177,16 +177,25 @@ struct tw_error *tw_mirror_find(struct tw_mirror *mirror, pid_t tid, uint64_t pa
 	return NULL;
 }
 
-static void report_change(const struct tw_mirror *mirror, uint64_t page, const uint8_t *before,
-			  const uint8_t *after)
+// Logs what differs, but not the filler that ends the page. A compiler that goes on to fill that
+// then replaces nothing, which is much quicker to decode.
+static void update(struct tw_mirror *mirror, const struct tw_mirrored_region *region, uint64_t page,
+		   struct tw_mirrored_patch *patch, const uint8_t *now, size_t needed)
 {
 	size_t start = 0, end = TW_PAGE_BYTES;
-	while (before && start < end && before[start] == after[start])
+	while (!region->bytes.size && end > TW_MAX(needed, patch->size) &&
+	       now[end - 1] == now[TW_PAGE_BYTES - 1])
+		end--;
+	while (start < patch->size && patch->bytes[start] == now[start])
 		start++;
-	while (before && start < end && before[end - 1] == after[end - 1])
+	while (end <= patch->size && end > start && patch->bytes[end - 1] == now[end - 1])
 		end--;
 	if (mirror->on_change)
 		mirror->on_change(mirror->change_context, page + start, page + end);
+	memcpy(patch->bytes + start, now + start, end - start);
+	patch->size = TW_MAX(patch->size, end);
+	log_mapping(mirror, page + start, page + end, region,
+		    (struct tw_bytes){ now + start, end - start });
 }
 
 // `code` lies within one page.
@@ -197,27 +206,23 @@ static struct tw_error *reflect(struct tw_mirror *mirror, pid_t tid, uint64_t ad
 	struct tw_mirrored_region region;
 	TW_TRY(tw_mirror_find(mirror, tid, page, &region));
 	uint32_t number = tw_map_get(&mirror->patch_numbers, page, (uint32_t)region.number);
+	struct tw_mirrored_patch *patch = number ? mirror->patches.items[number - 1] : NULL;
 	struct tw_reader known =
-		number ? tw_reader_at((struct tw_bytes){ mirror->patches.items[number - 1],
-							 TW_PAGE_BYTES },
-				      address - page, code.size)
-		       : tw_reader_at(region.bytes, address - region.start, code.size);
+		patch ? tw_reader_at((struct tw_bytes){ patch->bytes, patch->size }, address - page,
+				     code.size)
+		      : tw_reader_at(region.bytes, address - region.start, code.size);
 	if (!known.overrun && !memcmp(known.at, code.data, code.size))
 		return NULL;
+	if (!patch) {
+		TW_NEED(patch = tw_arena_alloc(&mirror->arena, sizeof *patch));
+		TW_TRY(TW_PUSH(&mirror->patches, patch));
+		TW_TRY(tw_map_set(&mirror->patch_numbers, page, (uint32_t)region.number,
+				  (uint32_t)mirror->patches.count));
+	}
 	uint8_t now[TW_PAGE_BYTES] = { 0 };
 	tw_mirror_read(mirror, page, now, sizeof now);
 	memcpy(now + (address - page), code.data, code.size);
-	report_change(mirror, page, number ? mirror->patches.items[number - 1] : NULL, now);
-	if (!number) {
-		uint8_t *fresh = tw_arena_alloc(&mirror->arena, TW_PAGE_BYTES);
-		TW_NEED(fresh);
-		TW_TRY(TW_PUSH(&mirror->patches, fresh));
-		number = (uint32_t)mirror->patches.count;
-		TW_TRY(tw_map_set(&mirror->patch_numbers, page, (uint32_t)region.number, number));
-	}
-	uint8_t *patch = memcpy(mirror->patches.items[number - 1], now, sizeof now);
-	log_mapping(mirror, page, page + TW_PAGE_BYTES, &region,
-		    (struct tw_bytes){ patch, TW_PAGE_BYTES });
+	update(mirror, &region, page, patch, now, address - page + code.size);
 	return NULL;
 }
 

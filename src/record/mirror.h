@@ -34,6 +34,12 @@ struct tw_mirrored_region {
 	bool is_executable, is_volatile;
 };
 
+// The first bytes of a page, as the recording has them.
+struct tw_mirrored_patch {
+	size_t size;
+	uint8_t bytes[TW_PAGE_BYTES];
+};
+
 // One process, between one exec and the next.
 struct tw_mirror {
 	struct tw_log *log;
@@ -50,7 +56,7 @@ struct tw_mirror {
 	// Pages that differ from their region, by address and region: one more than an index in
 	// `patches`.
 	struct tw_map patch_numbers;
-	TW_VEC(uint8_t *) patches;
+	TW_VEC(struct tw_mirrored_patch *) patches;
 	// If set, they are told of each ELF file that is logged as mapped, and of code that differs
 	// from what was logged before.
 	struct tw_error *(*on_file)(void *context, const char *path,

@@ -288,6 +288,9 @@ void tw_task_handle_stop(struct tw_task *task, int status)
 	uint64_t stopped_at = stop.registers.rip;
 	if (state == TW_TASK_TRANSLATED) {
 		task->state = TW_TASK_HELD;
+		if (stop.event == PTRACE_EVENT_EXIT &&
+		    tw_registers_result(&stop.registers) == -ENOSYS)
+			stop.registers.rax = TW_NO_RESULT;
 		stop.are_changed = tw_translator_leave(task->process->translator, &task->runner,
 						       &stop.registers);
 		if (!stop.are_changed) {

@@ -17,7 +17,8 @@ static void log_call(struct tw_thread_log *log, const uint32_t *words, uint64_t 
 	tw_thread_log_event(log, TW_EVENT_SYSTEM_CALL, words[TW_CALL_NUMBER]);
 	tw_thread_log_count(log, 1);
 	tw_thread_log_time(log, wide_at(words, TW_CALL_ENDED) - log->log->first_tsc);
-	tw_thread_log_event(log, TW_EVENT_SYSTEM_RESULT, wide_at(words, TW_CALL_RESULT));
+	if (wide_at(words, TW_CALL_RESULT) != TW_NO_RESULT)
+		tw_thread_log_event(log, TW_EVENT_SYSTEM_RESULT, wide_at(words, TW_CALL_RESULT));
 }
 
 static bool drain_words(const struct tw_cache *cache, const struct tw_backlog *backlog,

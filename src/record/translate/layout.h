@@ -54,6 +54,9 @@ enum tw_call_word {
 	TW_CALL_WORDS = 8,
 };
 
+// The result of a call in which the thread ended.
+#define TW_NO_RESULT (UINT64_C(1) << 63)
+
 #define TW_BUCKETS 65536
 
 // The start of the code cache, which lies below 2 GiB so that 32 bits can address it.
