@@ -35,6 +35,11 @@ def cost(command: Command, folder: Path) -> tuple[float, float]:
     return user + system, peak / 1024
 
 
+def least(commands: list[Command], folder: Path, rounds: int) -> list[float]:
+    times = [[cost(each, folder)[0] for each in commands] for _ in range(rounds)]
+    return [min(row[i] for row in times) for i in range(len(commands))]
+
+
 def python_loop(count: int) -> Command:
     return ["/usr/bin/python3", "-c", LOOP.replace("COUNT", str(count))]
 
@@ -64,8 +69,7 @@ def measure(folder: Path) -> None:
     record: Command = [Path(TRACEWALK).resolve(), "record", "--engine", "translate", "-o", "run.tw"]
     ratios, stored, instructions = [], 0, 0
     for name, command in programs(folder).items():
-        native, ours = map(min, zip(*([cost(each, folder)[0] for each in (command, record + command)]
-                                      for _ in range(ROUNDS))))
+        native, ours = least([command, record + command], folder, ROUNDS)
         found = json.loads(subprocess.check_output([TRACEWALK, "info", "--json", "--strict",
                                                     folder / "run.tw"]))
         size = flow_bytes(folder / "run.tw")
@@ -76,14 +80,14 @@ def measure(folder: Path) -> None:
         note("  instructions, and bytes of flow for each",
              f"{found['instructions'] / 1e9:.1f} G, {size / found['instructions']:.4f}")
         slow = cost(["valgrind", "-q", "--tool=callgrind", *command], folder)[0]
-        report("  against callgrind", f"{slow:.0f} s: {slow / ours:.1f}x", ">= 5x", slow >= 5 * ours)
+        report("  against callgrind", f"{slow:.0f} s: {slow / ours:.1f}x", ">= 5x",
+               slow >= 5 * ours)
     mean = statistics.geometric_mean(ratios)
     report("geometric mean over native", f"{mean:.2f}x", "<= 5x", mean <= 5)
     report("bytes of flow for an instruction", f"{stored / instructions:.4f}", "<= 0.02",
            stored <= 0.02 * instructions)
-    ours, slow = (min(cost([*prefix, "true"], folder)[0] for _ in range(10))
-                  for prefix in (record, ["valgrind", "-q", "--tool=none"]))
+    ours, slow = least([[*record, "true"], ["valgrind", "-q", "--tool=none", "true"]], folder, 10)
     report("true, against valgrind --tool=none", f"{ours:.2f} s, {slow:.2f} s", "less", ours < slow)
-    short, long = (cost(record + python_loop(count), folder)[1] for count in (3_000_000, 30_000_000))
+    short, long = (cost(record + python_loop(n), folder)[1] for n in (3 * 10**6, 3 * 10**7))
     report("memory for a run ten times as long", f"{short:.0f} and {long:.0f} MiB", "flat",
            long < 1.1 * short)

@@ -1,8 +1,12 @@
+import os
 import platform
 import random
 
 import pytest
 from support import machine, pt, tools
+
+# Recordings are to be the same on a machine that has Intel PT.
+os.environ["TRACEWALK_ENGINE"] = "translate"
 
 
 @pytest.fixture(autouse=True)

@@ -122,8 +122,8 @@ def test_attaching_leaves_the_process_running(phases):
 
 
 def test_a_program_that_is_killed_leaves_all_that_it_ran(phases):
-    with subprocess.Popen([tools.TRACEWALK, "record", "sh", "-c", f"echo $$; exec {phases} 9999999999"],
-                          stdout=subprocess.PIPE) as recorder:
+    with subprocess.Popen([tools.TRACEWALK, "record", "sh", "-c",
+                           f"echo $$; exec {phases} 9999999999"], stdout=subprocess.PIPE) as recorder:
         pid = int(recorder.stdout.readline())
         wait_for(has_flow)
         os.kill(pid, signal.SIGKILL)
@@ -151,7 +151,8 @@ def test_what_cannot_be_translated_is_named():
         tools.call(program)
     except OSError:
         pytest.skip("this kernel runs no 32-bit programs")
-    assert re.search("counted is recorded by --engine step.* 32-bit", tools.run("record", program).err)
+    assert re.search("counted is recorded by --engine step.* 32-bit",
+                     tools.run("record", program).err)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
@@ -187,6 +188,7 @@ def stand_in(sample, monkeypatch):
         "$@"
         """).chmod(0o755)
     os.makedirs("sys/bus/event_source/devices/intel_pt")
+    monkeypatch.delenv("TRACEWALK_ENGINE")
     monkeypatch.setenv("SYSFS_PATH", os.path.abspath("sys"))
     monkeypatch.setenv("PATH", os.path.abspath("bin") + ":" + os.environ["PATH"])
     if os.geteuid() and int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
@@ -196,7 +198,8 @@ def stand_in(sample, monkeypatch):
 
 def test_the_hardware_engine_drives_perf_and_packs_the_code(stand_in):
     expected = tools.addresses("made.data", "--strict")
-    assert tools.run("record", "--last", "3M", "sh", "-c", "echo hi; exit 4", status=4).out == "hi\n"
+    done = tools.run("record", "--last", "3M", "sh", "-c", "echo hi; exit 4", status=4)
+    assert done.out == "hi\n"
     words = pathlib.Path("arguments").read_text().splitlines()
     assert words[:5] + words[6:] == ["record", "-q", "-e", "intel_pt//u", "-o", "--snapshot=e",
                                      "-m,1024", "--", "sh", "-c", "echo hi; exit 4"]

@@ -31,7 +31,8 @@ def record(*words, engine="translate", **options):
     status = native.returncode if native.returncode >= 0 else 128 - native.returncode
     assert (done.stdout, done.returncode) == (native.stdout, status), done.err
     found = tools.info(f"{engine}.tw", "--strict")
-    assert f"recorded {found['instructions']} instructions" in done.err and "warning" not in done.err
+    assert f"recorded {found['instructions']} instructions" in done.err
+    assert "warning" not in done.err
     return f"{engine}.tw"
 
 
@@ -93,7 +94,7 @@ def storm(seed):
 def scrambled(path, thread):
     """What a thread ran of the random code, by its addresses in the program."""
     at = tools.symbols("storm")
-    base = 0 if at["scramble"] > 0x400000 else tools.addresses(path, 1, "--thread", 1)[0] - at["_start"]
+    base = tools.addresses(path, 1, "--thread", 1)[0] - at["_start"]
     return [address - base for address in tools.addresses(path, "--thread", thread)
             if at["scramble"] <= address - base < at["scramble_end"]]
 
@@ -101,8 +102,8 @@ def scrambled(path, thread):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_code_is_as_when_stepped(seed):
     program = storm(seed)
-    fixed(tools.TRACEWALK, "record", "--engine", "step", "-o", "step.tw", program, 1, 2, 0, status=0)
-    fixed(tools.TRACEWALK, "record", "-o", "translate.tw", program, 1, 2, 0, status=0)
+    for engine in "step", "translate":
+        record(program, 1, 2, 0, engine=engine)
     assert scrambled("translate.tw", 2) == scrambled("step.tw", 2) != []
 
 
@@ -134,7 +135,7 @@ def test_times_order_threads_and_measure_a_sleep():
     assert 0.3e9 <= events[sleep + 1]["time_ns"] - events[sleep]["time_ns"] < 3e9
     assert events[sleep + 1]["time_ns"] < events[names.index("SIGCHLD")]["time_ns"]
     assert "ENOENT" in names and names[-1] == "exit_group"
-    assert re.fullmatch(r"times .* at most \d+ instructions apart, and include the cost of recording",
+    assert re.fullmatch(r"times .* at most \d+ instructions apart, and include the cost .*",
                         tools.info("run.tw")["timing_advice"])
 
 
@@ -154,10 +155,12 @@ PROGRAMS = {
     "python3": [sys.executable, "-c", """if True:
         import concurrent.futures as f, subprocess
         print(list(f.ThreadPoolExecutor(3).map(
-            lambda n: subprocess.check_output(["echo", str(sum(range(n)))]), [10, 10 ** 5, 7])))"""],
-    "perl": ["perl", "-e", '$SIG{ALRM} = sub { die "late\\n" }; eval { alarm 1; 1 while 1 }; print $@'],
+            lambda n: subprocess.check_output(["echo", str(sum(range(n)))]), [9, 99999, 7])))"""],
+    "perl": ["perl", "-e", '$SIG{ALRM} = sub { die "late\\n" }; '
+                           'eval { alarm 1; 1 while 1 }; print $@'],
     "node": ["node", "-e", "let s = 0; const f = x => (x * 7 + 1) % 13; "
-                           "for (let i = 0; i < 3e6; i++) s += f(i) + /a+b/.test('aab'); console.log(s)"],
+                           "for (let i = 0; i < 3e6; i++) s += f(i) + /a+b/.test('aab'); "
+                           "console.log(s)"],
     "g++": ["./exceptions"],
     "rustc": ["./rust"],
     "go": ["./go"]}

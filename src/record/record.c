@@ -19,31 +19,44 @@ static struct tw_error *check_engine(const struct tw_engine *engine,
 	return engine->check ? engine->check() : NULL;
 }
 
-static struct tw_error *choose_engine(const struct tw_record_options *options,
-				      const struct tw_engine **out)
+// NULL if there is none.
+static const struct tw_engine *find_engine(const char *name)
 {
-	for (size_t i = 0; (*out = engines[i]); i++)
-		if (options->engine ? !strcasecmp((*out)->name, options->engine)
-				    : tw_succeeded(check_engine(*out, options)))
-			return check_engine(*out, options);
-	return engines[0] ? tw_error_new(TW_ERR_USAGE,
-					 "there is no engine '%s'; use hardware, translate or step",
-					 options->engine)
-			  : tw_error_new(TW_ERR_UNSUPPORTED, "recording needs an x86-64 machine");
+	for (size_t i = 0; name && engines[i]; i++)
+		if (!strcasecmp(engines[i]->name, name))
+			return engines[i];
+	return NULL;
+}
+
+static const struct tw_engine *choose_engine(const struct tw_record_options *options)
+{
+	const struct tw_engine *engine = find_engine(secure_getenv("TRACEWALK_ENGINE"));
+	if (engine && tw_succeeded(check_engine(engine, options)))
+		return engine;
+	for (size_t i = 0; (engine = engines[i]) && !tw_succeeded(check_engine(engine, options));)
+		i++;
+	return engine;
 }
 
 struct tw_error *tw_record(const char *path, char *const argv[],
 			   const struct tw_record_options *given, struct tw_record_result *out)
 {
 	struct tw_record_options options;
-	const struct tw_engine *engine;
 	TW_TRY(tw_options_copy(given, &options, sizeof options));
 	if (options.flags & ~(uint64_t)(TW_RECORD_NO_CHILDREN | TW_RECORD_NO_EXEC))
 		return tw_error_new(TW_ERR_USAGE,
 				    "the options have flags that this version does not know");
 	if (options.pid > INT32_MAX)
 		return tw_error_new(TW_ERR_USAGE, "there is no process %" PRIu64, options.pid);
-	TW_TRY(choose_engine(&options, &engine));
+	if (!engines[0])
+		return tw_error_new(TW_ERR_UNSUPPORTED, "recording needs an x86-64 machine");
+	const struct tw_engine *engine =
+		options.engine ? find_engine(options.engine) : choose_engine(&options);
+	if (!engine)
+		return tw_error_new(TW_ERR_USAGE,
+				    "there is no engine '%s'; use hardware, translate or step",
+				    options.engine);
+	TW_TRY(check_engine(engine, &options));
 	if (!options.pid && (!argv || !argv[0]))
 		return tw_error_new(TW_ERR_USAGE, "no program to record was given");
 	TW_CLEANUP(tw_log_deinit) struct tw_log log = { .last_bytes = options.last_bytes };

@@ -28,7 +28,7 @@ static void fail_overwritten(const struct tw_task *task)
 static void drain(struct tw_task *task)
 {
 	struct tw_backlog *backlog = &task->runner.backlog;
-	if (backlog->words && task->is_logged &&
+	if (backlog->words && task->is_logged && task->process &&
 	    !tw_translator_drain(task->process->translator, backlog, &task->log))
 		fail_overwritten(task);
 	backlog->words = NULL;

@@ -116,7 +116,7 @@ static void changes(void)
 
 static void note(int signal)
 {
-	printf("handled %d\n", signal);
+	printf("handled %d\n", signal); // NOLINT: no other call is under way.
 }
 
 // Every signal is blocked while new code runs, and none may be unblocked or lose its handler.

@@ -42,7 +42,7 @@ static void *work(void *result)
 	uint64_t sum = (uint64_t)((uint64_t *)result - results);
 	unsigned seed = (unsigned)sum;
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
-	timer_t timer;
+	timer_t timer = 0;
 	event._sigev_un._tid = gettid();
 	if (is_stormy && timer_create(CLOCK_MONOTONIC, &event, &timer))
 		abort();

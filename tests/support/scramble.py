@@ -19,7 +19,8 @@ def plain(random, has_avx2):
     place = f"[rip + table + {random.randrange(200)}]"
     choices = [
         f"{random.choice(['add', 'adc', 'sbb', 'xor', 'cmp', 'xchg', 'xadd'])} {a}, {b}",
-        f"adc {a}, {place}", f"mov {part(a, 'b')}, {place}", f"mov ah, {place}", f"lea {a}, {place}",
+        f"adc {a}, {place}", f"mov {part(a, 'b')}, {place}", f"mov ah, {place}",
+        f"lea {a}, {place}",
         f"add {part(a, 'w')}, {part(b, 'w')}", f"lea {a}, [{b} + {c} * 4 + 9]", f"bswap {a}",
         f"mov {part(a, 'd')}, {random.getrandbits(31)}", f"push {a}; pop {b}", f"inc {a}",
         f"set{random.choice(CONDITIONS)} {part(a, 'b')}", f"cmp dword ptr {place}, 77",
@@ -62,7 +63,8 @@ def source(random, has_avx2):
             lines += [branch(random, f"l{number}_{step}", later < FUNCTIONS and f"f{later}"),
                       plain(random, has_avx2), f"l{number}_{step}:"]
         lines.append("ret")
-    lines += ["scramble_end: .data", f"table: .quad {', '.join(str(random.getrandbits(63)) for _ in range(40))}",
+    lines += ["scramble_end: .data; table:",
+              *(f".quad {random.getrandbits(63)}" for _ in range(40)),
               *(f"f{number}_pointer: .quad f{number}" for number in range(FUNCTIONS)),
               '.section .note.GNU-stack, ""']
     return "\n".join(lines) + "\n"

@@ -93,10 +93,11 @@ bool tw_translator_leave(struct tw_translator *translator, struct tw_runner *run
 		runner->must_step = true;
 	}
 	backlog->end = end += !!(flags & TW_MARK_PENDING);
-	if (end > words && !(last = detail_of(cache, end[-1])))
+	last = end > words ? detail_of(cache, end[-1])
+			   : &(struct tw_path_detail){ .target = runner->start };
+	if (!last)
 		return false;
-	backlog->next = (end > words ? last->target : runner->start) +
-			(uint64_t)(int64_t)backlog->part.distance;
+	backlog->next = last->target + (uint64_t)(int64_t)backlog->part.distance;
 	registers->rip = backlog->next + rewind;
 	return true;
 }
