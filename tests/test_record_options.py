@@ -65,6 +65,29 @@ def test_bounds_in_a_library_and_bounds_that_are_never_met(phases):
     assert "--stop-at names no" in tools.run("record", "--stop-at", "nil", phases, 1, status=7).err
 
 
+def test_a_bound_that_is_not_the_next_costs_no_stop(phases):
+    """Stopping at each of these calls would take a quarter of an hour."""
+    for words in ["--start-at", "tick", "--stop-at", "printf"], ["--start-at", "printf",
+                                                                 "--stop-at", "tick"]:
+        tools.run("record", *words, phases, 3 * 10 ** 7, status=7)
+    assert visits("printf") == 1
+
+
+def test_letting_go_interrupts_no_call():
+    source = tools.write("waits.c", """#include <pthread.h>
+        #include <sys/epoll.h>
+        #include <unistd.h>
+        void *finish(void *none) { return none; }
+        void *later(void *none) { usleep(200000); return finish(none); }
+        int main(void) {
+            pthread_create(&(pthread_t){ 0 }, 0, later, 0);
+            return epoll_wait(epoll_create(1), &(struct epoll_event){ 0 }, 1, 700);
+        }""")
+    program = tools.compile_program(source, "waits", "-static", "-pthread")
+    for engine in "translate", "step":
+        tools.run("record", "--engine", engine, "--stop-at", "finish", program)
+
+
 def test_last_keeps_the_end(phases):
     tools.run("record", "-o", "whole.tw", phases, 3000000, status=7)
     tools.run("record", "--last", "100K", phases, 3000000, status=7)
@@ -123,7 +146,8 @@ def test_attaching_leaves_the_process_running(phases):
 
 def test_a_program_that_is_killed_leaves_all_that_it_ran(phases):
     with subprocess.Popen([tools.TRACEWALK, "record", "sh", "-c",
-                           f"echo $$; exec {phases} 9999999999"], stdout=subprocess.PIPE) as recorder:
+                           f"echo $$; exec {phases} 9999999999"],
+                          stdout=subprocess.PIPE) as recorder:
         pid = int(recorder.stdout.readline())
         wait_for(has_flow)
         os.kill(pid, signal.SIGKILL)

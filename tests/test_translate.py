@@ -74,7 +74,7 @@ def test_a_dynamic_program_is_as_when_stepped():
     assert tools.libipt("addresses", "perf", "", "run.data") == ran
 
 
-@pytest.mark.parametrize("what", ["masks", "restarts", "crowd"])
+@pytest.mark.parametrize("what", ["masks", "restarts", "crowd", "reuse"])
 def test_hazards_are_as_when_native(hazards, what):
     record(hazards, what)
 

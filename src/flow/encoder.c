@@ -206,14 +206,17 @@ WIDE static uint8_t *run_paths(struct tw_encoder *encoder, struct tw_path_run *r
 	for (; next < end; next++) {
 		uint32_t word = *next, ending = word & TW_PATH_ENDING;
 		const struct tw_path *path = &paths[word >> TW_PATH_SHIFT];
-		if (TW_UNLIKELY(bits >> MANY_OUTCOMES))
+		if (TW_UNLIKELY(bits >= UINT64_C(1) << MANY_OUTCOMES))
 			at = put_oldest(at, &bits, MANY_OUTCOMES / SHORT_TNT_BITS);
+		if (TW_LIKELY(!ending)) {
+			instructions += path->instructions;
+			bits = bits << (word & TW_PATH_BRANCHES) | !!(word & TW_PATH_TAKEN);
+			continue;
+		}
 		if (TW_UNLIKELY(ending >= TW_PATH_ARRIVAL))
 			break;
 		instructions += path->instructions;
-		bits = bits << (word & TW_PATH_BRANCHES) | !!(word & TW_PATH_TAKEN);
-		if (!ending)
-			continue;
+		bits <<= word & TW_PATH_BRANCHES;
 		if (ending == TW_PATH_CALL || ending == TW_PATH_INDIRECT_CALL) {
 			encoder->returns[++top % TW_ENCODER_STACK_DEPTH] = path->address;
 			depth += depth < TW_ENCODER_STACK_DEPTH;

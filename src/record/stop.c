@@ -54,7 +54,7 @@ static void hold(struct stop *stop, int signal)
 static void start_logging(struct tw_task *task)
 {
 	struct tw_tracer *tracer = task->tracer;
-	if (task->is_logged || !tracer->has_started)
+	if (task->is_logged || tracer->next_bound == TW_BOUND_START)
 		return;
 	drain(task);
 	task->is_logged = true;
@@ -130,22 +130,45 @@ static bool try_translating(struct stop *stop)
 	return entry != TW_ENTRY_DECLINED;
 }
 
+// Blocks may run straight through the function to stop at.
+static void forget_bounds(const struct tw_process *process)
+{
+	for (size_t i = 0; process && process->translator && i < process->bounds.capacity; i++) {
+		struct tw_map_slot slot = process->bounds.slots[i];
+		if (slot.value)
+			tw_cache_forget(&process->translator->cache, slot.key, slot.key + 1);
+	}
+}
+
 static void check_bounds(struct tw_task *task)
 {
 	struct tw_tracer *tracer = task->tracer;
-	uint32_t bounds = tw_map_get(&task->process->bounds, task->step.address, 0);
-	if (!(bounds & (tracer->has_started ? TW_BOUND_STOP : TW_BOUND_START)))
+	if (!(tw_map_get(&task->process->bounds, task->step.address, 0) & tracer->next_bound))
 		return;
-	tracer->has_ended = tracer->has_started;
-	tracer->has_started = true;
+	tracer->has_ended = tracer->next_bound == TW_BOUND_STOP;
+	tracer->next_bound = TW_BOUND_STOP;
+	TW_EACH (each, &tracer->tasks)
+		forget_bounds((*each)->process);
+	// So that it is not interrupted too.
 	task->state = TW_TASK_STEPPING;
 	tw_tasks_interrupt(tracer, NULL);
 	start_logging(task);
-	// The start no longer needs the recorder.
-	TW_EACH (each, &tracer->tasks)
-		if ((*each)->process && !tracer->options->stop_at)
-			tw_map_clear(&(*each)->process->bounds);
-	tracer->bounds.names[0] = NULL;
+}
+
+// Makes a call that only the recorder has interrupted run again. A handler still comes first.
+static void undo_interruption(struct stop *stop)
+{
+	if (tw_registers_result(&stop->registers) != -EINTR)
+		return;
+	stop->registers.rax = (uint64_t)TW_RESTART_UNLESS_HANDLED;
+	stop->are_changed = true;
+}
+
+static void let_go(struct stop *stop)
+{
+	undo_interruption(stop);
+	go(stop, TW_TASK_HELD, PTRACE_DETACH, 0);
+	tw_task_remove(stop->task);
 }
 
 static bool is_released(const struct tw_task *task)
@@ -175,8 +198,7 @@ static void resume(struct stop *stop)
 		task->runner.has_signalled = task->has_step = false;
 		go(stop, TW_TASK_STEPPING, PTRACE_SINGLESTEP, 0);
 	} else {
-		go(stop, TW_TASK_HELD, PTRACE_DETACH, 0);
-		tw_task_remove(task);
+		let_go(stop);
 	}
 }
 
@@ -258,12 +280,11 @@ static void handle_pause(struct stop *stop, enum tw_task_state state)
 	struct tw_task *task = stop->task;
 	bool was_group_stopped = task->was_group_stopped;
 	if ((task->was_group_stopped = stop->signal != SIGTRAP)) {
-		bool is_let_go = is_released(task) && state != TW_TASK_STEPPING &&
-				 !task->runner.has_signalled;
-		go(stop, state == TW_TASK_STEPPING ? state : TW_TASK_HELD,
-		   is_let_go ? PTRACE_DETACH : PTRACE_LISTEN, 0);
-		if (is_let_go)
-			tw_task_remove(task);
+		if (is_released(task) && state != TW_TASK_STEPPING && !task->runner.has_signalled)
+			let_go(stop);
+		else
+			go(stop, state == TW_TASK_STEPPING ? state : TW_TASK_HELD, PTRACE_LISTEN,
+			   0);
 		return;
 	}
 	// The report of its step may be still to come.
@@ -271,11 +292,8 @@ static void handle_pause(struct stop *stop, enum tw_task_state state)
 		go(stop, state, PTRACE_SINGLESTEP, 0);
 		return;
 	}
-	// No handler has run, so only being traced has interrupted the call.
-	if (!was_group_stopped && tw_registers_result(&stop->registers) == -EINTR) {
-		stop->registers.rax = (uint64_t)TW_RESTART_UNLESS_HANDLED;
-		stop->are_changed = true;
-	}
+	if (!was_group_stopped)
+		undo_interruption(stop);
 	resume(stop);
 }
 
@@ -312,6 +330,10 @@ void tw_task_handle_stop(struct tw_task *task, int status)
 			retire(&stop, true);
 		if (stop.event == PTRACE_EVENT_EXIT)
 			tw_task_log_name(task);
-		go(&stop, TW_TASK_IN_CALL, PTRACE_SYSCALL, 0);
+		// The end of a first thread is reported only with that of its process.
+		if (stop.event == PTRACE_EVENT_EXIT && task->tracer->options->pid)
+			let_go(&stop);
+		else
+			go(&stop, TW_TASK_IN_CALL, PTRACE_SYSCALL, 0);
 	}
 }

@@ -111,6 +111,7 @@ static struct tw_error *start_process(struct tw_task *task)
 	TW_NEED(process->translator = calloc(1, sizeof *process->translator));
 	process->translator->scan.mirror = &process->mirror;
 	process->translator->scan.stops = &process->bounds;
+	process->translator->scan.wanted_stops = &tracer->next_bound;
 	process->is_translated = true;
 	return NULL;
 }

@@ -181,7 +181,7 @@ static struct tw_error *launch(struct tw_tracer *tracer, char *const argv[], pid
 static struct tw_error *check_bounds(const struct tw_tracer *tracer)
 {
 	const struct tw_record_options *options = tracer->options;
-	if (!tracer->has_started)
+	if (tracer->next_bound == TW_BOUND_START)
 		return tw_error_new(
 			TW_ERR_USAGE, "nothing was recorded, since --start-at %s %s",
 			options->start_at,
@@ -198,7 +198,9 @@ static struct tw_error *trace(struct tw_log *log, char *const argv[],
 			      struct tw_record_result *out)
 {
 	TW_CLEANUP(deinit_run)
-	struct run run = { .tracer = { log, options, translates, .has_started = !options->start_at,
+	struct run run = { .tracer = { log, options, translates,
+				       .next_bound =
+					       options->start_at ? TW_BOUND_START : TW_BOUND_STOP,
 				       .bounds.names = { options->start_at, options->stop_at } } };
 	pid_t first = (pid_t)options->pid;
 	TW_TRY(first ? attach(&run.tracer, first) : launch(&run.tracer, argv, &first));

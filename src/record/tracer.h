@@ -54,8 +54,10 @@ struct tw_tracer {
 	struct tw_log *log;
 	const struct tw_record_options *options;
 	bool translates;
-	// Once it has ended, each thread is let go as it stops.
-	bool has_started, has_ended;
+	// One of enum tw_bound.
+	unsigned next_bound;
+	// Each thread is then let go as it stops.
+	bool has_ended;
 	struct tw_mirrored_files files;
 	struct tw_bounds bounds;
 	TW_VEC(struct tw_task *) tasks;

@@ -114,6 +114,17 @@ static void changes(void)
 		printf("%d\n", run_with(written, page, i));
 }
 
+// Were each call of the new code to stop for the recorder, this would take a quarter of an hour.
+static void reuse(void)
+{
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long sum = run_with(page, page, 1) + run_with(page, page, 2);
+	for (int i = 0; i < 50000000; i++)
+		sum += ((int (*)(void))page)();
+	printf("%ld\n", sum);
+}
+
 static void note(int signal)
 {
 	printf("handled %d\n", signal); // NOLINT: no other call is under way.
@@ -216,9 +227,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} all[] = { { "faults", faults },     { "segments", segments },  { "changes", changes },
-		    { "masks", masks },       { "restarts", restarts },  { "crowd", crowd },
-		    { "children", children }, { "intrusion", intrusion } };
+	} all[] = { { "faults", faults }, { "segments", segments }, { "changes", changes },
+		    { "masks", masks },   { "restarts", restarts }, { "crowd", crowd },
+		    { "reuse", reuse },   { "children", children }, { "intrusion", intrusion } };
 	for (size_t i = 0; argc > 1 && i < sizeof all / sizeof *all; i++)
 		if (!strcmp(argv[1], all[i].name))
 			all[i].run();

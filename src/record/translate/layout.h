@@ -21,7 +21,7 @@ enum tw_register {
 	TW_R11,
 };
 
-#define TW_LOG_WORDS (128 * TW_KIB)
+#define TW_LOG_WORDS (256 * TW_KIB)
 
 // A thread's GS points at `slack`, and r11 counts from minus the log's size up to zero.
 struct tw_context {

@@ -89,7 +89,6 @@ bool tw_translator_leave(struct tw_translator *translator, struct tw_runner *run
 			return false;
 		backlog->part = *mark;
 		registers->rsp -= (uint64_t)(int64_t)last->stack_change;
-		runner->was_hunting = false;
 		runner->must_step = true;
 	}
 	backlog->end = end += !!(flags & TW_MARK_PENDING);
@@ -97,6 +96,9 @@ bool tw_translator_leave(struct tw_translator *translator, struct tw_runner *run
 			   : &(struct tw_path_detail){ .target = runner->start };
 	if (!last)
 		return false;
+	// The arrival that it came by may be that of a block which has been forgotten.
+	runner->was_hunting = end > words && (end[-1] & TW_PATH_ENDING) == TW_PATH_ARRIVAL &&
+			      (flags & TW_MARK_PENDING);
 	backlog->next = last->target + (uint64_t)(int64_t)backlog->part.distance;
 	registers->rip = backlog->next + rewind;
 	return true;

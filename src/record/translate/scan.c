@@ -83,7 +83,7 @@ static bool extend(struct tw_scan *scan, unsigned *branches)
 	struct tw_guest_insn *insn = &scan->insns[scan->count];
 	bool is_volatile, is_first = !scan->count;
 	size_t size = fetch(scan, insn->address = scan->next, insn->bytes, &is_volatile);
-	if (!size || tw_map_get(scan->stops, insn->address, 0) ||
+	if (!size || (tw_map_get(scan->stops, insn->address, 0) & *scan->wanted_stops) ||
 	    (!is_first && is_volatile != scan->is_volatile))
 		return false;
 	tw_guest_decode(insn, size, scan->is_volatile = is_volatile);

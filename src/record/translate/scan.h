@@ -11,8 +11,10 @@
 // A block runs on through conditional branches that are not taken, and through short jumps ahead.
 struct tw_scan {
 	struct tw_mirror *mirror;
-	// Addresses at which the recorder must have a thread in its own state.
+	// Addresses at which the recorder must have a thread in its own state: those whose
+	// value has a bit of `wanted_stops`.
 	const struct tw_map *stops;
+	const unsigned *wanted_stops;
 	pid_t tid;
 	// Copies of pages. They count while their `round` is the scan's.
 	uint64_t round;

@@ -7,7 +7,7 @@
 #define CODE_BYTES (192 * TW_MIB)
 #define CODE_TRIES 6
 #define SLABS_START UINT64_C(0x540000000000)
-#define SLAB_STEP (32 * TW_MIB)
+#define SLAB_STEP (64 * TW_MIB)
 #define SLAB_LANES 16
 #define SLAB_TRIES 64
 // Stopping a thread costs as much as translating this many blocks.

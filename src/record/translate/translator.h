@@ -11,7 +11,7 @@ struct tw_lane {
 	uint64_t address;
 };
 
-// A zeroed one, given the first two fields of its scan, is ready.
+// A zeroed one, given the first three fields of its scan, is ready.
 struct tw_translator {
 	struct tw_scan scan;
 	struct tw_share code;
