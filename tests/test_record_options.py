@@ -240,6 +240,9 @@ def test_the_hardware_engines_failures(stand_in, monkeypatch):
     assert "need --engine translate" in tools.run("record", "--engine", "hardware", "--no-exec",
                                                   "true", status=125).err
     assert "instructions" in tools.run("record", "--start-at", "exit", "-o", "other.tw", "true").err
+    tools.write("made.data", "junk")
+    kept = re.search(r"kept as (\S+):", tools.run("record", "-o", "x.tw", "true", status=125).err)
+    assert pathlib.Path(kept[1]).read_text() == "junk"
     os.unlink("made.data")
     assert "perf could not record" in tools.run("record", "true", status=125).err
     assert not list(pathlib.Path().glob("trace.tw*"))

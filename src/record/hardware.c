@@ -105,6 +105,13 @@ static struct tw_error *run(struct tw_log *log, char *const argv[],
 	if (!error)
 		error = tw_error_about("perf could not record; --engine translate needs no perf",
 				       pack(log, data, options));
+	// The run cannot be had again.
+	if ((error || log->failure) && tw_is_file(data)) {
+		char subject[sizeof data + 32];
+		snprintf(subject, sizeof subject, "perf's own file is kept as %s", data);
+		tw_error_keep_first(&error, TW_TAKE(log->failure));
+		return tw_error_about(subject, error);
+	}
 	unlink(data);
 	rmdir(place);
 	return error;
