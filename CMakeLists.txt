@@ -58,6 +58,14 @@ if(SYSTEM_CALLS AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 file(CONFIGURE OUTPUT generated/system_calls.inc CONTENT "${calls}\n")
 
+# AArch64 has the generic numbers, less those that only other processors take up.
+find_file(GENERIC_SYSTEM_CALLS asm-generic/unistd.h REQUIRED)
+file(STRINGS ${GENERIC_SYSTEM_CALLS} calls REGEX "^#define __NR(3264)?_[a-z0-9_]+ [0-9]+$")
+list(FILTER calls EXCLUDE REGEX "sync_file_range2|_time64|time64 |_syscalls ")
+list(TRANSFORM calls REPLACE "#define __NR[0-9]*_([a-z0-9_]+) ([0-9]+)" "[\\2] = \"\\1\",")
+list(JOIN calls "\n" calls)
+file(CONFIGURE OUTPUT generated/a64_system_calls.inc CONTENT "${calls}\n")
+
 add_library(tracewalk_objects OBJECT ${library_sources})
 target_include_directories(tracewalk_objects PUBLIC include src)
 target_include_directories(tracewalk_objects PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -30,6 +30,13 @@ TW_API struct tw_error *tw_code_instruction(struct tw_trace *trace, uint32_t spa
 					    enum tw_mode mode, uint64_t address,
 					    enum tw_syntax syntax, struct tw_instruction *out);
 
+/**
+ * The mode of the code at @p address, where the image's symbols tell A32 from Thumb. @p mode is
+ * left as it is elsewhere.
+ */
+TW_API struct tw_error *tw_code_mode(struct tw_trace *trace, uint32_t space, uint64_t address,
+				     enum tw_mode *mode);
+
 struct tw_symbol {
 	/** Demangled, or NULL if no symbol covers the address. */
 	const char *name;

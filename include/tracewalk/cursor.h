@@ -39,6 +39,8 @@ struct tw_point {
 	uint8_t mode;
 	/** The enum tw_gap_reason of a gap just before it, or 0. */
 	uint8_t gap;
+	/** It will fail its condition, as for TW_RUN_ENDS_SKIPPED. */
+	bool is_skipped;
 };
 
 /** Owned by the cursor, and changed by each move. */

@@ -83,11 +83,17 @@ struct tw_open_options {
 	uint64_t output_base, output_mask;
 	tw_progress_fn *progress;
 	void *progress_context;
+	/**
+	 * The file is a raw CoreSight buffer, of these trace units. Each is its type and registers,
+	 * as in "etm4,TRCCONFIGR=0x1,TRCIDR0=0x28000ea1,TRCIDR1=0x4100f403,TRCIDR2=0x488".
+	 */
+	const char *const *etms;
+	size_t etm_count;
 };
 
 /**
- * Open and index the trace at @p path: a file, a `perf record --kcore` folder, or "-" for the
- * standard input. The format is detected from the bytes. @p options may be NULL.
+ * Open and index the trace at @p path: a file, a `perf record --kcore` or snapshot folder,
+ * or "-" for the standard input. The format is detected from the bytes. @p options may be NULL.
  *
  * Lost trace and missing code do not fail: they become gaps and warnings. Fails with
  * TW_ERR_USAGE for impossible options, TW_ERR_SYSTEM if a file cannot be read, TW_ERR_FORMAT or
@@ -110,9 +116,12 @@ enum tw_timing {
 
 /** Owned by the trace. Later versions may add fields at the end. */
 struct tw_trace_info {
-	/** The kind of flow: "intel-pt", or "samples" for a perf.data that has none. */
+	/**
+	 * The kind of flow: "intel-pt", "coresight", "tarmac", "qemu", or "samples" for a perf.data
+	 * that has none.
+	 */
 	const char *source;
-	/** What holds it: "perf.data", "tw", "raw" or "ring". */
+	/** What holds it: "perf.data", "tw", "raw", "ring", "snapshot" or "text". */
 	const char *container;
 	uint64_t instructions, gaps, trace_bytes;
 	uint32_t thread_count, stream_count, image_count, warning_count;
@@ -127,6 +136,8 @@ struct tw_trace_info {
 	bool cached;
 	/** A sentence on what would make times finer, or NULL if nothing would. */
 	const char *timing_advice;
+	/** The registers that the trace has values of, as in values.h. Most kinds have none. */
+	uint32_t register_count;
 };
 
 TW_API const struct tw_trace_info *tw_trace_info(const struct tw_trace *trace);

@@ -13,6 +13,7 @@
 #include <tracewalk/record.h>
 #include <tracewalk/sites.h>
 #include <tracewalk/trace.h>
+#include <tracewalk/values.h>
 #include <tracewalk/walk.h>
 
 #endif

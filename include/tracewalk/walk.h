@@ -18,7 +18,6 @@ enum tw_mode {
 	TW_MODE_X86_64,
 	TW_MODE_X86_32,
 	TW_MODE_X86_16,
-	/** So far, only the images of profiles have these. */
 	TW_MODE_AARCH64,
 	TW_MODE_A32,
 	TW_MODE_THUMB,
@@ -41,6 +40,8 @@ enum tw_gap_reason {
 	TW_GAP_DAMAGED,
 	/** The trace ends early. */
 	TW_GAP_TRUNCATED,
+	/** The emulator does not say how far a block had got when a signal came. */
+	TW_GAP_HIDDEN,
 };
 
 /** Each says what the event's value holds. Otherwise it is TW_UNKNOWN. */
@@ -84,6 +85,22 @@ enum tw_event_kind {
 	TW_EVENT_SYSTEM_RESULT,
 	/** The number of a signal that was sent to the thread. */
 	TW_EVENT_SIGNAL,
+	/** The rest are Arm's. The exception's number, as its trace protocol or simulator has it.
+	 */
+	TW_EVENT_EXCEPTION,
+	/** The new context id. */
+	TW_EVENT_CONTEXT,
+	/** As TW_EVENT_SYSTEM_CALL, by the numbers of AArch64 and of 32-bit Arm. */
+	TW_EVENT_A64_SYSTEM_CALL,
+	TW_EVENT_A32_SYSTEM_CALL,
+};
+
+enum tw_run_flags {
+	/**
+	 * Its last instruction failed its condition. Not set for a plain conditional branch, or
+	 * where the trace does not say.
+	 */
+	TW_RUN_ENDS_SKIPPED = 1 << 0,
 };
 
 /** One step of a thread's history. */
@@ -104,7 +121,7 @@ struct tw_item {
 	uint32_t stream;
 	/** An enum tw_item_type. */
 	uint8_t type;
-	/** An enum tw_gap_reason or enum tw_event_kind. */
+	/** An enum tw_gap_reason or enum tw_event_kind; for a run, any of enum tw_run_flags. */
 	uint8_t kind;
 	/** An enum tw_mode. */
 	uint8_t mode;

@@ -228,6 +228,7 @@ struct tw_error *tw_add_samples(struct tw_profile *profile, struct tw_recording 
 	TW_TRY(add_events(reading, &has_samples));
 	// The source of traces says why it cannot read one of another kind.
 	*has_trace = source->trace_kind == TW_PERF_AUXTRACE_INTEL_PT ||
+		     source->trace_kind == TW_PERF_AUXTRACE_CORESIGHT ||
 		     (source->trace_kind && !has_samples);
 	if (has_samples)
 		TW_TRY(add_all(reading));

@@ -38,6 +38,17 @@ bool tw_unzstd_frame(struct tw_bytes frame, uint8_t *out, size_t size)
 	return ZSTD_decompress(out, size, frame.data, frame.size) == size;
 }
 
+struct tw_error *tw_zstd_frame(struct tw_bytes bytes, struct tw_buffer *out)
+{
+	size_t most = ZSTD_compressBound(bytes.size);
+	out->size = 0;
+	TW_NEED(tw_buffer_reserve(out, most));
+	size_t size = ZSTD_compress(out->data, most, bytes.data, bytes.size, 1);
+	TW_NEED(!ZSTD_isError(size));
+	out->size = size;
+	return NULL;
+}
+
 void tw_unzstd_deinit(struct tw_unzstd *unzstd)
 {
 	ZSTD_freeDCtx(TW_TAKE(unzstd->context));

@@ -1,4 +1,4 @@
-// Decompressing zstd.
+// Decompressing zstd, and making one frame of it.
 #ifndef TW_BASE_UNZSTD_H
 #define TW_BASE_UNZSTD_H
 
@@ -18,6 +18,9 @@ struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in,
 
 // Whether `frame` is undamaged and holds exactly `size` bytes, which are then at `out`.
 bool tw_unzstd_frame(struct tw_bytes frame, uint8_t *out, size_t size);
+
+// Replaces what `out` held by a frame of `bytes`, with more regard to speed than to size.
+struct tw_error *tw_zstd_frame(struct tw_bytes bytes, struct tw_buffer *out);
 
 void tw_unzstd_deinit(struct tw_unzstd *unzstd);
 

@@ -239,6 +239,10 @@ static struct tw_error *write_perf(struct tw_trace *trace, const char *path)
 	struct tw_recording *recording = &trace->recording;
 	if (!strcmp(recording->container, tw_source_perf.name))
 		return tw_error_new(TW_ERR_UNSUPPORTED, "the trace is a perf.data already");
+	if (tw_config_is_arm(&recording->config))
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"only a trace of x86 can become a perf.data, which holds it as Intel PT");
 	if (recording->package.bytes.size)
 		return tw_file_save(path, recording->file.bytes);
 	const struct tw_time_scale *scale = &recording->scale;

@@ -16,6 +16,8 @@ enum tw_erratum {
 	TW_ERRATUM_SKZ84 = 1 << 6,
 	TW_ERRATUM_APL11 = 1 << 7,
 	TW_ERRATUM_APL12 = 1 << 8,
+	// No erratum: the packets are those of lowering.h.
+	TW_DIALECT_ARM = 1 << 30,
 };
 
 #define TW_ERRATA_TEXT_BYTES 80
@@ -32,6 +34,11 @@ struct tw_pt_config {
 	const struct tw_address_filter *filters;
 	size_t filter_count;
 };
+
+static inline bool tw_config_is_arm(const struct tw_pt_config *config)
+{
+	return config->errata & TW_DIALECT_ARM;
+}
 
 // For an unknown processor, those whose workaround cannot misread a sound trace.
 uint32_t tw_errata_of(struct tw_cpu cpu);

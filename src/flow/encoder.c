@@ -50,9 +50,11 @@ static void put_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t add
 
 static void put_mode(struct tw_encoder *encoder, enum tw_mode mode)
 {
-	static const uint8_t bits[TW_X86_MODE_COUNT] = {
-		[TW_MODE_X86_64] = 1, [TW_MODE_X86_32] = 2, [TW_MODE_X86_16] = 0
-	};
+	static const uint8_t bits[] = { [TW_MODE_X86_64] = 1,
+					[TW_MODE_X86_32] = 2,
+					[TW_MODE_X86_16] = 0,
+					[TW_MODE_AARCH64] = 1,
+					[TW_MODE_A32] = 2 };
 	put(encoder, TW_OP_MODE, bits[mode], 1);
 	encoder->mode = mode;
 }
@@ -90,10 +92,11 @@ void tw_encoder_enable(struct tw_encoder *encoder, uint64_t address, enum tw_mod
 	put_target(encoder, TW_OP_TIP_PGE, address, mode);
 }
 
-void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target)
+void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target,
+			  enum tw_mode mode)
 {
 	put_address(encoder, TW_OP_FUP, address);
-	put_target(encoder, TW_OP_TIP, target, encoder->mode);
+	put_target(encoder, TW_OP_TIP, target, mode);
 }
 
 static inline void push_return(struct tw_encoder *encoder, uint64_t address)
@@ -132,10 +135,38 @@ void tw_encoder_pass(struct tw_encoder *encoder, unsigned count)
 		put_bit(encoder, false);
 }
 
-void tw_encoder_event(struct tw_encoder *encoder, enum tw_event_kind kind, uint64_t value)
+static void put_own(struct tw_encoder *encoder, unsigned kind, uint64_t value)
 {
 	put(encoder, TW_OP_EXTENDED, MAINTENANCE, 2);
-	tw_buffer_number(&encoder->out, value << 8 | (kind - TW_EVENT_SYSTEM_CALL), 8);
+	tw_buffer_number(&encoder->out, value << 8 | kind, 8);
+}
+
+void tw_encoder_event(struct tw_encoder *encoder, enum tw_event_kind kind, uint64_t value)
+{
+	put_own(encoder, kind - TW_EVENT_SYSTEM_CALL, value);
+}
+
+void tw_encoder_gap(struct tw_encoder *encoder, enum tw_gap_reason reason, uint64_t address)
+{
+	put_own(encoder, TW_MNT_GAP + reason, address);
+	encoder->return_count = 0;
+}
+
+void tw_encoder_step(struct tw_encoder *encoder, enum tw_step step, uint64_t address)
+{
+	put(encoder, TW_OP_EXTENDED, TW_EXT_STEP | step << 8, 2);
+	put_address(encoder, TW_OP_FUP, address);
+	if (step != TW_STEP_HALT && step != TW_STEP_SKIP_AND_HALT)
+		return;
+	encoder->enabled = false;
+	encoder->return_count = 0;
+}
+
+void tw_encoder_cycles(struct tw_encoder *encoder, uint64_t cycles)
+{
+	put(encoder, (uint8_t)(cycles << 3 | (cycles >> 5 ? 4 : 0) | TW_OP_SHORT_CYC), 0, 0);
+	for (cycles >>= 5; cycles; cycles >>= 7)
+		tw_buffer_number(&encoder->out, cycles << 1 | !!(cycles >> 7), 1);
 }
 
 void tw_encoder_overflow(struct tw_encoder *encoder)

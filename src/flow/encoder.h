@@ -33,7 +33,13 @@ void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struc
 		       uint64_t next, enum tw_mode mode);
 
 // The flow was diverted before the instruction at `address` ran. TW_UNKNOWN turns tracing off.
-void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target);
+void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target,
+			  enum tw_mode mode);
+
+// For lowering.h. A gap's address may be TW_UNKNOWN.
+void tw_encoder_step(struct tw_encoder *encoder, enum tw_step step, uint64_t address);
+void tw_encoder_gap(struct tw_encoder *encoder, enum tw_gap_reason reason, uint64_t address);
+void tw_encoder_cycles(struct tw_encoder *encoder, uint64_t cycles);
 
 // Conditional branches that were not taken.
 void tw_encoder_pass(struct tw_encoder *encoder, unsigned count);

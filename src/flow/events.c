@@ -77,8 +77,10 @@ static bool is_idle(const struct tw_walker *walker)
 	return tw_walker_is_surely_running(walker) || !proves_disabled(walker);
 }
 
-enum tw_mode tw_events_mode(uint64_t bits)
+enum tw_mode tw_events_mode(const struct tw_walker *walker, uint64_t bits)
 {
+	if (tw_config_is_arm(walker->config))
+		return bits & MODE_LONG ? TW_MODE_AARCH64 : TW_MODE_A32;
 	return bits & MODE_LONG         ? TW_MODE_X86_64
 	       : bits & MODE_DEFAULT_32 ? TW_MODE_X86_32
 					: TW_MODE_X86_16;
@@ -86,7 +88,7 @@ enum tw_mode tw_events_mode(uint64_t bits)
 
 static void handle_mode(struct tw_walker *walker, uint64_t bits)
 {
-	enum tw_mode mode = tw_events_mode(bits);
+	enum tw_mode mode = tw_events_mode(walker, bits);
 	if (walker->expecting != TW_EXPECT_STATUS && mode != walker->next_mode)
 		report(walker, TW_EVENT_MODE, mode, TW_EXPECT_STATE_ADDRESS);
 	// A TIP follows; or, when only the interrupt flag changed, a FUP.
@@ -163,6 +165,18 @@ static void handle_timing(struct tw_walker *walker, const struct tw_packet *pack
 	tw_clock_advance(&walker->clock, packet);
 }
 
+static void handle_own(struct tw_walker *walker, const struct tw_packet *packet)
+{
+	unsigned kind = packet->payload % 256;
+	uint64_t value = (uint64_t)((int64_t)packet->payload >> 8);
+	if (kind > TW_MNT_GAP && kind <= TW_MNT_GAP + TW_GAP_HIDDEN)
+		tw_follow_gap(walker, kind - TW_MNT_GAP, value);
+	else if (kind <= TW_EVENT_A32_SYSTEM_CALL - TW_EVENT_SYSTEM_CALL)
+		report_packet(walker, TW_EVENT_SYSTEM_CALL + kind, value, packet);
+	else
+		report_packet(walker, TW_EVENT_MAINTENANCE, packet->payload, packet);
+}
+
 void tw_events_handle(struct tw_walker *walker, const struct tw_packet *packet)
 {
 	static const uint8_t plain[TW_PACKET_TYPE_COUNT] = {
@@ -193,10 +207,8 @@ void tw_events_handle(struct tw_walker *walker, const struct tw_packet *packet)
 	default:
 		if (tw_packet_is_timing(packet->type))
 			handle_timing(walker, packet);
-		else if (packet->type == TW_PACKET_MNT && walker->config->is_from_software &&
-			 packet->payload % 256 <= TW_EVENT_SIGNAL - TW_EVENT_SYSTEM_CALL)
-			report_packet(walker, TW_EVENT_SYSTEM_CALL + packet->payload % 256,
-				      (uint64_t)((int64_t)packet->payload >> 8), packet);
+		else if (packet->type == TW_PACKET_MNT && walker->config->is_from_software)
+			handle_own(walker, packet);
 		else if (plain[packet->type] && walker->expecting != TW_EXPECT_STATUS)
 			report_packet(walker, plain[packet->type],
 				      packet->size_bytes > 2 ? packet->payload : TW_UNKNOWN,

@@ -14,6 +14,8 @@ struct goal {
 	uint32_t kinds;
 	// With a direct branch to `address`, or out of the address filters.
 	bool branch_there, branch_filtered;
+	// With the block that holds `address`.
+	bool block_there;
 };
 
 // Finds a loop that needs no packet, by Brent's method.
@@ -47,8 +49,10 @@ uint64_t tw_follow_address(const struct tw_walker *walker)
 static inline void add_item(struct tw_walker *walker, struct tw_item item)
 {
 	item.tsc = walker->clock.tsc;
-	item.space = walker->scope >> 2;
-	item.mode = walker->scope & 3;
+	item.space = tw_scope_view(walker->scope);
+	item.mode = tw_block_mode(tw_graph_block(graph_of(walker), *walker->top),
+				  tw_scope_mode(walker->scope));
+	item.address = tw_graph_address(graph_of(walker), item.address);
 	item.speculative = walker->speculative;
 	if (TW_RESERVE(walker->items, 1))
 		walker->items->items[walker->items->count++] = item;
@@ -122,7 +126,8 @@ void tw_follow_stray(struct tw_walker *walker, enum tw_gap_reason reason, uint64
 	}
 	struct tw_extent extent;
 	if ((reason == TW_GAP_MISMATCH || reason == TW_GAP_BAD_INSTRUCTION) &&
-	    tw_memory_find(graph_of(walker)->memory, walker->scope >> 2, address, &extent))
+	    tw_memory_find(graph_of(walker)->memory, tw_scope_view(walker->scope), address,
+			   &extent))
 		tw_image_note(extent.mapping->image, TW_IMAGE_MISFIT);
 	tw_follow_gap(walker, reason, address);
 }
@@ -143,7 +148,8 @@ void tw_follow_arrive(struct tw_walker *walker, uint64_t address)
 void tw_follow_interrupt(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t target)
 {
 	uint64_t source = tw_follow_address(walker);
-	tw_follow_event(walker, TW_EVENT_INTERRUPT, source, target);
+	tw_follow_event(walker, TW_EVENT_INTERRUPT, source,
+			tw_graph_address(graph_of(walker), target));
 	if (walker->state != TW_FLOW_RUNNING)
 		return;
 	// An abort goes back to whichever frame began the transaction.
@@ -163,8 +169,8 @@ void tw_follow_rescope(struct tw_walker *walker, enum tw_mode mode)
 	walker->scope = scope;
 	struct tw_graph *graph = graph_of(walker);
 	if (*walker->top)
-		*walker->top =
-			tw_graph_unresolved(graph, tw_graph_block(graph, *walker->top)->address);
+		*walker->top = tw_graph_unresolved(
+			graph, tw_block_entry(tw_graph_block(graph, *walker->top)));
 }
 
 // Missing code is a gap only once it runs: a jump to nowhere faults first.
@@ -198,7 +204,7 @@ static inline struct tw_block *resolve(struct tw_walker *walker, uint32_t *numbe
 	struct tw_block *block = tw_graph_block(graph_of(walker), *number);
 	if (TW_LIKELY(block->kind != TW_BLOCK_UNRESOLVED))
 		return block;
-	uint32_t found = tw_finder_find(walker->finder, walker->scope, block->address);
+	uint32_t found = tw_finder_find(walker->finder, walker->scope, tw_block_entry(block));
 	return found ? tw_graph_block(graph_of(walker), *number = found) : block;
 }
 
@@ -238,9 +244,11 @@ static inline void run(struct tw_walker *walker, const struct tw_block *block, u
 		else
 			walker->failed = true;
 	} else if (walker->items) {
-		add_item(walker, (struct tw_item){ .type = TW_ITEM_RUN,
-						   .address = block->address,
-						   .count = count });
+		add_item(walker,
+			 (struct tw_item){ .type = TW_ITEM_RUN,
+					   .address = block->address,
+					   .count = count,
+					   .kind = block->ends_skipped ? TW_RUN_ENDS_SKIPPED : 0 });
 	} else if (walker->footprint) {
 		tw_footprint_add(walker->footprint, *walker->top, walker->footprint_mark);
 	} else if (walker->counter) {
@@ -270,9 +278,16 @@ static inline int count_before(const struct tw_walker *walker, const struct goal
 {
 	if (goal->address == TW_UNKNOWN)
 		return -1;
-	return block->address == goal->address
-		       ? 0
-		       : tw_graph_count_before(graph_of(walker), block, goal->address);
+	// Code of the other instruction set gives an odd address, where no instruction starts.
+	uint64_t address = goal->address ^ block->is_thumb;
+	return block->address == address ? 0
+					 : tw_graph_count_before(graph_of(walker), block, address);
+}
+
+static inline void note_cut(struct tw_walker *walker, const struct tw_block *block)
+{
+	if (block->stack_use && block->kind != TW_INSN_FAR)
+		tw_returns_note(walker, TW_TRANSFER_SOURCE, block->address, block->stack_use);
 }
 
 // Gives the block that the walk ends with, which has not run yet. Gives NULL at the goal's address,
@@ -283,11 +298,11 @@ static inline __attribute__((always_inline)) struct tw_block *advance(struct tw_
 	for (struct loop_guard guard = { 0 };;) {
 		struct tw_block *block = resolve(walker, walker->top);
 		int before = count_before(walker, &goal, block);
+		if (before >= 0 && goal.block_there)
+			return block;
 		if (before > 0) {
 			run(walker, block, (unsigned)before);
-			if (block->stack_use && block->kind != TW_INSN_FAR)
-				tw_returns_note(walker, TW_TRANSFER_SOURCE, block->address,
-						block->stack_use);
+			note_cut(walker, block);
 			set_position(walker, goal.address);
 		}
 		if (before >= 0)
@@ -389,6 +404,11 @@ void tw_walker_take_bits(struct tw_walker *walker)
 		if (!walker->bit_count)
 			return;
 		struct tw_block *block = advance(walker, (struct goal){ .address = TW_UNKNOWN });
+		if (block && tw_graph_may_skip(graph_of(walker), block) &&
+		    !(walker->bits >> (walker->bit_count - 1) & 1)) {
+			*walker->top = tw_graph_skip(graph_of(walker), *walker->top);
+			block = tw_graph_block(graph_of(walker), *walker->top);
+		}
 		// An indirect branch may have its TIP deferred until the TNT packet is full.
 		if (!block || block->kind > TW_INSN_RETURN)
 			return;
@@ -486,6 +506,54 @@ void tw_follow_through(struct tw_walker *walker, enum tw_insn_kind kind)
 		return;
 	run(walker, block, block->count);
 	*walker->top = tw_graph_follow(graph_of(walker), block, TW_EDGE_NEXT);
+}
+
+// The kind that a step makes of a block that ends with its instruction.
+static enum tw_insn_kind kind_for(enum tw_step step, enum tw_insn_kind kind)
+{
+	bool is_indirect = kind == TW_INSN_RETURN || kind == TW_INSN_INDIRECT_JUMP;
+	if (step == TW_STEP_AS_CALL && (is_indirect || kind == TW_INSN_JUMP))
+		return is_indirect ? TW_INSN_INDIRECT_CALL : TW_INSN_CALL;
+	if (step == TW_STEP_AS_JUMP && is_indirect)
+		return TW_INSN_INDIRECT_JUMP;
+	return kind;
+}
+
+// Part of a block runs as a block of its own, so that it is counted and timed like any other.
+void tw_follow_step(struct tw_walker *walker, enum tw_step step, uint64_t address)
+{
+	struct tw_graph *graph = graph_of(walker);
+	struct goal goal = { .address = address, .block_there = true };
+	struct tw_block *whole = advance(walker, goal);
+	if (!whole)
+		return;
+	unsigned count = (unsigned)(count_before(walker, &goal, whole) + 1);
+	bool is_cut = count < whole->count;
+	bool skips = step == TW_STEP_SKIP || step == TW_STEP_SKIP_AND_HALT;
+	enum tw_insn_kind kind = is_cut || skips ? TW_INSN_PLAIN : kind_for(step, whole->kind);
+	if (!count ||
+	    kind >= (step == TW_STEP_THROUGH ? TW_INSN_CONDITIONAL : TW_INSN_KIND_COUNT)) {
+		tw_follow_stray(walker, TW_GAP_MISMATCH, whole->address);
+		return;
+	}
+	if (is_cut || kind != whole->kind || skips)
+		*walker->top = tw_graph_vary(graph, *walker->top, count, kind, skips);
+	if (step >= TW_STEP_AS_CALL || !*walker->top)
+		return;
+	struct tw_block *block = tw_graph_block(graph, *walker->top);
+	run(walker, block, count);
+	if (step >= TW_STEP_HALT) {
+		note_departure(walker, block);
+		tw_follow_event(walker, TW_EVENT_DISABLE, TW_UNKNOWN, TW_UNKNOWN);
+		walker->state = TW_FLOW_DISABLED;
+		return;
+	}
+	if (is_cut)
+		note_cut(walker, whole);
+	walker->resumes_before_jump |= is_cut && whole->stack_use && tw_block_is_indirect(whole);
+	if (kind == TW_INSN_CALL)
+		push_return(walker, block);
+	*walker->top = tw_graph_successor(graph, block);
 }
 
 bool tw_follow_reaches(struct tw_walker *walker, uint64_t address)

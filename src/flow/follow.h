@@ -1,4 +1,5 @@
-// The walker's moves through code, and its record of them.
+// The walker's moves through code, and its record of them. Addresses that are given may have the
+// bit for Thumb.
 #ifndef TW_FLOW_FOLLOW_H
 #define TW_FLOW_FOLLOW_H
 
@@ -42,6 +43,8 @@ void tw_follow_to(struct tw_walker *walker, uint64_t address);
 void tw_follow_to_disable(struct tw_walker *walker, uint64_t target);
 // Runs through the next instruction of that kind, if no packet is needed to get there.
 void tw_follow_through(struct tw_walker *walker, enum tw_insn_kind kind);
+// Runs up to the block with the instruction at `address`, and does what a STEP packet says.
+void tw_follow_step(struct tw_walker *walker, enum tw_step step, uint64_t address);
 // Whether `address` can be reached without a packet.
 bool tw_follow_reaches(struct tw_walker *walker, uint64_t address);
 // Whether the next instruction is of that kind.

@@ -1,9 +1,13 @@
 #include "flow/graph.h"
 
+#include "isa/disassembler.h"
+
 #define CHUNK_ITEMS ((size_t)1 << TW_GRAPH_CHUNK_BITS)
 #define MAX_BLOCK_INSTRUCTIONS 200
 // Unresolved blocks belong to this one, which holds no code.
 #define NO_REGION 0
+// Takes the place of a region in the key of a varied block.
+#define VARIED UINT32_MAX
 
 struct tw_region {
 	uint64_t start;
@@ -45,11 +49,12 @@ static uint32_t append_region(struct tw_graph *graph, struct tw_region region)
 	return graph->region_count++;
 }
 
-struct tw_error *tw_graph_open(struct tw_memory *memory, struct tw_graph **out)
+struct tw_error *tw_graph_open(struct tw_memory *memory, bool is_arm, struct tw_graph **out)
 {
 	struct tw_graph *graph = *out = tw_pages_alloc(sizeof *graph);
 	TW_NEED(graph);
 	graph->memory = memory;
+	graph->is_arm = is_arm;
 	graph->lowest_unmapped = TW_UNKNOWN;
 	// The lock is held for so short a time that sleeping on it would cost more than waiting.
 	graph->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
@@ -72,14 +77,14 @@ void tw_graph_close(struct tw_graph *graph)
 	tw_pages_free(graph, sizeof *graph);
 }
 
-static enum tw_insn_status decode_at(const struct tw_region *region, uint64_t address,
-				     struct tw_insn *insn)
+static enum tw_insn_status decode_at(const struct tw_region *region, const struct tw_block *block,
+				     uint64_t address, struct tw_insn *insn)
 {
 	uint64_t offset = address - region->start;
 	if (offset >= region->code.size)
 		return TW_INSN_CUT;
-	return tw_insn_decode(
-		region->mode,
+	return tw_decode(
+		tw_block_mode(block, region->mode),
 		(struct tw_bytes){ region->code.data + offset, region->code.size - offset },
 		address, insn);
 }
@@ -110,20 +115,18 @@ static void decode_block(const struct tw_region *region, struct tw_block *block)
 	struct stack_uses uses = { 0 };
 	while (block->kind == TW_INSN_PLAIN && block->count < MAX_BLOCK_INSTRUCTIONS) {
 		struct tw_insn insn;
-		enum tw_insn_status status = decode_at(region, tw_block_end(block), &insn);
+		enum tw_insn_status status = decode_at(region, block, tw_block_end(block), &insn);
 		if (status != TW_INSN_DECODED) {
 			if (!block->count)
 				block->kind = status == TW_INSN_CUT ? TW_BLOCK_UNRESOLVED
 								    : TW_BLOCK_INVALID;
 			return;
 		}
+		block->kind = tw_insn_flow_kind(&insn, tw_block_end(block));
+		block->exchanges = insn.exchanges;
 		block->count++;
 		block->size_bytes += insn.size_bytes;
 		block->target = insn.target;
-		// A call to the following instruction only fetches the PC. No return will match it,
-		// and the processor does not remember it.
-		bool fetches_pc = insn.kind == TW_INSN_CALL && insn.target == tw_block_end(block);
-		block->kind = fetches_pc ? TW_INSN_JUMP : insn.kind;
 		if (insn.stack_use == TW_STACK_SWITCHES || insn.stack_use == TW_STACK_LEAVES_FRAME)
 			uses.has_switched = insn.stack_use == TW_STACK_SWITCHES;
 		uses.last = insn.stack_use ? insn.stack_use : uses.last;
@@ -131,22 +134,65 @@ static void decode_block(const struct tw_region *region, struct tw_block *block)
 	block->stack_use = qualify_branch(block, uses);
 }
 
-static uint32_t intern_block(struct tw_graph *graph, uint32_t region, uint64_t address)
+// The block with that key. If there is none, `block` becomes it, unless that is NULL.
+static uint32_t find_or_add(struct tw_graph *graph, uint64_t key, uint32_t subkey,
+			    const struct tw_block *block)
 {
 	pthread_mutex_lock(&graph->lock);
-	uint32_t number = tw_map_get(&graph->block_numbers, address, region);
-	pthread_mutex_unlock(&graph->lock);
-	if (number)
-		return number;
-	struct tw_block block = { .address = address, .region = region };
-	decode_block(region_at(graph, region), &block);
-	pthread_mutex_lock(&graph->lock);
-	number = tw_map_get(&graph->block_numbers, address, region);
-	if (!number && (number = append_block(graph, &block)) &&
-	    !tw_succeeded(tw_map_set(&graph->block_numbers, address, region, number)))
+	uint32_t number = tw_map_get(&graph->block_numbers, key, subkey);
+	if (!number && block && (number = append_block(graph, block)) &&
+	    !tw_succeeded(tw_map_set(&graph->block_numbers, key, subkey, number)))
 		number = fail(graph);
 	pthread_mutex_unlock(&graph->lock);
 	return number;
+}
+
+static struct tw_block empty_block(const struct tw_graph *graph, uint32_t region, uint64_t entry)
+{
+	uint64_t address = tw_graph_address(graph, entry);
+	return (struct tw_block){ .address = address,
+				  .region = region,
+				  .is_thumb = entry != address };
+}
+
+static uint32_t intern_block(struct tw_graph *graph, uint32_t region, uint64_t entry)
+{
+	uint32_t number = find_or_add(graph, entry, region, NULL);
+	if (number)
+		return number;
+	struct tw_block block = empty_block(graph, region, entry);
+	decode_block(region_at(graph, region), &block);
+	return find_or_add(graph, entry, region, &block);
+}
+
+uint32_t tw_graph_vary(struct tw_graph *graph, uint32_t number, unsigned count,
+		       enum tw_insn_kind kind, bool ends_skipped)
+{
+	uint64_t key = (uint64_t)number << 32 | count << 16 | kind << 1 | ends_skipped;
+	uint32_t known = find_or_add(graph, key, VARIED, NULL);
+	if (known)
+		return known;
+	const struct tw_block *whole = tw_graph_block(graph, number);
+	struct tw_block block = empty_block(graph, whole->region, tw_block_entry(whole));
+	block.target = kind == TW_INSN_PLAIN ? TW_UNKNOWN : whole->target;
+	block.exchanges = whole->exchanges;
+	block.ends_skipped = ends_skipped;
+	block.kind = kind;
+	for (; block.count < count; block.count++)
+		block.size_bytes =
+			tw_graph_step_over(graph, whole, tw_block_end(&block)) - block.address;
+	return find_or_add(graph, key, VARIED, &block);
+}
+
+uint32_t tw_graph_skip(struct tw_graph *graph, uint32_t number)
+{
+	struct tw_block *block = tw_graph_block(graph, number);
+	uint32_t link = atomic_load_explicit(&block->links[TW_EDGE_TAKEN], memory_order_acquire);
+	if (link)
+		return link;
+	link = tw_graph_vary(graph, number, block->count, TW_INSN_PLAIN, true);
+	atomic_store_explicit(&block->links[TW_EDGE_TAKEN], link, memory_order_release);
+	return link;
 }
 
 uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address)
@@ -157,7 +203,9 @@ uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address)
 uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge)
 {
 	uint32_t link = intern_block(graph, block->region,
-				     edge == TW_EDGE_TAKEN ? block->target : tw_block_end(block));
+				     edge == TW_EDGE_TAKEN
+					     ? block->target | (block->is_thumb ^ block->exchanges)
+					     : tw_block_end(block) | block->is_thumb);
 	atomic_store_explicit(&block->links[edge], link, memory_order_release);
 	return link;
 }
@@ -192,8 +240,8 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 	}
 	struct tw_graph *graph = finder->graph;
 	struct tw_extent extent;
-	struct tw_region region = { .mode = scope & 3 };
-	if (!tw_memory_find(graph->memory, scope >> 2, address, &extent)) {
+	struct tw_region region = { .mode = tw_scope_mode(scope) };
+	if (!tw_memory_find(graph->memory, tw_scope_view(scope), address, &extent)) {
 		uint64_t lowest = graph->lowest_unmapped;
 		while (address < lowest &&
 		       !atomic_compare_exchange_weak(&graph->lowest_unmapped, &lowest, address))
@@ -219,26 +267,28 @@ static uint32_t find_region(struct tw_finder *finder, uint32_t scope, uint64_t a
 }
 
 // An instruction that lies in two mappings gets a region of its own, known by its bytes.
-static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t address)
+static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t entry)
 {
+	struct tw_block block = empty_block(graph, NO_REGION, entry);
+	uint64_t address = block.address;
 	uint8_t bytes[TW_INSN_MAX_BYTES];
-	struct tw_region region = { address, { bytes, sizeof bytes }, scope & 3, NULL };
+	struct tw_region region = { address, { bytes, sizeof bytes }, tw_scope_mode(scope), NULL };
 	struct tw_insn insn;
 	struct tw_extent extent;
-	if (!tw_memory_find(graph->memory, scope >> 2, address, &extent))
+	if (!tw_memory_find(graph->memory, tw_scope_view(scope), address, &extent))
 		return 0;
 	region.mapping = extent.mapping;
-	if (!tw_succeeded(
-		    tw_memory_read(graph->memory, scope >> 2, address, bytes, &region.code.size)))
+	if (!tw_succeeded(tw_memory_read(graph->memory, tw_scope_view(scope), address, bytes,
+					 &region.code.size)))
 		return fail(graph);
-	enum tw_insn_status status = decode_at(&region, address, &insn);
+	enum tw_insn_status status = decode_at(&region, &block, address, &insn);
 	if (status == TW_INSN_CUT)
 		return 0;
 	if (status == TW_INSN_DECODED)
 		region.code.size = insn.size_bytes;
 	uint32_t number = intern_region(
 		graph, region, tw_hash(extent.mapping->order, bytes, region.code.size), true);
-	return number ? intern_block(graph, number, address) : 0;
+	return number ? intern_block(graph, number, entry) : 0;
 }
 
 uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t address)
@@ -248,7 +298,7 @@ uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t addre
 				TW_COUNT(finder->blocks)];
 	if (found->address == address && found->scope == scope && found->block)
 		return found->block;
-	uint32_t region = find_region(finder, scope, address);
+	uint32_t region = find_region(finder, scope, tw_graph_address(finder->graph, address));
 	if (region == NO_REGION)
 		return 0;
 	uint32_t block = intern_block(finder->graph, region, address);
@@ -269,7 +319,7 @@ uint64_t tw_graph_step_over(const struct tw_graph *graph, const struct tw_block 
 {
 	struct tw_insn insn;
 	return address +
-	       (decode_at(region_at(graph, block->region), address, &insn) == TW_INSN_DECODED
+	       (decode_at(region_at(graph, block->region), block, address, &insn) == TW_INSN_DECODED
 			? insn.size_bytes
 			: 1);
 }

@@ -79,12 +79,20 @@ static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
 			    (uint64_t)second << (63 - tw_outcome_count(second)) << 1 >> first_count;
 	uint32_t stack[TW_MEMO_PUSHES + 2] = { 0 }, *top = stack;
 	uint32_t number = entry->start >> TW_OUTCOME_BITS;
+	bool is_tnt = entry->token >> TW_TOKEN_SIZE_SHIFT == TW_TOKEN_TNT >> TW_TOKEN_SIZE_SHIFT;
+	int bits_left = (int)(first_count + (is_tnt ? tw_outcome_count(second) : 0));
 	for (unsigned left = entry->instructions; left;) {
 		const struct tw_block *block = tw_graph_block(graph, number);
 		left -= block->count;
 		bool takes_bit = block->kind >= TW_INSN_CONDITIONAL;
 		bool is_taken = takes_bit ? outcomes >> 63 : block->kind >= TW_INSN_JUMP;
+		if (tw_graph_may_skip(graph, block) && !is_taken && bits_left > 0) {
+			number = atomic_load_explicit(&block->links[TW_EDGE_TAKEN],
+						      memory_order_acquire);
+			block = tw_graph_block(graph, number);
+		}
 		outcomes <<= takes_bit;
+		bits_left -= takes_bit;
 		if (memo->counter)
 			count_block(memo->counter, entry, block, number, is_taken);
 		else
@@ -196,6 +204,10 @@ static void take_outcomes(struct tw_graph *graph, struct tw_memo_entry *entry)
 		bool taken = entry->rest >> (left - 1) & 1;
 		bool takes_bit = block && (block->kind == TW_INSN_CONDITIONAL ||
 					   (block->kind == TW_INSN_RETURN && taken));
+		if (block && !taken && tw_graph_may_skip(graph, block)) {
+			block = tw_graph_block(graph, tw_graph_skip(graph, entry->next));
+			takes_bit = block->count;
+		}
 		if (!takes_bit || !absorb(graph, entry, block)) {
 			go_back(entry, before);
 			break;

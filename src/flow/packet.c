@@ -18,6 +18,7 @@ static const struct {
 	[TW_EXT_PTW | 0x20] = { TW_PACKET_PTW, 10 },
 	[TW_EXT_PTW | 0x80] = { TW_PACKET_PTW, 6 },
 	[TW_EXT_PTW | 0xa0] = { TW_PACKET_PTW, 10 },
+	[TW_EXT_STEP] = { TW_PACKET_STEP, 3 },
 	[0x83] = { TW_PACKET_STOP, 2 },
 	[0xc8] = { TW_PACKET_VMCS, 7 },
 	[0xc3] = { TW_PACKET_MNT, 11 },
@@ -115,6 +116,7 @@ static void read_extended(struct tw_packet_reader *in, struct tw_packet *out)
 {
 	const uint8_t *at = in->at;
 	if (!fits(in, out, TW_PACKET_INVALID, 2) ||
+	    (at[1] == TW_EXT_STEP && !(in->errata & TW_DIALECT_ARM)) ||
 	    !fits(in, out, extended[at[1]].type, extended[at[1]].size_bytes) ||
 	    out->type == TW_PACKET_INVALID)
 		return;
@@ -129,6 +131,9 @@ static void read_extended(struct tw_packet_reader *in, struct tw_packet *out)
 		break;
 	case TW_PACKET_TMA:
 		read_tma(in, out);
+		break;
+	case TW_PACKET_STEP:
+		out->type = out->payload < TW_STEP_COUNT ? TW_PACKET_STEP : TW_PACKET_INVALID;
 		break;
 	case TW_PACKET_CBR:
 		out->payload &= 0xff;

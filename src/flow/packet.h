@@ -34,7 +34,27 @@ enum {
 	TW_EXT_CBR = 0x03,
 	TW_EXT_TMA = 0x73,
 	TW_EXT_PTW = 0x12,
+	// Ours, for Arm. An enum tw_step follows, and then a FUP with the instruction's address.
+	TW_EXT_STEP = 0x0b,
 };
+
+// What a STEP packet says of an instruction.
+enum tw_step {
+	// It ran, and needs no other packet.
+	TW_STEP_THROUGH,
+	// It failed its condition.
+	TW_STEP_SKIP,
+	// The same two, and then tracing is off.
+	TW_STEP_HALT,
+	TW_STEP_SKIP_AND_HALT,
+	// The branch, which has yet to run, serves as a call or as a jump, whatever its kind.
+	TW_STEP_AS_CALL,
+	TW_STEP_AS_JUMP,
+	TW_STEP_COUNT,
+};
+
+// In the low byte of our own MNT packets, with an enum tw_gap_reason.
+#define TW_MNT_GAP 0x80
 
 enum tw_ip_compression {
 	TW_IP_SUPPRESSED = 0,
@@ -80,6 +100,7 @@ enum tw_packet_type {
 	TW_PACKET_BBP,
 	TW_PACKET_BIP,
 	TW_PACKET_BEP,
+	TW_PACKET_STEP,
 	TW_PACKET_TYPE_COUNT,
 };
 

@@ -38,6 +38,7 @@ static const struct {
 	[TW_PACKET_BBP] = { "bbp", "bytes=", "type" },
 	[TW_PACKET_BIP] = { "bip", "", "id" },
 	[TW_PACKET_BEP] = { "bep", NULL, NULL },
+	[TW_PACKET_STEP] = { "step", "", NULL },
 };
 
 static void describe_fields(const struct tw_packet *packet, char *text, size_t size)

@@ -5,7 +5,7 @@
 
 static uint64_t address_of(const struct tw_walker *walker, uint32_t block)
 {
-	return tw_graph_block(walker->finder->graph, block)->address;
+	return tw_block_entry(tw_graph_block(walker->finder->graph, block));
 }
 
 static void add(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t address,
@@ -14,11 +14,12 @@ static void add(struct tw_walker *walker, enum tw_transfer_kind kind, uint64_t a
 	if (walker->keeps_journal &&
 	    !tw_journal_add(&walker->journal,
 			    walker->turns.items[walker->turns.count - 1].first_transfer,
-			    (struct tw_transfer){ .after = walker->instructions,
-						  .address = address,
-						  .view = walker->scope >> 2,
-						  .kind = kind,
-						  .use = use }))
+			    (struct tw_transfer){
+				    .after = walker->instructions,
+				    .address = tw_graph_address(walker->finder->graph, address),
+				    .view = tw_scope_view(walker->scope),
+				    .kind = kind,
+				    .use = use }))
 		walker->failed = true;
 }
 

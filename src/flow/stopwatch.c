@@ -63,12 +63,16 @@ static void step(struct tw_stopwatch *watch, struct tw_walker *walker, struct tw
 	if (walker->turns.count != turns)
 		reset(watch, false);
 	// A switch takes a step of its own.
-	if (walker->in.at == at || packet.type == TW_PACKET_PAD)
+	if (walker->in.at == at || packet.type == TW_PACKET_PAD || packet.type == TW_PACKET_STEP ||
+	    packet.type == TW_PACKET_MODE_EXEC)
 		return;
+	// Lowered flow leaves out the cycles that pass while tracing is off.
+	bool is_lowered = tw_config_is_arm(walker->config);
 	if (packet.type == TW_PACKET_CYC)
 		watch->cycles += packet.payload;
-	else if (packet.type == TW_PACKET_TIP_PGE)
-		reset(watch, watch->is_primed);
+	else if (packet.type == TW_PACKET_TIP_PGE ||
+		 (is_lowered && packet.type == TW_PACKET_PSBEND))
+		reset(watch, watch->is_primed || is_lowered);
 	else if (watch->is_primed && watch->passes.count > known)
 		take_lap(watch, walker, known, counter);
 	watch->is_primed = packet.type == TW_PACKET_CYC;

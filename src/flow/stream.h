@@ -33,6 +33,8 @@ struct tw_stream {
 	uint64_t origin;
 	// Whether `when` is a time stamp count, rather than an offset counted like `origin`.
 	bool switches_by_time;
+	// Whether their `tsc` is known.
+	bool switches_have_times;
 	// Trace was lost between the stream before, of the same buffer, and this one.
 	bool follows_loss;
 	// It is what a ring held, so it starts in the middle of a packet as a matter of course.

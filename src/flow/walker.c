@@ -21,7 +21,7 @@ static void close_turn(struct tw_walker *walker)
 // Room for every turn was made at the start.
 static void open_turn(struct tw_walker *walker, const struct tw_switch *to, uint64_t earliest_tsc)
 {
-	bool is_later = walker->segment.stream->switches_by_time &&
+	bool is_later = walker->segment.stream->switches_have_times &&
 			(earliest_tsc == TW_UNKNOWN || to->tsc > earliest_tsc);
 	walker->turns.items[walker->turns.count++] =
 		(struct tw_turn){ .thread = to->thread,
@@ -36,12 +36,12 @@ static void take_switch(struct tw_walker *walker, const struct tw_switch *to)
 	const struct tw_turn *turn = &walker->turns.items[walker->turns.count - 1];
 	// A thread that comes back to a processor may have run on another meanwhile.
 	if (to->thread != turn->thread ||
-	    (walker->segment.stream->switches_by_time && to->tsc > turn->tsc)) {
+	    (walker->segment.stream->switches_have_times && to->tsc > turn->tsc)) {
 		close_turn(walker);
 		open_turn(walker, to, turn->tsc);
 	}
 	walker->view = to->view;
-	tw_follow_rescope(walker, walker->scope & 3);
+	tw_follow_rescope(walker, tw_scope_mode(walker->scope));
 	if (walker->state == TW_FLOW_RUNNING)
 		tw_follow_arrive(walker, tw_follow_address(walker));
 }
@@ -142,7 +142,7 @@ static void arrive_at_sync(struct tw_walker *walker)
 	struct tw_sync_status status =
 		tw_segment_peek_sync(&walker->segment, walker->packet, walker->config->errata);
 	if (status.address != TW_UNKNOWN && status.mode_bits != TW_UNKNOWN &&
-	    tw_events_mode(status.mode_bits) != walker->next_mode)
+	    tw_events_mode(walker, status.mode_bits) != walker->next_mode)
 		tw_follow_gap(walker, TW_GAP_MISMATCH, tw_follow_address(walker));
 	else if (status.address != TW_UNKNOWN)
 		tw_follow_to(walker, status.address);
@@ -258,6 +258,12 @@ static void handle_source(struct tw_walker *walker, const struct tw_packet *pack
 		return;
 	}
 	enum tw_expectation expected = end_expectation(walker);
+	if (expected == TW_EXPECT_STEP_ADDRESS) {
+		reject_waiting_bits(walker);
+		if (walker->state == TW_FLOW_RUNNING)
+			tw_follow_step(walker, walker->step, address_in(packet));
+		return;
+	}
 	walker->aborts = expected == TW_EXPECT_ABORT_SOURCE;
 	bool resumes = walker->state == TW_FLOW_OVERFLOWED;
 	bool is_off = walker->state == TW_FLOW_DISABLED ||
@@ -313,6 +319,10 @@ static void handle(struct tw_walker *walker, const struct tw_packet *packet)
 		break;
 	case TW_PACKET_FUP:
 		handle_source(walker, packet);
+		break;
+	case TW_PACKET_STEP:
+		walker->step = (enum tw_step)packet->payload;
+		walker->expecting = TW_EXPECT_STEP_ADDRESS;
 		break;
 	case TW_PACKET_PSB:
 		begin_status(walker);

@@ -36,6 +36,8 @@ enum tw_expectation {
 	// The same, but tracing is certainly on.
 	TW_EXPECT_STATE_ADDRESS,
 	TW_EXPECT_PTWRITE_ADDRESS,
+	// The FUP names the instruction that `step` is about.
+	TW_EXPECT_STEP_ADDRESS,
 	TW_EXPECT_ABORT_SOURCE,
 	// The FUP was the source of an asynchronous branch.
 	TW_EXPECT_TARGET,
@@ -100,6 +102,7 @@ struct tw_walker {
 
 	enum tw_flow_state state;
 	enum tw_expectation expecting;
+	enum tw_step step;
 	// Branch outcomes that wait for a deferred TIP, the oldest highest.
 	uint64_t bits;
 	unsigned bit_count;

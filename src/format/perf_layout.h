@@ -20,6 +20,7 @@ enum tw_perf_type {
 	TW_PERF_SWITCH = 14,
 	TW_PERF_SWITCH_CPU_WIDE = 15,
 	TW_PERF_TEXT_POKE = 20,
+	TW_PERF_AUX_HARDWARE_ID = 21,
 	// perf itself writes the rest, which have no sample id.
 	TW_PERF_ATTR = 64,
 	TW_PERF_TRACING_DATA = 66,
@@ -100,6 +101,7 @@ enum tw_perf_feature {
 };
 
 #define TW_PERF_AUXTRACE_INTEL_PT 1
+#define TW_PERF_AUXTRACE_CORESIGHT 3
 #define TW_PERF_AUX_TRUNCATED 1
 
 // The words of an AUXTRACE_INFO record for Intel PT. The _BIT ones are masks over attr.config.

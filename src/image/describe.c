@@ -125,3 +125,18 @@ struct tw_error *tw_describe_function(struct tw_memory *memory, uint32_t view, u
 						   .end = symbol->end + bias };
 	return NULL;
 }
+
+struct tw_error *tw_describe_mode(struct tw_memory *memory, uint32_t view, uint64_t address,
+				  enum tw_mode *mode)
+{
+	struct tw_extent extent;
+	if (!tw_memory_find(memory, view, address, &extent))
+		return NULL;
+	struct tw_image *image = extent.mapping->image;
+	TW_TRY(tw_names_read(memory, image, TW_NAMES_SYMBOLS));
+	const struct tw_symbols *symbols = &image->names->symbols;
+	size_t count = TW_RANK(&symbols->marks, address, tw_names_address(extent.mapping, address));
+	if (count && !symbols->marks.items[count - 1].is_data)
+		*mode = symbols->marks.items[count - 1].mode;
+	return NULL;
+}

@@ -9,6 +9,10 @@
 struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uint64_t address,
 				    uint32_t flags, struct tw_symbol *out);
 
+// As tw_code_mode().
+struct tw_error *tw_describe_mode(struct tw_memory *memory, uint32_t view, uint64_t address,
+				  enum tw_mode *mode);
+
 struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uint64_t address,
 				    enum tw_row_choice choice, struct tw_source_facts *out);
 

@@ -36,6 +36,9 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_d
 	Dwarf_Addr bias;
 	const char *name = dwfl_module_getsym_info(file->module, index, &symbol, &address,
 						   &section_index, &elf, &bias);
+	if (name && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && section_index != SHN_UNDEF)
+		TW_TRY(TW_PUSH(&symbols->variables,
+			       (struct tw_variable){ address, symbol.st_size, name }));
 	if (!name || !*name || !gelf_getshdr(elf_getscn(elf, section_index), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) || GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
 		return NULL;

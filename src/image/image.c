@@ -65,6 +65,16 @@ struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 	return tw_map_set(&images->by_name, key, subkey, (*out)->index + 1);
 }
 
+struct tw_error *tw_images_check_processor(const struct tw_images *images,
+					   const struct tw_image *image)
+{
+	if (images->takes_any_processor || !tw_is_elf(image->bytes) ||
+	    (image->elf.is_known && (image->elf.mode >= TW_MODE_AARCH64) == images->is_for_arm))
+		return NULL;
+	return tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than %s",
+			    images->is_for_arm ? "little-endian Arm" : "x86");
+}
+
 static struct tw_error *take_bytes(const struct tw_images *images, struct tw_image *image,
 				   struct tw_bytes bytes)
 {
@@ -72,10 +82,7 @@ static struct tw_error *take_bytes(const struct tw_images *images, struct tw_ima
 	if (!tw_is_elf(bytes))
 		return NULL;
 	TW_TRY(tw_elf_init(&image->elf, bytes));
-	return images->takes_any_processor ||
-			       (image->elf.is_known && image->elf.mode < TW_MODE_AARCH64)
-		       ? NULL
-		       : tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than x86");
+	return tw_images_check_processor(images, image);
 }
 
 static struct tw_error *open_file(const struct tw_images *images, struct tw_image *image,

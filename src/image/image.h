@@ -78,8 +78,8 @@ struct tw_images {
 	const char *sysroot;
 	// The folder that holds the trace.
 	const char *folder;
-	// Otherwise an ELF file must be for x86, as traces are.
-	bool takes_any_processor;
+	// Otherwise an ELF file must be for the trace's processor: Arm, or else x86.
+	bool takes_any_processor, is_for_arm;
 	// Files that the user offers in place of those recorded.
 	TW_VEC(struct tw_image *) offered;
 };
@@ -95,6 +95,10 @@ struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 				  const struct tw_build_id *id, struct tw_image **out);
 // Adds an opened image. A file that is not ELF is raw code.
 struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out);
+
+// Fails if the image is an ELF file for another processor than `images` are.
+struct tw_error *tw_images_check_processor(const struct tw_images *images,
+					   const struct tw_image *image);
 
 // Whether an offered file is meant for a sought image: they share a build id or a base name.
 bool tw_image_stands_for(const struct tw_image *offered, const struct tw_image *image);

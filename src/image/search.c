@@ -273,3 +273,28 @@ struct tw_error *tw_search_names(struct tw_memory *memory, const char *prefix, t
 	return offer_all_functions(&(struct search){ memory, .prefix = prefix, .receive = receive,
 						     .context = context });
 }
+
+struct tw_error *tw_search_variable(struct tw_memory *memory, const char *name,
+				    struct tw_nearest *nearest, uint64_t *address,
+				    uint64_t *size_bytes)
+{
+	const struct tw_image *last = NULL;
+	*address = TW_UNKNOWN;
+	TW_EACH (each, &memory->mappings) {
+		const struct tw_mapping *mapping = *each;
+		if (mapping->image == last || !tw_is_elf(mapping->image->bytes))
+			continue;
+		last = mapping->image;
+		TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_SYMBOLS));
+		TW_EACH (variable, &last->names->symbols.variables) {
+			if (!strcmp(variable->name, name)) {
+				*address = variable->address + mapping->start -
+					   tw_names_address(mapping, mapping->start);
+				*size_bytes = variable->size_bytes;
+				return NULL;
+			}
+			tw_nearest_offer(nearest, variable->name, strlen(variable->name));
+		}
+	}
+	return NULL;
+}

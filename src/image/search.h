@@ -2,6 +2,7 @@
 #ifndef TW_IMAGE_SEARCH_H
 #define TW_IMAGE_SEARCH_H
 
+#include "base/nearest.h"
 #include "image/memory.h"
 #include <tracewalk/sites.h>
 
@@ -22,6 +23,11 @@ struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, 
 // `file` is a path, or its last parts.
 struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint32_t line,
 				tw_site_list *sites);
+
+// Where a global or static variable lies, or TW_UNKNOWN. `nearest` is offered the other names.
+struct tw_error *tw_search_variable(struct tw_memory *memory, const char *name,
+				    struct tw_nearest *nearest, uint64_t *address,
+				    uint64_t *size_bytes);
 
 // Gives `receive` the ranges of addresses that have line information, in no order.
 typedef struct tw_error *tw_range_fn(void *context, uint64_t start, uint64_t end);

@@ -142,5 +142,6 @@ void tw_symbols_deinit(struct tw_symbols *symbols)
 {
 	free(symbols->entries.items);
 	free(symbols->marks.items);
+	free(symbols->variables.items);
 	tw_arena_deinit(&symbols->arena);
 }

@@ -27,10 +27,17 @@ struct tw_code_mark {
 	bool is_data;
 };
 
+struct tw_variable {
+	uint64_t address, size_bytes;
+	const char *name;
+};
+
 // A zeroed table is empty. Entries are added, then sorted once, then looked up.
 struct tw_symbols {
 	TW_VEC(struct tw_symbol_entry) entries;
 	TW_VEC(struct tw_code_mark) marks;
+	// In no order.
+	TW_VEC(struct tw_variable) variables;
 	// The image has more than the symbols that linking at run time needs.
 	bool is_complete;
 	struct tw_arena arena;

@@ -8,4 +8,18 @@
 enum tw_insn_status tw_arm_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 				  struct tw_insn *out);
 
+// How an instruction that is no call puts an address of code in the link register.
+enum tw_arm_link {
+	TW_ARM_LINK_NONE,
+	// At a fixed distance from the PC.
+	TW_ARM_LINK_FIXED,
+	TW_ARM_LINK_COMPUTED,
+	// It loads a literal, which may be any number.
+	TW_ARM_LINK_LOADED,
+};
+
+// `code` holds exactly one instruction. `value` is set for TW_ARM_LINK_FIXED.
+enum tw_arm_link tw_arm_link_of(enum tw_mode mode, struct tw_bytes code, uint64_t address,
+				uint64_t *value);
+
 #endif

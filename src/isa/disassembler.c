@@ -48,6 +48,13 @@ static const struct {
 	[TW_MODE_THUMB] = { tw_arm_decode, format_arm, 4 },
 };
 
+enum tw_insn_status tw_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address,
+			      struct tw_insn *out)
+{
+	return (unsigned)mode < TW_COUNT(sets) ? sets[mode].decode(mode, code, address, out)
+					       : TW_INSN_INVALID;
+}
+
 static void read_data(size_t size, struct tw_bytes code, uint64_t address, struct tw_insn *out,
 		      char *text, size_t text_size)
 {
@@ -78,6 +85,16 @@ void tw_disassemble(struct tw_disassembler *disassembler, enum tw_mode mode, boo
 	code.size = out->size_bytes;
 	if (text)
 		sets[mode].format(disassembler, mode, code, out, address, text, text_size);
+}
+
+void tw_disassembler_leave_block(struct tw_disassembler *disassembler)
+{
+	static const uint8_t move[] = { 0xc0, 0x46 };
+	struct tw_insn insn;
+	char text[32];
+	while (disassembler->guarded)
+		tw_disassemble(disassembler, TW_MODE_THUMB, false,
+			       (struct tw_bytes){ move, sizeof move }, 0, &insn, text, sizeof text);
 }
 
 void tw_disassembler_deinit(struct tw_disassembler *disassembler)

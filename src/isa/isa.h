@@ -59,7 +59,18 @@ struct tw_insn {
 	// On Arm: it may do nothing; and as IT, it makes that many of the next ones conditional.
 	bool is_conditional;
 	uint8_t guard_count;
+	// A direct branch between A32 and Thumb.
+	bool exchanges;
 };
+
+// A call to the following instruction only fetches the PC. No return will match it, and the
+// processor does not remember it.
+static inline enum tw_insn_kind tw_insn_flow_kind(const struct tw_insn *insn, uint64_t address)
+{
+	return insn->kind == TW_INSN_CALL && insn->target == address + insn->size_bytes
+		       ? TW_INSN_JUMP
+		       : insn->kind;
+}
 
 enum tw_insn_status {
 	TW_INSN_DECODED,

@@ -136,7 +136,7 @@ void tw_thread_log_interrupt(struct tw_thread_log *thread)
 {
 	if (!thread->encoder.enabled)
 		return;
-	tw_encoder_interrupt(&thread->encoder, thread->next, TW_UNKNOWN);
+	tw_encoder_interrupt(&thread->encoder, thread->next, TW_UNKNOWN, thread->encoder.mode);
 	begin_stretch(thread);
 }
 

@@ -14,6 +14,8 @@ void tw_perf_source_deinit(struct tw_perf_source *source)
 	free(source->happenings.items);
 	free(source->sample_counts.items);
 	free(source->parts.items);
+	free(source->fragments.items);
+	free(source->hardware_ids.items);
 	tw_map_deinit(&source->buffer_numbers);
 	tw_map_deinit(&source->jitted);
 	tw_map_deinit(&source->build_id_numbers);
@@ -149,7 +151,6 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 
 static struct tw_error *load(struct tw_recording *recording, const struct tw_open_options *options)
 {
-	(void)options;
 	TW_CLEANUP(tw_perf_source_deinit) struct tw_perf_source source = { .recording = recording };
 	TW_TRY(tw_perf_reader_init(&source.reader, recording->file.bytes));
 	TW_TRY(tw_perf_read_records(&source));
@@ -161,8 +162,12 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 				    source.reader.cut_short ? source.reader.cut_short : "",
 				    source.reader.cut_short ? ", and " : "");
 	TW_TRY(add_warnings(&source));
-	if (!source.buffers.count)
+	if (!source.buffers.count) {
+		recording->kind = "samples";
 		return tw_memory_seal(&recording->memory);
+	}
+	if (source.trace_kind == TW_PERF_AUXTRACE_CORESIGHT)
+		return tw_perf_load_etm(&source, options);
 	read_settings(&source);
 	tw_perf_trim_chunks(&source);
 	TW_TRY(tw_perf_images_init(&source));

@@ -3,7 +3,8 @@
 // perf_records.c reads the records into the lists below. perf_jit.c adds generated code to them.
 // perf_tasks.c replays the happenings, to learn who ran when and with what memory; perf_images.c
 // says what each mapping is of.
-// perf_buffers.c joins each buffer's pieces into streams.
+// perf_buffers.c joins each buffer's pieces into streams; or perf_etm.c lowers them, if they are
+// CoreSight's.
 #ifndef TW_SOURCE_PERF_H
 #define TW_SOURCE_PERF_H
 
@@ -68,6 +69,17 @@ struct tw_perf_happening {
 	};
 };
 
+// What one AUX record reports: the trace of one turn of a thread, or a part of that.
+struct tw_perf_fragment {
+	uint64_t time_ns, offset, size_bytes, flags, cpu, pid, tid;
+	size_t sequence;
+};
+
+// A processor's trace id, from the kernel.
+struct tw_perf_hardware_id {
+	uint64_t cpu, id;
+};
+
 // Where a reader can start again.
 struct tw_perf_part {
 	uint64_t offset, record_count;
@@ -85,6 +97,10 @@ struct tw_perf_source {
 	// Then any trace is passed over, and only its kind is noted.
 	bool wants_samples;
 	uint32_t trace_kind;
+	// These three are for CoreSight. The first is the rest of the AUXTRACE_INFO record.
+	struct tw_bytes etm_info;
+	TW_VEC(struct tw_perf_fragment) fragments;
+	TW_VEC(struct tw_perf_hardware_id) hardware_ids;
 	TW_VEC(struct tw_perf_part) parts;
 	TW_VEC(struct tw_perf_buffer) buffers;
 	// Keyed by (cpu, 0) or (tid, 1).
@@ -124,5 +140,19 @@ void tw_perf_trim_chunks(struct tw_perf_source *source);
 // Seals the recording, and gives every buffer its switches.
 struct tw_error *tw_perf_replay(struct tw_perf_source *source);
 struct tw_error *tw_perf_add_streams(struct tw_perf_source *source);
+
+// In place of tw_perf_replay(), for a trace that says itself who runs.
+struct tw_perf_tasks;
+struct tw_error *tw_perf_tasks_open(struct tw_perf_source *source, struct tw_perf_tasks **out);
+void tw_perf_tasks_close(struct tw_perf_tasks *replay);
+TW_DEFINE_AUTO(tw_perf_tasks);
+// Takes in all that happened by then. Time only goes forwards.
+struct tw_error *tw_perf_tasks_advance(struct tw_perf_tasks *replay, uint64_t time_ns);
+// `thread` is UINT32_MAX if there is none with that id. The view then has only the kernel.
+struct tw_error *tw_perf_tasks_find(struct tw_perf_tasks *replay, uint64_t tid, uint64_t cpu,
+				    uint32_t *thread, uint32_t *view);
+
+struct tw_error *tw_perf_load_etm(struct tw_perf_source *source,
+				  const struct tw_open_options *options);
 
 #endif

@@ -95,6 +95,7 @@ static struct tw_error *add_streams_of(struct tw_perf_source *source,
 					  buffer->switches.count * sizeof(struct tw_switch)),
 		.switch_count = buffer->switches.count,
 		.switches_by_time = source->timed,
+		.switches_have_times = source->timed,
 		.starts_anywhere = source->info[TW_PERF_PT_SNAPSHOT],
 	};
 	TW_NEED(model.switches);

@@ -121,11 +121,24 @@ static struct tw_error *read_start(struct tw_perf_source *source, struct tw_perf
 static struct tw_error *read_progress(struct tw_perf_source *source, struct tw_perf_record *record)
 {
 	uint64_t offset = tw_reader_u64(&record->body), size = tw_reader_u64(&record->body);
-	bool lost = tw_reader_u64(&record->body) & TW_PERF_AUX_TRUNCATED;
+	uint64_t flags = tw_reader_u64(&record->body);
+	bool lost = flags & TW_PERF_AUX_TRUNCATED;
+	if (source->trace_kind == TW_PERF_AUXTRACE_CORESIGHT && !record->body.overrun)
+		return TW_PUSH(&source->fragments,
+			       (struct tw_perf_fragment){ record->time_ns, offset, size, flags,
+							  record->cpu, record->pid, record->tid,
+							  source->fragments.count });
 	return happen(source, record,
 		      (struct tw_perf_happening){ .type = lost ? TW_PERF_OVERRAN : TW_PERF_ADVANCED,
 						  .tid = record->tid,
 						  .other = offset + size });
+}
+
+static struct tw_error *read_hardware_id(struct tw_perf_source *source,
+					 struct tw_perf_record *record)
+{
+	return TW_PUSH(&source->hardware_ids,
+		       (struct tw_perf_hardware_id){ record->cpu, tw_reader_u64(&record->body) });
 }
 
 static struct tw_error *read_trace(struct tw_perf_source *source, struct tw_perf_record *record)
@@ -147,16 +160,21 @@ static struct tw_error *read_trace(struct tw_perf_source *source, struct tw_perf
 
 static struct tw_error *read_info(struct tw_perf_source *source, struct tw_perf_record *record)
 {
-	static const char *const others[] = {
-		[2] = "Intel BTS", [3] = "Arm CoreSight", [4] = "Arm SPE"
-	};
+	static const char *const others[] = { [2] = "Intel BTS", [4] = "Arm SPE" };
 	struct tw_reader *in = &record->body;
 	uint32_t kind = source->trace_kind = (uint32_t)tw_reader_u64(in);
+	if (kind == TW_PERF_AUXTRACE_CORESIGHT) {
+		source->etm_info.size = tw_reader_left(in);
+		TW_NEED(source->etm_info.data =
+				tw_arena_copy(&source->arena, in->at, tw_reader_left(in)));
+		return NULL;
+	}
 	if (kind != TW_PERF_AUXTRACE_INTEL_PT && !source->wants_samples)
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "its trace is %s, and this version reads only Intel PT",
-				    kind < TW_COUNT(others) && others[kind] ? others[kind]
-									    : "of an unknown kind");
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"its trace is %s, and this version reads only Intel PT and CoreSight",
+			kind < TW_COUNT(others) && others[kind] ? others[kind]
+								: "of an unknown kind");
 	// Older versions of perf write fewer words.
 	for (size_t i = 0; i < TW_PERF_PT_WORD_COUNT; i++)
 		source->info[i] = tw_reader_u64(in);
@@ -226,6 +244,7 @@ struct tw_error *tw_perf_read_records(struct tw_perf_source *source)
 		[TW_PERF_SWITCH_CPU_WIDE] = read_switch,
 		[TW_PERF_ITRACE_START] = read_start,
 		[TW_PERF_AUX] = read_progress,
+		[TW_PERF_AUX_HARDWARE_ID] = read_hardware_id,
 		[TW_PERF_AUXTRACE] = read_trace,
 		[TW_PERF_AUXTRACE_INFO] = read_info,
 		[TW_PERF_TIME_CONV] = read_time_scale,

@@ -34,7 +34,7 @@ struct buffer_state {
 	bool has_run;
 };
 
-struct replay {
+struct tw_perf_tasks {
 	struct tw_perf_source *source;
 	struct tw_memory *memory;
 	TW_VEC(struct process) processes;
@@ -45,21 +45,27 @@ struct replay {
 	struct buffer_state *buffers;
 	// How many mappings the second pass has got past.
 	uint32_t order;
+	size_t next_step;
+	// For threads of no known process.
+	uint32_t empty_space;
 	bool guessed;
 };
 
-static void deinit_replay(struct replay *replay)
+void tw_perf_tasks_close(struct tw_perf_tasks *replay)
 {
+	if (!replay)
+		return;
 	free(replay->processes.items);
 	free(replay->process_of.items);
 	free(replay->steps.items);
 	free(replay->buffers);
 	tw_map_deinit(&replay->process_numbers);
 	tw_map_deinit(&replay->thread_numbers);
+	free(replay);
 }
 
-static struct tw_error *add_process(struct replay *replay, uint64_t pid, uint32_t parent_space,
-				    uint32_t *out)
+static struct tw_error *add_process(struct tw_perf_tasks *replay, uint64_t pid,
+				    uint32_t parent_space, uint32_t *out)
 {
 	uint32_t space;
 	TW_TRY(tw_memory_add_space(replay->memory, parent_space, &space));
@@ -68,7 +74,7 @@ static struct tw_error *add_process(struct replay *replay, uint64_t pid, uint32_
 	return tw_map_set(&replay->process_numbers, pid, 0, *out + 1);
 }
 
-static struct tw_error *find_process(struct replay *replay, uint64_t pid, uint32_t *out)
+static struct tw_error *find_process(struct tw_perf_tasks *replay, uint64_t pid, uint32_t *out)
 {
 	*out = tw_map_get(&replay->process_numbers, pid, 0) - 1;
 	return *out == UINT32_MAX ? add_process(replay, pid, TW_NO_SPACE, out) : NULL;
@@ -80,8 +86,8 @@ static uint32_t thread_subkey(uint64_t tid, uint64_t cpu)
 	return tid && tid != TW_UNKNOWN ? 0 : (uint32_t)cpu + 1;
 }
 
-static struct tw_error *add_thread(struct replay *replay, uint64_t pid, uint64_t tid, uint64_t cpu,
-				   uint32_t *out)
+static struct tw_error *add_thread(struct tw_perf_tasks *replay, uint64_t pid, uint64_t tid,
+				   uint64_t cpu, uint32_t *out)
 {
 	struct tw_recording *recording = replay->source->recording;
 	uint32_t process;
@@ -92,15 +98,15 @@ static struct tw_error *add_thread(struct replay *replay, uint64_t pid, uint64_t
 	return tw_map_set(&replay->thread_numbers, tid, thread_subkey(tid, cpu), *out + 1);
 }
 
-static struct tw_error *find_thread(struct replay *replay, uint64_t pid, uint64_t tid, uint64_t cpu,
-				    uint32_t *out)
+static struct tw_error *find_thread(struct tw_perf_tasks *replay, uint64_t pid, uint64_t tid,
+				    uint64_t cpu, uint32_t *out)
 {
 	*out = tw_map_get(&replay->thread_numbers, tid, thread_subkey(tid, cpu)) - 1;
 	return *out == NO_THREAD ? add_thread(replay, pid, tid, cpu, out) : NULL;
 }
 
-static struct tw_error *note_name(struct replay *replay, const struct tw_perf_happening *happening,
-				  uint64_t tsc)
+static struct tw_error *note_name(struct tw_perf_tasks *replay,
+				  const struct tw_perf_happening *happening, uint64_t tsc)
 {
 	uint32_t thread;
 	TW_TRY(find_thread(replay, happening->pid, happening->tid, happening->cpu, &thread));
@@ -119,7 +125,7 @@ static struct tw_error *note_name(struct replay *replay, const struct tw_perf_ha
 	return TW_PUSH(&replay->steps, (struct step){ tsc, tsc, STEP_EXECUTE, process, *space });
 }
 
-static struct tw_error *note_creation(struct replay *replay,
+static struct tw_error *note_creation(struct tw_perf_tasks *replay,
 				      const struct tw_perf_happening *happening)
 {
 	struct tw_recording *recording = replay->source->recording;
@@ -142,7 +148,7 @@ static struct tw_error *note_creation(struct replay *replay,
 	return NULL;
 }
 
-static struct tw_error *note_mapping(struct replay *replay,
+static struct tw_error *note_mapping(struct tw_perf_tasks *replay,
 				     const struct tw_perf_happening *happening, uint64_t tsc)
 {
 	struct tw_perf_mapped *mapped = happening->mapped;
@@ -163,7 +169,7 @@ static struct tw_error *note_mapping(struct replay *replay,
 
 // The kernel starts a thread's trace before it reports the thread as running. So the switch is put
 // as early as it can have been: where the thread before left.
-static struct tw_error *note_switch(struct replay *replay,
+static struct tw_error *note_switch(struct tw_perf_tasks *replay,
 				    const struct tw_perf_happening *happening, uint64_t tsc)
 {
 	uint32_t thread;
@@ -184,7 +190,7 @@ static struct tw_error *note_switch(struct replay *replay,
 	return NULL;
 }
 
-static struct tw_error *note_progress(struct replay *replay,
+static struct tw_error *note_progress(struct tw_perf_tasks *replay,
 				      const struct tw_perf_happening *happening)
 {
 	struct tw_perf_buffer *buffer =
@@ -208,7 +214,8 @@ static struct tw_error *note_progress(struct replay *replay,
 				 (struct step){ position, 0, STEP_ADVANCE, number, 0 });
 }
 
-static struct tw_error *note(struct replay *replay, const struct tw_perf_happening *happening)
+static struct tw_error *note(struct tw_perf_tasks *replay,
+			     const struct tw_perf_happening *happening)
 {
 	uint64_t tsc = happening->time_ns ? tw_time_to_tsc(&replay->source->recording->scale,
 							   happening->time_ns)
@@ -229,7 +236,7 @@ static struct tw_error *note(struct replay *replay, const struct tw_perf_happeni
 	}
 }
 
-static struct tw_error *add_switch(struct replay *replay, size_t number, uint64_t when,
+static struct tw_error *add_switch(struct tw_perf_tasks *replay, size_t number, uint64_t when,
 				   uint64_t tsc)
 {
 	struct tw_perf_buffer *buffer = &replay->source->buffers.items[number];
@@ -252,7 +259,8 @@ static struct tw_error *add_switch(struct replay *replay, size_t number, uint64_
 	return TW_PUSH(&buffer->switches, next);
 }
 
-static struct tw_error *change_views(struct replay *replay, uint32_t space, const struct step *step)
+static struct tw_error *change_views(struct tw_perf_tasks *replay, uint32_t space,
+				     const struct step *step)
 {
 	for (size_t i = 0; i < replay->source->buffers.count; i++) {
 		uint32_t thread = replay->buffers[i].thread;
@@ -264,7 +272,7 @@ static struct tw_error *change_views(struct replay *replay, uint32_t space, cons
 	return NULL;
 }
 
-static struct tw_error *take_step(struct replay *replay, const struct step *step)
+static struct tw_error *take_step(struct tw_perf_tasks *replay, const struct step *step)
 {
 	switch (step->type) {
 	case STEP_RUN:
@@ -286,7 +294,7 @@ static struct tw_error *take_step(struct replay *replay, const struct step *step
 
 // A buffer that no switch is reported for is its own thread's. If nothing names that thread's
 // process, and there is only one, it is that one.
-static struct tw_error *find_owners(struct replay *replay)
+static struct tw_error *find_owners(struct tw_perf_tasks *replay)
 {
 	const struct tw_recording *recording = replay->source->recording;
 	for (size_t i = 0; i < replay->source->buffers.count; i++) {
@@ -302,24 +310,60 @@ static struct tw_error *find_owners(struct replay *replay)
 	return NULL;
 }
 
-struct tw_error *tw_perf_replay(struct tw_perf_source *source)
+struct tw_error *tw_perf_tasks_open(struct tw_perf_source *source, struct tw_perf_tasks **out)
 {
-	TW_CLEANUP(deinit_replay)
-	struct replay replay = { .source = source, .memory = &source->recording->memory };
-	TW_NEED(replay.buffers = calloc(source->buffers.count + 1, sizeof *replay.buffers));
+	struct tw_perf_tasks *replay = *out = malloc(sizeof *replay);
+	TW_NEED(replay);
+	*replay = (struct tw_perf_tasks){ .source = source, .memory = &source->recording->memory };
+	TW_NEED(replay->buffers = calloc(source->buffers.count + 1, sizeof *replay->buffers));
 	tw_perf_sort_happenings(source, source->timed);
 	TW_EACH (happening, &source->happenings)
-		TW_TRY(note(&replay, happening));
-	TW_TRY(find_owners(&replay));
+		TW_TRY(note(replay, happening));
+	TW_EACH (fragment, &source->fragments) {
+		uint32_t thread;
+		TW_TRY(find_thread(replay, fragment->pid, fragment->tid, fragment->cpu, &thread));
+	}
+	TW_TRY(find_owners(replay));
+	TW_TRY(tw_memory_add_space(replay->memory, TW_NO_SPACE, &replay->empty_space));
 	TW_TRY(tw_recording_seal(source->recording));
-	TW_EACH (process, &replay.processes)
+	TW_EACH (process, &replay->processes)
 		process->space = process->first_space;
+	return NULL;
+}
+
+struct tw_error *tw_perf_tasks_advance(struct tw_perf_tasks *replay, uint64_t time_ns)
+{
+	for (; replay->next_step < replay->steps.count; replay->next_step++) {
+		const struct step *step = &replay->steps.items[replay->next_step];
+		if (step->type != STEP_EXECUTE && step->type != STEP_MAP)
+			continue;
+		if (step->when > time_ns)
+			break;
+		TW_TRY(take_step(replay, step));
+	}
+	return NULL;
+}
+
+struct tw_error *tw_perf_tasks_find(struct tw_perf_tasks *replay, uint64_t tid, uint64_t cpu,
+				    uint32_t *thread, uint32_t *view)
+{
+	*thread = tw_map_get(&replay->thread_numbers, tid, thread_subkey(tid, cpu)) - 1;
+	uint32_t space = *thread == NO_THREAD
+				 ? replay->empty_space
+				 : replay->processes.items[replay->process_of.items[*thread]].space;
+	return tw_memory_view(replay->memory, space, replay->order, view);
+}
+
+struct tw_error *tw_perf_replay(struct tw_perf_source *source)
+{
+	TW_AUTO(tw_perf_tasks) struct tw_perf_tasks *replay = NULL;
+	TW_TRY(tw_perf_tasks_open(source, &replay));
 	for (size_t i = 0; i < source->buffers.count; i++)
-		if (replay.buffers[i].thread != NO_THREAD)
-			TW_TRY(add_switch(&replay, i, 0, 0));
-	TW_EACH (step, &replay.steps)
-		TW_TRY(take_step(&replay, step));
-	if (!replay.guessed)
+		if (replay->buffers[i].thread != NO_THREAD)
+			TW_TRY(add_switch(replay, i, 0, 0));
+	TW_EACH (step, &replay->steps)
+		TW_TRY(take_step(replay, step));
+	if (!replay->guessed)
 		return NULL;
 	return tw_recording_warn(
 		source->recording,

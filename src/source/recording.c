@@ -1,6 +1,10 @@
 #include "source/recording.h"
 
-static const struct tw_source *const sources[] = { &tw_source_ring, &tw_source_tw, &tw_source_perf,
+#include "base/loose_path.h"
+
+static const struct tw_source *const sources[] = { &tw_source_ring,     &tw_source_etm,
+						   &tw_source_tw,       &tw_source_perf,
+						   &tw_source_snapshot, &tw_source_tarmac,
 						   &tw_source_raw };
 
 struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...)
@@ -12,6 +16,14 @@ struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *f
 	const char *kept = text ? tw_arena_string(&recording->arena, text) : NULL;
 	TW_NEED(kept);
 	return TW_PUSH(&recording->warnings, kept);
+}
+
+void tw_recording_set_arm(struct tw_recording *recording, const char *kind)
+{
+	recording->kind = kind;
+	recording->memory.images.is_for_arm = recording->config.is_from_software = true;
+	recording->config.errata = TW_DIALECT_ARM;
+	recording->config.first_mode = TW_MODE_AARCH64;
 }
 
 struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct tw_stream stream,
@@ -88,10 +100,13 @@ struct tw_error *tw_recording_open(struct tw_recording *recording, const char **
 		const char *folder = *path;
 		TW_NEED(*path = tw_arena_format(&recording->arena, "%s/data", folder));
 		if (!tw_is_file(*path))
-			return tw_error_new(TW_ERR_FORMAT,
-					    "%s: a folder, and not one that `perf record --kcore` "
-					    "made; name the trace file",
-					    folder);
+			*path = tw_loose_path_find(&recording->arena, folder, "snapshot.ini");
+		if (!*path)
+			return tw_error_new(
+				TW_ERR_FORMAT,
+				"%s: a folder, and not one that `perf record --kcore` "
+				"made, nor one with a snapshot.ini; name the trace file",
+				folder);
 	}
 	TW_TRY(tw_memory_init(&recording->memory, sysroot, *path));
 	if (!recording->file.bytes.size)
@@ -106,29 +121,34 @@ struct tw_error *tw_recording_open(struct tw_recording *recording, const char **
 
 // Where the input names its images, a file without an address is offered in place of one of them.
 static struct tw_error *add_given_image(struct tw_recording *recording,
-					const struct tw_image_option *option, bool is_bare)
+					const struct tw_image_option *option,
+					const struct tw_source *source)
 {
+	bool is_bare = !source->names_images;
 	struct tw_image *image;
 	TW_TRY(tw_images_open(&recording->memory.images, option->path, &image));
 	if (is_bare && image->elf.is_32_bit)
 		recording->config.first_mode = TW_MODE_X86_32;
 	if (option->address == TW_UNKNOWN && !is_bare)
 		return TW_PUSH(&recording->memory.images.offered, image);
-	return tw_memory_place(&recording->memory, TW_SPACE_USER_GIVEN, image, option->address);
+	return tw_memory_place(&recording->memory,
+			       source->has_code ? TW_SPACE_KERNEL : TW_SPACE_USER_GIVEN, image,
+			       option->address);
 }
 
 // Input that names no images has nothing but a hint to go by, if that has a fixed address.
-static struct tw_error *add_hint(struct tw_recording *recording, const char *path, bool is_bare)
+static struct tw_error *add_hint(struct tw_recording *recording, const char *path,
+				 const struct tw_source *source)
 {
 	struct tw_image *image;
 	if (!tw_succeeded(tw_images_open(&recording->memory.images, path, &image)))
 		return NULL;
 	image->is_hint = true;
-	if (!is_bare)
+	if (source->names_images)
 		return TW_PUSH(&recording->memory.images.offered, image);
 	return image->elf.is_fixed
 		       ? add_given_image(recording, &(struct tw_image_option){ path, TW_UNKNOWN },
-					 true)
+					 source)
 		       : NULL;
 }
 
@@ -170,6 +190,11 @@ static struct tw_error *check_placed(const struct tw_memory *memory,
 struct tw_error *tw_recording_seal(struct tw_recording *recording)
 {
 	struct tw_memory *memory = &recording->memory;
+	memory->images.takes_any_processor = false;
+	TW_EACH (image, &memory->images.all)
+		if ((*image)->origin == TW_IMAGE_OPENED && !(*image)->is_hint)
+			TW_TRY(tw_error_about((*image)->path,
+					      tw_images_check_processor(&memory->images, *image)));
 	TW_EACH (each, &memory->images.offered) {
 		struct tw_image *image = *each;
 		if (image->is_hint || is_wanted(&memory->images, image))
@@ -236,24 +261,29 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 	TW_TRY(tw_recording_open(recording, &file, options->sysroot));
 	const struct tw_source *source = find_source(recording->file.bytes, options);
 	if (!source)
-		return tw_error_new(TW_ERR_FORMAT, "%s: %s", path,
-				    tw_is_elf(recording->file.bytes)
-					    ? "an ELF file, not a trace; `tracewalk record` makes "
-					      "a trace of a program"
-					    : "not a trace: no perf.data, no .tw recording, and no "
-					      "Intel PT sync point (PSB) anywhere in it");
+		return tw_error_new(
+			TW_ERR_FORMAT, "%s: %s", path,
+			tw_is_elf(recording->file.bytes)
+				? "an ELF file, not a trace; `tracewalk record` makes "
+				  "a trace of a program"
+				: "not a trace: no perf.data, no .tw recording, no Tarmac, and no "
+				  "Intel PT sync point (PSB) anywhere in it; a raw CoreSight "
+				  "buffer needs --etm");
 	recording->container = source->name;
+	recording->kind = "intel-pt";
+	// Only loading shows which processor the trace is of.
+	recording->memory.images.takes_any_processor = true;
 	for (size_t i = 0; i < options->image_count; i++)
-		TW_TRY(add_given_image(recording, &options->images[i], !source->names_images));
+		TW_TRY(add_given_image(recording, &options->images[i], source));
 	for (; hints && *hints && (source->names_images || !options->image_count); hints++)
-		TW_TRY(add_hint(recording, *hints, !source->names_images));
+		TW_TRY(add_hint(recording, *hints, source));
 	if (recording->file.is_cut_short)
 		TW_TRY(tw_recording_warn(recording,
 					 "the gzip data is cut short; what followed is missing"));
 	TW_TRY(tw_error_about(path, source->load(recording, options)));
 	apply_options(&recording->config, options);
-	recording->config.errata =
-		recording->config.is_from_software ? 0 : tw_errata_of(recording->config.cpu);
+	if (!recording->config.is_from_software)
+		recording->config.errata = tw_errata_of(recording->config.cpu);
 	if (options->filter_count) {
 		TW_NEED(recording->config.filters =
 				tw_arena_copy(&recording->arena, options->filters,
@@ -261,6 +291,35 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 		recording->config.filter_count = options->filter_count;
 	}
 	return NULL;
+}
+
+static uint64_t mix(uint64_t key, uint64_t value)
+{
+	return tw_hash(key, &value, sizeof value);
+}
+
+uint64_t tw_recording_key(const struct tw_recording *recording, uint64_t seed)
+{
+	const struct tw_pt_config *config = &recording->config;
+	const struct tw_memory *memory = &recording->memory;
+	uint64_t key = mix(tw_hash(seed, TW_VERSION, sizeof TW_VERSION), recording->file.identity);
+	key = mix(mix(tw_hash(key, &config->clock, sizeof config->clock), config->errata),
+		  config->first_mode);
+	for (size_t i = 0; i < config->filter_count; i++)
+		key = mix(mix(mix(key, config->filters[i].first), config->filters[i].last),
+			  config->filters[i].stops);
+	TW_EACH (image, &memory->images.all)
+		if ((*image)->origin == TW_IMAGE_OPENED)
+			key = mix(key, (*image)->file.identity);
+	TW_EACH (mapping, &memory->mappings)
+		key = mix(mix(key, (*mapping)->start), (*mapping)->image->index);
+	// The options for a ring decide which bytes its stream has.
+	TW_EACH (stream, &recording->streams) {
+		key = mix(mix(key, stream->starts_anywhere), stream->pieces.count);
+		TW_EACH (piece, &stream->pieces)
+			key = mix(mix(key, piece->file_offset), piece->size_bytes);
+	}
+	return key;
 }
 
 void tw_recording_deinit(struct tw_recording *recording)
@@ -274,5 +333,8 @@ void tw_recording_deinit(struct tw_recording *recording)
 	tw_memory_deinit(&recording->memory);
 	tw_file_deinit(&recording->file);
 	tw_file_deinit(&recording->package);
+	tw_file_deinit(&recording->cached);
+	tw_buffer_deinit(&recording->lowered);
+	tw_value_log_deinit(&recording->values);
 	tw_arena_deinit(&recording->arena);
 }

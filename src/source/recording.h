@@ -5,6 +5,7 @@
 #include "flow/clock.h"
 #include "flow/config.h"
 #include "flow/stream.h"
+#include "format/value_log.h"
 #include "image/memory.h"
 
 struct tw_recorded_thread {
@@ -15,9 +16,15 @@ struct tw_recorded_thread {
 struct tw_recording {
 	// The name of the source that read it.
 	const char *container;
+	// As the source of struct tw_trace_info.
+	const char *kind;
 	struct tw_file file;
 	// If `file` is a perf.data that was packed, the .tw file around it.
 	struct tw_file package;
+	// Flow that was lowered lies in one of these.
+	struct tw_file cached;
+	struct tw_buffer lowered;
+	struct tw_value_log values;
 	struct tw_pt_config config;
 	struct tw_time_scale scale;
 	// What the recorder says of its times, or NULL.
@@ -41,6 +48,8 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 				   const struct tw_open_options *options, const char *const *hints);
 // Whether any source takes the file for its own.
 bool tw_is_recording(struct tw_bytes file, const struct tw_open_options *options);
+// Stands for the trace and all that steers its decoding, but for images that are yet to be sought.
+uint64_t tw_recording_key(const struct tw_recording *recording, uint64_t seed);
 void tw_recording_deinit(struct tw_recording *recording);
 
 // The rest is for sources.
@@ -49,16 +58,22 @@ struct tw_source {
 	const char *name;
 	// Whether its files say what was mapped where.
 	bool names_images;
+	// Whether they hold every instruction that ran, so that the user's images only add to that.
+	bool has_code;
 	bool (*detect)(struct tw_bytes file, const struct tw_open_options *options);
 	// Fills in the recording, and seals it.
 	struct tw_error *(*load)(struct tw_recording *recording,
 				 const struct tw_open_options *options);
 };
 
-extern const struct tw_source tw_source_ring, tw_source_tw, tw_source_perf, tw_source_raw;
+extern const struct tw_source tw_source_ring, tw_source_tw, tw_source_perf, tw_source_raw,
+	tw_source_etm, tw_source_snapshot, tw_source_tarmac;
 
 TW_PRINTF(2, 3)
 struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...);
+
+// Its flow is in the dialect of lowering.h. Call it before sealing.
+void tw_recording_set_arm(struct tw_recording *recording, const char *kind);
 
 // Ends the adding of images and mappings.
 struct tw_error *tw_recording_seal(struct tw_recording *recording);

@@ -14,23 +14,28 @@ void tw_breakpoints_deinit(struct tw_breakpoints *breakpoints)
 	tw_net_deinit(&breakpoints->net);
 }
 
-struct tw_error *tw_breakpoint_add(struct tw_cursor *cursor, const char *location, uint32_t *number)
+struct tw_error *tw_breakpoints_add(struct tw_breakpoints *all, const char *location,
+				    struct tw_sites **sites, uint32_t *number)
 {
-	struct tw_breakpoints *all = &cursor->breakpoints;
 	TW_AUTO_FREE char *copy = strdup(location);
-	struct tw_sites *sites;
 	TW_NEED(copy && TW_RESERVE(&all->list, 1));
-	TW_TRY(tw_sites_open(cursor->trace, location, &sites));
 	all->list.items[all->list.count++] =
 		(struct tw_breakpoint){ .number = *number = ++all->last_number,
 					.enabled = true,
 					.location = TW_TAKE(copy),
-					.sites = sites };
+					.sites = TW_TAKE(*sites) };
 	all->has_changed = true;
 	return NULL;
 }
 
-static struct tw_breakpoint *find(const struct tw_breakpoints *all, uint32_t number)
+struct tw_error *tw_breakpoint_add(struct tw_cursor *cursor, const char *location, uint32_t *number)
+{
+	TW_AUTO(tw_sites) struct tw_sites *sites = NULL;
+	TW_TRY(tw_sites_open(cursor->trace, location, &sites));
+	return tw_breakpoints_add(&cursor->breakpoints, location, &sites, number);
+}
+
+struct tw_breakpoint *tw_breakpoints_find(const struct tw_breakpoints *all, uint32_t number)
 {
 	TW_EACH (breakpoint, &all->list)
 		if (breakpoint->number == number)
@@ -53,7 +58,7 @@ static struct tw_error *refuse(const struct tw_breakpoints *all, uint32_t number
 struct tw_error *tw_breakpoint_delete(struct tw_cursor *cursor, uint32_t number)
 {
 	struct tw_breakpoints *all = &cursor->breakpoints;
-	struct tw_breakpoint *breakpoint = find(all, number);
+	struct tw_breakpoint *breakpoint = tw_breakpoints_find(all, number);
 	if (!breakpoint)
 		return refuse(all, number);
 	release(breakpoint);
@@ -65,7 +70,7 @@ struct tw_error *tw_breakpoint_delete(struct tw_cursor *cursor, uint32_t number)
 
 struct tw_error *tw_breakpoint_enable(struct tw_cursor *cursor, uint32_t number, bool enabled)
 {
-	struct tw_breakpoint *breakpoint = find(&cursor->breakpoints, number);
+	struct tw_breakpoint *breakpoint = tw_breakpoints_find(&cursor->breakpoints, number);
 	if (!breakpoint)
 		return refuse(&cursor->breakpoints, number);
 	breakpoint->enabled = enabled;
@@ -75,7 +80,7 @@ struct tw_error *tw_breakpoint_enable(struct tw_cursor *cursor, uint32_t number,
 
 struct tw_error *tw_breakpoint_ignore(struct tw_cursor *cursor, uint32_t number, uint64_t count)
 {
-	struct tw_breakpoint *breakpoint = find(&cursor->breakpoints, number);
+	struct tw_breakpoint *breakpoint = tw_breakpoints_find(&cursor->breakpoints, number);
 	if (!breakpoint)
 		return refuse(&cursor->breakpoints, number);
 	breakpoint->ignore_count = count;

@@ -16,6 +16,12 @@ struct tw_breakpoints {
 
 void tw_breakpoints_deinit(struct tw_breakpoints *breakpoints);
 
+// Takes the sites out of `sites`, unless it fails.
+struct tw_error *tw_breakpoints_add(struct tw_breakpoints *all, const char *location,
+				    struct tw_sites **sites, uint32_t *number);
+// NULL if there is none.
+struct tw_breakpoint *tw_breakpoints_find(const struct tw_breakpoints *all, uint32_t number);
+
 // The net of those that are enabled, or NULL if none is.
 struct tw_error *tw_breakpoints_net(struct tw_breakpoints *all, const struct tw_trace *trace,
 				    const struct tw_net **out);

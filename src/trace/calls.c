@@ -4,8 +4,6 @@
 
 // A search that is likely to fail looks at no more calls than this.
 #define SHORT_SEARCH 1024
-// A system call that is restarted goes back this far.
-#define SYSTEM_CALL_BYTES 2
 
 // Where an entry leads, and the function there.
 struct target {
@@ -252,9 +250,12 @@ static struct tw_error *arrive_after_loss(struct tw_call_tracker *tracker,
 		     target->view, top->kind == TW_CALL_UNSEEN ? top->parent : tracker->stack);
 }
 
-static bool is_resumed_by(const struct tw_call *trap, uint64_t address)
+// A system call that is restarted goes back by its size, as does an instruction that faulted.
+static bool is_resumed_by(const struct tw_call_tracker *tracker, const struct tw_call *trap,
+			  uint64_t address)
 {
-	return trap->address == address || trap->address - SYSTEM_CALL_BYTES == address;
+	uint64_t back = trap->address - address;
+	return !back || back == 2 || (back == 4 && tracker->trace->graph->is_arm);
 }
 
 // The trap on top of the stack goes back to its code, or to a handler for a signal, or ends one.
@@ -263,7 +264,7 @@ static struct tw_error *end_trap(struct tw_call_tracker *tracker, const struct t
 	struct tw_call trap = *top_of(tracker), outer = *call_at(tracker, trap.parent);
 	const struct tw_view *views = tracker->trace->recording.memory.views.items;
 	struct target target;
-	if (is_resumed_by(&trap, entry->address)) {
+	if (is_resumed_by(tracker, &trap, entry->address)) {
 		tracker->stack = trap.parent;
 		return NULL;
 	}
@@ -272,7 +273,8 @@ static struct tw_error *end_trap(struct tw_call_tracker *tracker, const struct t
 	TW_TRY(aim(tracker, entry, &target));
 	if (outer.kind == TW_CALL_ENDING_TRAP) {
 		tracker->stack = outer.parent;
-		bool has_another = is_entry(&target) && !is_resumed_by(&outer, target.address);
+		bool has_another =
+			is_entry(&target) && !is_resumed_by(tracker, &outer, target.address);
 		return has_another ? enter(tracker, TW_CALL_TRAP, outer.address, outer.view,
 					   outer.parent)
 				   : NULL;

@@ -1,21 +1,103 @@
 #include "trace/trace.h"
 
+// An IT instruction, and all but the last of the four that it can guard.
+#define IT_BLOCK_BYTES 14
+
+struct tw_error *tw_trace_decode(struct tw_trace *trace, uint32_t view, enum tw_mode mode,
+				 uint64_t address, uint8_t bytes[TW_INSN_MAX_BYTES],
+				 struct tw_insn *out)
+{
+	struct tw_bytes code = { bytes, TW_INSN_MAX_BYTES };
+	TW_TRY(tw_memory_read(&trace->recording.memory, view, address, bytes, &code.size));
+	return tw_decode(mode, code, address, out) == TW_INSN_DECODED
+		       ? NULL
+		       : tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64,
+				      address);
+}
+
+// Whether `code` starts with an IT that guards the instruction `distance` bytes on.
+static bool guards(struct tw_bytes code, size_t distance)
+{
+	struct tw_insn insn;
+	size_t at = 0;
+	for (unsigned left = 1; left && at < distance; at += insn.size_bytes) {
+		if (tw_decode(TW_MODE_THUMB, (struct tw_bytes){ code.data + at, code.size - at }, 0,
+			      &insn) != TW_INSN_DECODED)
+			return false;
+		left = at ? left - 1 : insn.guard_count;
+		if (left && at + insn.size_bytes == distance)
+			return true;
+	}
+	return false;
+}
+
+// The second half of a long instruction can look like IT. Halfwords that may start a long one pair
+// off, so an odd number of them stands before such a half.
+static bool is_second_half(struct tw_memory *memory, uint32_t view, uint64_t address)
+{
+	bool is_odd = false;
+	for (;; is_odd = !is_odd) {
+		uint8_t half[2];
+		size_t size = sizeof half;
+		if (!tw_succeeded(tw_memory_read(memory, view, address -= 2, half, &size)) ||
+		    size < sizeof half || half[1] < 0xe8)
+			return is_odd;
+	}
+}
+
+// The text of an instruction in an IT block depends on the IT, so all of the block is read.
+static struct tw_error *format_arm(struct tw_trace *trace, uint32_t view, enum tw_mode mode,
+				   uint64_t address, struct tw_instruction *out)
+{
+	struct tw_memory *memory = &trace->recording.memory;
+	struct tw_disassembler *disassembler = &trace->disassemblers[mode - TW_MODE_AARCH64];
+	uint8_t bytes[IT_BLOCK_BYTES + 4];
+	struct tw_bytes code = { bytes, 0 };
+	size_t distance = mode == TW_MODE_THUMB ? IT_BLOCK_BYTES : 0;
+	for (;; distance -= 2) {
+		code.size = sizeof bytes;
+		TW_TRY(tw_memory_read(memory, view, address - distance, bytes, &code.size));
+		if (!distance ||
+		    (code.size >= distance + out->size_bytes && guards(code, distance) &&
+		     !is_second_half(memory, view, address - distance)))
+			break;
+	}
+	struct tw_insn insn;
+	pthread_mutex_lock(&trace->names_lock);
+	for (size_t at = 0; at <= distance; at += insn.size_bytes)
+		tw_disassemble(disassembler, mode, false,
+			       (struct tw_bytes){ bytes + at, code.size - at },
+			       address - distance + at, &insn, out->text, sizeof out->text);
+	tw_disassembler_leave_block(disassembler);
+	pthread_mutex_unlock(&trace->names_lock);
+	return NULL;
+}
+
 struct tw_error *tw_code_instruction(struct tw_trace *trace, uint32_t space, enum tw_mode mode,
 				     uint64_t address, enum tw_syntax syntax,
 				     struct tw_instruction *out)
 {
-	struct tw_bytes code = { out->bytes, sizeof out->bytes };
 	struct tw_insn insn;
-	TW_TRY(tw_memory_read(&trace->recording.memory, space, address, out->bytes, &code.size));
-	if ((unsigned)mode >= TW_X86_MODE_COUNT ||
-	    tw_insn_decode(mode, code, address, &insn) != TW_INSN_DECODED)
-		return tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64,
-				    address);
-	code.size = out->size_bytes = insn.size_bytes;
+	TW_TRY(tw_trace_decode(trace, space, mode, address, out->bytes, &insn));
+	out->size_bytes = insn.size_bytes;
 	out->target = insn.target;
 	out->is_branch = insn.kind >= TW_INSN_JUMP;
-	tw_insn_format(mode, code, address, syntax, out->text, sizeof out->text);
+	if (mode >= TW_MODE_AARCH64)
+		return format_arm(trace, space, mode, address, out);
+	tw_insn_format(mode, (struct tw_bytes){ out->bytes, insn.size_bytes }, address, syntax,
+		       out->text, sizeof out->text);
 	return NULL;
+}
+
+struct tw_error *tw_code_mode(struct tw_trace *trace, uint32_t space, uint64_t address,
+			      enum tw_mode *mode)
+{
+	if (!trace->graph->is_arm)
+		return NULL;
+	pthread_mutex_lock(&trace->names_lock);
+	struct tw_error *error = tw_describe_mode(&trace->recording.memory, space, address, mode);
+	pthread_mutex_unlock(&trace->names_lock);
+	return error;
 }
 
 struct tw_error *tw_code_symbol(struct tw_trace *trace, uint32_t space, uint64_t address,

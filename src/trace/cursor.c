@@ -7,6 +7,7 @@ struct tw_error *tw_cursor_open(struct tw_trace *trace, tw_thread_id thread, str
 	TW_AUTO(tw_cursor) struct tw_cursor *cursor = calloc(1, sizeof *cursor);
 	TW_NEED(cursor);
 	cursor->trace = trace;
+	cursor->values.log = &trace->recording.values;
 	tw_tape_init(&cursor->tape, trace);
 	TW_NEED(cursor->last_positions = calloc(trace->index.threads.count + 1, sizeof(uint64_t)));
 	TW_TRY(tw_cursor_seek(cursor, thread, 1));
@@ -20,6 +21,8 @@ void tw_cursor_close(struct tw_cursor *cursor)
 		return;
 	tw_breakpoints_deinit(&cursor->breakpoints);
 	tw_net_deinit(&cursor->code_with_lines);
+	tw_value_reader_deinit(&cursor->values);
+	free(cursor->watches.list.items);
 	tw_tape_deinit(&cursor->tape);
 	free(cursor->last_positions);
 	free(cursor);
@@ -56,6 +59,9 @@ static struct tw_error *land(struct tw_cursor *cursor, struct tw_place place)
 	TW_TRY(tw_tape_read(&cursor->tape, place.position, &spot));
 	const struct tw_circumstance *now = spot.circumstance;
 	bool is_first = place.position == spot.expansion->stretch->position + now->offset + 1;
+	const struct tw_block *block = tw_graph_block(cursor->trace->graph, spot.pass->block);
+	bool is_last = place.position ==
+		       spot.expansion->stretch->position + spot.pass->offset + block->count;
 	cursor->history = cursor->tape.history;
 	cursor->levels = place.levels;
 	cursor->point = (struct tw_point){ .position = place.position,
@@ -65,8 +71,9 @@ static struct tw_error *land(struct tw_cursor *cursor, struct tw_place place)
 					   .thread = cursor->history->thread->id,
 					   .space = spot.view,
 					   .depth = spot.depth,
-					   .mode = now->scope & 3,
-					   .gap = is_first ? now->gap : 0 };
+					   .mode = tw_block_mode(block, tw_scope_mode(now->scope)),
+					   .gap = is_first ? now->gap : 0,
+					   .is_skipped = is_last && block->ends_skipped };
 	cursor->last_positions[cursor->point.thread - 1] = place.position;
 	return NULL;
 }

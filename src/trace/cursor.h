@@ -3,7 +3,7 @@
 #define TW_TRACE_CURSOR_H
 
 #include "trace/breakpoints.h"
-#include "trace/scan.h"
+#include "trace/watch.h"
 
 // All the levels that an instruction has.
 #define TW_ALL_LEVELS UINT32_MAX
@@ -26,8 +26,16 @@ struct tw_cursor {
 	uint64_t *last_positions;
 	// All code that has line information, once it has been needed.
 	struct tw_net code_with_lines;
+	struct tw_value_reader values;
+	struct tw_watches watches;
 	struct tw_tape tape;
 };
+
+// The tape's thread, as an index in the recording.
+static inline uint32_t tw_cursor_recorded_thread(const struct tw_cursor *cursor)
+{
+	return cursor->tape.history->stretches.items->slice->thread;
+}
 
 // Each call that may move the cursor does its work between these two. The first puts the tape on
 // `thread`. The second goes to `place`, or after an error puts the tape back.

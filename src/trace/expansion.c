@@ -114,8 +114,8 @@ static struct tw_error *follow_calls(const struct tw_graph *graph, const struct 
 			while (now < last && now[1].offset <= pass->offset)
 				now++;
 			TW_TRY(TW_PUSH(&out->calls,
-				       (struct tw_call){ tw_block_end(block), now->scope >> 2,
-							 stack, ++depth,
+				       (struct tw_call){ tw_block_end(block),
+							 tw_scope_view(now->scope), stack, ++depth,
 							 traps ? TW_CALL_TRAP : TW_CALL_PLAIN }));
 			stack = (uint32_t)(history->calls.count + out->calls.count - 1);
 		} else {

@@ -14,6 +14,7 @@ static const struct {
 				    "a return to a call that an earlier gap hides" },
 	[TW_GAP_DAMAGED] = { "damaged", "the packets are not valid" },
 	[TW_GAP_TRUNCATED] = { "truncated", "the trace ends early" },
+	[TW_GAP_HIDDEN] = { "hidden", "a signal came, and the block before may not have finished" },
 };
 
 static const char *const events[] = {
@@ -42,6 +43,10 @@ static const char *const events[] = {
 	[TW_EVENT_SYSTEM_CALL] = "syscall",
 	[TW_EVENT_SYSTEM_RESULT] = "sysret",
 	[TW_EVENT_SIGNAL] = "signal",
+	[TW_EVENT_EXCEPTION] = "exception",
+	[TW_EVENT_CONTEXT] = "context",
+	[TW_EVENT_A64_SYSTEM_CALL] = "syscall",
+	[TW_EVENT_A32_SYSTEM_CALL] = "syscall",
 };
 
 const char *tw_gap_name(enum tw_gap_reason reason)
@@ -61,9 +66,12 @@ const char *tw_event_name(enum tw_event_kind kind)
 
 const char *tw_event_value_name(enum tw_event_kind kind, uint64_t value)
 {
-	// The build makes this list from the kernel's headers.
+	// The build makes these lists from the kernel's headers.
 	static const char *const calls[] = {
 #include <system_calls.inc>
+	};
+	static const char *const a64_calls[] = {
+#include <a64_system_calls.inc>
 	};
 	static const char *const signals[] = {
 		NULL,       "SIGHUP",  "SIGINT",    "SIGQUIT", "SIGILL",  "SIGTRAP",   "SIGABRT",
@@ -74,6 +82,8 @@ const char *tw_event_value_name(enum tw_event_kind kind, uint64_t value)
 	};
 	if (kind == TW_EVENT_SYSTEM_CALL)
 		return value < TW_COUNT(calls) ? calls[value] : NULL;
+	if (kind == TW_EVENT_A64_SYSTEM_CALL)
+		return value < TW_COUNT(a64_calls) ? a64_calls[value] : NULL;
 	if (kind == TW_EVENT_SIGNAL)
 		return value < TW_COUNT(signals) ? signals[value] : NULL;
 	// The kernel's own codes, which a program never sees.

@@ -36,6 +36,20 @@ static struct tw_error *meet_breakpoints(struct tw_journey *journey)
 	return show_line_of(journey, met->sites);
 }
 
+static struct tw_error *meet_watchpoints(struct tw_journey *journey)
+{
+	uint64_t *position = &journey->place.position;
+	if (journey->move.direction == TW_FORWARD ? *position <= journey->watched
+						  : *position >= journey->watched)
+		return NULL;
+	TW_TRY(tw_watches_meet(journey->cursor, journey->watched, position,
+			       &journey->stop.breakpoint));
+	journey->watched = *position;
+	if (journey->stop.breakpoint)
+		journey->stop.reason = TW_STOP_BREAKPOINT;
+	return NULL;
+}
+
 // It seldom helps where it has not at once, so it is tried ever more rarely.
 static struct tw_error *pass_if_stuck(struct tw_journey *journey, uint64_t misses)
 {
@@ -62,6 +76,8 @@ struct tw_error *tw_journey_advance(struct tw_journey *journey, uint32_t below,
 		journey->place.levels = TW_ALL_LEVELS;
 		TW_TRY(tw_scan(&cursor->tape, &scan, &journey->place.position,
 			       &journey->stop.reason));
+		if (journey->watched)
+			TW_TRY(meet_watchpoints(journey));
 		if (journey->stop.reason || !journey->breakpoints)
 			return NULL;
 		TW_TRY(meet_breakpoints(journey));
@@ -183,9 +199,11 @@ struct tw_error *tw_journey_make(struct tw_cursor *cursor, const struct tw_move 
 		journey.move.flags &= ~(uint64_t)TW_MOVE_FROM_HERE;
 	}
 	if (move->motion >= TW_MOTION_OVER && move->motion <= TW_MOTION_RUN &&
-	    !(move->flags & TW_MOVE_NO_BREAKPOINTS))
+	    !(move->flags & TW_MOVE_NO_BREAKPOINTS)) {
 		TW_TRY(tw_breakpoints_net(&cursor->breakpoints, cursor->trace,
 					  &journey.breakpoints));
+		journey.watched = cursor->watches.list.count ? place->position : 0;
+	}
 	TW_TRY(travel(&journey));
 	*place = journey.place;
 	*stop = journey.stop;

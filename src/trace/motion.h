@@ -9,6 +9,8 @@ struct tw_journey {
 	struct tw_move move;
 	// NULL if none may stop it.
 	const struct tw_net *breakpoints;
+	// The furthest position that watchpoints have been checked up to, or 0 if none may stop it.
+	uint64_t watched;
 	struct tw_place place;
 	// The reason stays TW_STOP_DONE for as long as it may go on.
 	struct tw_stop stop;

@@ -97,7 +97,7 @@ struct tw_error *tw_tape_read(struct tw_tape *tape, uint64_t position, struct tw
 		.pass = pass,
 		.circumstance = circumstance,
 		.depth = pass->depth,
-		.view = circumstance->scope >> 2,
+		.view = tw_scope_view(circumstance->scope),
 	};
 	return NULL;
 }

@@ -119,8 +119,7 @@ static struct tw_error *summarise(struct tw_trace *trace)
 		info->trace_bytes += stream->info.size_bytes;
 	TW_TRY(tw_trace_report_images(trace, info->gaps));
 	tw_errata_text(recording->config.errata, trace->errata);
-	info->source =
-		recording->samples.count && !recording->streams.count ? "samples" : "intel-pt";
+	info->source = recording->kind;
 	info->container = recording->container;
 	info->thread_count = (uint32_t)trace->index.threads.count;
 	info->stream_count = (uint32_t)recording->streams.count;
@@ -128,6 +127,7 @@ static struct tw_error *summarise(struct tw_trace *trace)
 	info->warning_count = (uint32_t)recording->warnings.count;
 	info->cpu = recording->config.cpu;
 	info->clock = recording->config.clock;
+	info->register_count = (uint32_t)recording->values.registers.count;
 	info->errata = trace->errata;
 	info->timing = trace->index.timing;
 	info->timing_advice = recording->timing_advice
@@ -162,7 +162,8 @@ struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
 	trace->recording.file = *file;
 	*file = (struct tw_file){ 0 };
 	TW_TRY(tw_recording_init(&trace->recording, path, &options, hints));
-	TW_TRY(tw_graph_open(&trace->recording.memory, &trace->graph));
+	TW_TRY(tw_graph_open(&trace->recording.memory, tw_config_is_arm(&trace->recording.config),
+			     &trace->graph));
 	if (!(options.flags & TW_OPEN_NO_INDEX))
 		TW_TRY(make_index(trace, &options));
 	TW_TRY(summarise(trace));
@@ -176,6 +177,8 @@ void tw_trace_close(struct tw_trace *trace)
 		return;
 	tw_history_forget_all(trace);
 	tw_source_texts_deinit(&trace->sources);
+	for (size_t i = 0; i < TW_COUNT(trace->disassemblers); i++)
+		tw_disassembler_deinit(&trace->disassemblers[i]);
 	tw_names_forget(&trace->recording.memory);
 	tw_index_deinit(&trace->index);
 	tw_graph_close(trace->graph);

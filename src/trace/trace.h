@@ -4,6 +4,7 @@
 
 #include "image/describe.h"
 #include "image/source_text.h"
+#include "isa/disassembler.h"
 #include "trace/index.h"
 
 struct tw_trace {
@@ -16,6 +17,8 @@ struct tw_trace {
 	// Guards symbols, lines and `sources`, which are read on first use.
 	pthread_mutex_t names_lock;
 	struct tw_source_texts sources;
+	// By mode, from TW_MODE_AARCH64 on. They are under that lock too.
+	struct tw_disassembler disassemblers[3];
 	// By thread, less one. Each is made on first use, under the lock.
 	struct tw_history **histories;
 	pthread_mutex_t histories_lock;
@@ -30,6 +33,11 @@ struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
 				    struct tw_trace **out);
 // Lists the images that decoding has entered, and warns of those that fell short. Once only.
 struct tw_error *tw_trace_report_images(struct tw_trace *trace, bool has_gaps);
+
+// Fails with TW_ERR_NOT_FOUND if there is no instruction.
+struct tw_error *tw_trace_decode(struct tw_trace *trace, uint32_t view, enum tw_mode mode,
+				 uint64_t address, uint8_t bytes[TW_INSN_MAX_BYTES],
+				 struct tw_insn *out);
 
 // As in describe.h, from any thread.
 struct tw_error *tw_trace_source_facts(struct tw_trace *trace, uint32_t view, uint64_t address,

@@ -91,10 +91,11 @@ static struct tw_error *decode_more(struct tw_walk *walk)
 static struct tw_error *trim_front(struct tw_walk *walk, struct tw_item *run)
 {
 	for (; run->position < walk->first; run->position++, run->count--) {
-		struct tw_instruction instruction;
-		TW_TRY(tw_code_instruction(walk->trace, run->space, run->mode, run->address,
-					   TW_SYNTAX_INTEL, &instruction));
-		run->address += instruction.size_bytes;
+		uint8_t bytes[TW_INSN_MAX_BYTES];
+		struct tw_insn insn;
+		TW_TRY(tw_trace_decode(walk->trace, run->space, run->mode, run->address, bytes,
+				       &insn));
+		run->address += insn.size_bytes;
 	}
 	return NULL;
 }
@@ -108,8 +109,10 @@ static bool place(struct tw_walk *walk, struct tw_item *item)
 	item->position = walk->position + (item->type == TW_ITEM_RUN);
 	if (item->type == TW_ITEM_RUN) {
 		walk->position += item->count;
-		if (walk->position > walk->last)
+		if (walk->position > walk->last) {
 			item->count -= (uint32_t)TW_MIN(walk->position - walk->last, item->count);
+			item->kind &= ~TW_RUN_ENDS_SKIPPED;
+		}
 		return walk->position >= walk->first && item->count;
 	}
 	if (item->type == TW_ITEM_GAP && walk->hides_gap) {

@@ -118,6 +118,8 @@ struct tw_open_options reading_options(const struct options *options)
 		.source_map_count = options->source_maps.count,
 		.filters = options->filters.items,
 		.filter_count = options->filters.count,
+		.etms = options->etms.items,
+		.etm_count = options->etms.count,
 		.cpu = { narrow(options->family), narrow(options->model),
 			 narrow(options->stepping) },
 		.clock = { narrow(options->cpuid_0x15_eax), narrow(options->cpuid_0x15_ebx),

@@ -79,6 +79,7 @@ static void add_json(struct tw_buffer *out, const struct options *options,
 	json_number(out, "mtc_freq", or_unknown(clock->mtc_freq, clock->has_mtc_freq));
 	json_address(out, "output_base", or_unknown(options->output_base.value, options->offline));
 	json_address(out, "output_mask", or_unknown(options->output_mask.value, options->offline));
+	tw_buffer_format(out, ",\"values\":%s", info->register_count ? "true" : "false");
 	json_text(out, "timing_advice", info->timing_advice);
 	tw_buffer_text(out, ",\"timing\":[");
 	for (size_t i = 0; i < TW_COUNT(timing_names); i++)
@@ -105,11 +106,9 @@ static void add_setting(struct tw_buffer *out, const char *name, uint32_t value,
 				 after);
 }
 
-static void add_settings(struct output *output, const struct options *options,
-			 const struct tw_trace_info *info)
+static void add_processor(struct output *output, const struct tw_trace_info *info)
 {
 	struct tw_buffer *out = &output->buffer;
-	const struct tw_clock_options *clock = &info->clock;
 	add_label(output, "Processor");
 	if (info->cpu.family) {
 		tw_buffer_format(out, "%" PRIu32 "/%" PRIu32 "/%" PRIu32 ": ", info->cpu.family,
@@ -122,6 +121,19 @@ static void add_settings(struct output *output, const struct options *options,
 	}
 	add_label(output, "Errata");
 	tw_buffer_format(out, "%s\n", *info->errata ? info->errata : "none");
+}
+
+static void add_settings(struct output *output, const struct options *options,
+			 const struct tw_trace_info *info)
+{
+	struct tw_buffer *out = &output->buffer;
+	const struct tw_clock_options *clock = &info->clock;
+	if (!strcmp(info->source, "intel-pt"))
+		add_processor(output, info);
+	if (info->register_count) {
+		add_label(output, "Values");
+		tw_buffer_text(out, "registers and memory\n");
+	}
 	add_label(output, "Time");
 	for (size_t i = 0; i < TW_COUNT(timing_names); i++)
 		if (info->timing >> i & 1)
@@ -246,7 +258,7 @@ const struct command command_info = {
 	.details = "Decodes FILE and says what it holds, and which processor and clock settings "
 		   "are in use.\n"
 		   "FILE is a perf.data, a `perf record --kcore` folder, a .tw recording, raw "
-		   "Intel PT, or -.\n",
+		   "Intel PT,\na CoreSight snapshot's folder, Tarmac text, or -.\n",
 	.groups = GROUP_READING | GROUP_OUTPUT,
 	.run = run,
 };

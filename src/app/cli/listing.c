@@ -143,7 +143,7 @@ static void add_line(struct listing *listing, const struct tw_item *item, size_t
 	}
 }
 
-static struct tw_error *add_run(struct listing *listing, const struct tw_item *item)
+static inline struct tw_error *add_whole_run(struct listing *listing, const struct tw_item *item)
 {
 	const struct options *options = listing->options;
 	const struct row_run *run;
@@ -157,6 +157,21 @@ static struct tw_error *add_run(struct listing *listing, const struct tw_item *i
 			TW_TRY(add_instructions(listing, item, run, i, i + 1));
 	}
 	return NULL;
+}
+
+static struct tw_error *add_run(struct listing *listing, const struct tw_item *item)
+{
+	if (TW_LIKELY(!(item->kind & TW_RUN_ENDS_SKIPPED)) || item->count == 1)
+		return add_whole_run(listing, item);
+	const struct row_run *run;
+	struct tw_item start = *item, last = *item;
+	TW_TRY(rows_find(&listing->rows, item, &run));
+	start.kind = 0;
+	last.address = run->rows[--start.count].address;
+	last.position += start.count;
+	last.count = 1;
+	TW_TRY(add_whole_run(listing, &start));
+	return add_whole_run(listing, &last);
 }
 
 static struct tw_error *add_note(struct listing *listing, const struct tw_item *item)

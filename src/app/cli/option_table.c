@@ -134,6 +134,11 @@ static struct tw_error *set_filter(struct options *options, const struct option_
 	return TW_PUSH(&options->filters, filter);
 }
 
+static struct tw_error *set_etm(struct options *options, const struct option_use *use)
+{
+	return TW_PUSH(&options->etms, use->value);
+}
+
 static struct tw_error *set_script(struct options *options, const struct option_use *use)
 {
 	return TW_PUSH(&options->script, (struct script_step){ use->value, use->row->field });
@@ -351,6 +356,8 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "an address range that tracing was limited to" },
 	{ "stop-filter", NULL, 0, GROUP_PROCESSOR, "FIRST:LAST", set_filter, true,
 	  "an address range that stopped tracing" },
+	{ "etm", NULL, 0, GROUP_PROCESSOR, "TYPE,REG=N,...", set_etm, 0,
+	  "FILE is a raw CoreSight buffer of this trace unit" },
 	{ "offline", "/offline", 0, GROUP_RING, NULL, set_flag, FIELD(offline),
 	  "FILE is memory that holds a ring buffer" },
 	{ "output-base", "/output_base", 0, GROUP_RING, "N", set_wide, FIELD(output_base),

@@ -169,6 +169,7 @@ void options_deinit(struct options *options)
 	free(options->images.items);
 	free(options->source_maps.items);
 	free(options->filters.items);
+	free(options->etms.items);
 	free(options->script.items);
 	free(options->procedures.items);
 	free(options->profiles.items);

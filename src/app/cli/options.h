@@ -74,7 +74,7 @@ struct options {
 	TW_VEC(struct tw_source_map) source_maps;
 	TW_VEC(struct tw_address_filter) filters;
 	TW_VEC(struct script_step) script;
-	TW_VEC(const char *) procedures, profiles, kernels;
+	TW_VEC(const char *) procedures, profiles, kernels, etms;
 	TW_VEC(struct tw_gpu_range) launches;
 	// Their `words` are not set: `knobs` has those of all, in order.
 	TW_VEC(struct tw_gpu_tool) tools;

@@ -15,6 +15,8 @@ struct row_facts {
 	size_t location_count;
 	struct tw_source_line source;
 	bool wants_source;
+	// It failed its condition.
+	bool is_skipped;
 };
 
 // Fills in the instruction at `facts->address`, and perhaps the two symbols.

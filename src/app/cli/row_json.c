@@ -34,6 +34,8 @@ static void add_instruction(struct tw_buffer *out, const struct output *output,
 	row_add_json_location(out, facts->location_count ? facts->locations : NULL);
 	json_text(out, "text", facts->instruction.text);
 	json_text(out, "image", facts->symbol.image);
+	if (facts->is_skipped)
+		tw_buffer_text(out, ",\"skipped\":true");
 	if (facts->wants_source)
 		add_line(out, facts);
 	tw_buffer_text(out, "}\n");

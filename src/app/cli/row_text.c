@@ -34,6 +34,8 @@ static void add_instruction(struct tw_buffer *out, const struct output *output,
 		row_add_symbol(out, &facts->target);
 		tw_buffer_text(out, ">");
 	}
+	if (facts->is_skipped)
+		tw_buffer_format(out, "  %s(skipped)%s", output_style(output, STYLE_FAINT), plain);
 	tw_buffer_text(out, "\n");
 }
 

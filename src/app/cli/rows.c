@@ -11,6 +11,7 @@ struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *op
 	TW_TRY(tw_code_instruction(trace, space, mode, facts->address, options->syntax,
 				   &facts->instruction));
 	facts->target.name = NULL;
+	facts->is_skipped = false;
 	if (!with_symbols)
 		return NULL;
 	TW_TRY(tw_code_symbol(trace, space, facts->address, flags, &facts->symbol));
@@ -20,11 +21,17 @@ struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *op
 					&facts->target);
 }
 
+static bool is_skipped(const struct tw_item *run)
+{
+	return (run->kind & TW_RUN_ENDS_SKIPPED) && run->count == 1;
+}
+
 static struct tw_error *gather(struct rows *rows, const struct tw_item *run,
 			       struct row_facts *facts)
 {
 	TW_TRY(row_facts_read(rows->trace, rows->options, run->space, run->mode,
 			      rows->format->needs_symbols && !rows->options->source_only, facts));
+	facts->is_skipped = is_skipped(run);
 	facts->location_count = 0;
 	facts->source = (struct tw_source_line){ 0 };
 	if (facts->wants_source || rows->format->needs_locations)
@@ -43,6 +50,7 @@ static struct tw_error *gather(struct rows *rows, const struct tw_item *run,
 static void render(struct rows *rows, const struct row_facts *facts, struct row *row)
 {
 	size_t start = rows->scratch.size;
+	row->address = facts->address;
 	if (facts->wants_source && facts->location_count) {
 		rows->format->source(&rows->scratch, rows->output, facts);
 		row->source.size = rows->scratch.size - start;
@@ -91,7 +99,7 @@ static void forget(struct rows *rows)
 
 struct tw_error *rows_find(struct rows *rows, const struct tw_item *run, const struct row_run **out)
 {
-	uint32_t scope = run->space << 2 | run->mode,
+	uint32_t scope = run->space << 4 | is_skipped(run) << 3 | run->mode,
 		 number = tw_map_get(&rows->run_numbers, run->address, scope);
 	if (TW_UNLIKELY(!number || rows->runs.items[number - 1].count < run->count)) {
 		struct row_run made;

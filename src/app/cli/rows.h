@@ -15,6 +15,7 @@ struct row_text {
 };
 
 struct row {
+	uint64_t address;
 	struct row_text instruction;
 	// Set if the options ask for source and there is any. Equal lines have equal keys; none has
 	// 0.
@@ -42,7 +43,8 @@ struct rows {
 	const char *missing_source;
 };
 
-// At least the item's count of rows. They live until the next call.
+// At least the item's count of rows. Only a run of one instruction is shown as skipped. They live
+// until the next call.
 struct tw_error *rows_find(struct rows *rows, const struct tw_item *run,
 			   const struct row_run **out);
 void rows_deinit(struct rows *rows);

@@ -54,8 +54,11 @@ static struct tw_error *add_breakpoint(struct session *session, const struct ver
 {
 	TW_AUTO_BUFFER struct tw_buffer location = { 0 };
 	if (strstr(use->operands, " if "))
-		return tw_error_new(TW_ERR_USAGE, "a condition needs values, and this trace holds "
-						  "only the flow; `ignore` counts hits");
+		return tw_error_new(
+			TW_ERR_USAGE, "%s; `ignore` counts hits",
+			tw_trace_info(session->trace)->register_count
+				? "conditions are not supported, but `watch` stops at changes"
+				: "a condition needs values, and this trace holds only the flow");
 	TW_TRY(spell_location(session, use->operands, &location));
 	TW_TRY(tw_breakpoint_add(session->cursor, (const char *)location.data, number));
 	const struct tw_breakpoint *added = find_numbered(session, *number);
@@ -80,6 +83,27 @@ struct tw_error *do_temporary_break(struct session *session, const struct verb_u
 	uint32_t number = 0;
 	TW_TRY(add_breakpoint(session, use, &number));
 	return TW_PUSH(&session->temporaries, number);
+}
+
+struct tw_error *do_watch(struct session *session, const struct verb_use *use)
+{
+	enum tw_watch_kind kind = *use->name == 'r'   ? TW_WATCH_READ
+				  : *use->name == 'a' ? TW_WATCH_ACCESS
+						      : TW_WATCH_CHANGE;
+	struct tw_target target;
+	uint32_t number;
+	// gdb's way to ask for what is always so here.
+	const char *what = use->operands + (tw_starts_with(use->operands, "-l ") ? 3 : 0);
+	TW_TRY(tw_watchpoint_add(session->cursor, what, kind, &number));
+	tw_watchpoint_target(session->cursor, number, &target, &kind);
+	if (target.is_register)
+		session_say(session, "Watchpoint %" PRIu32 " on %s.", number, what);
+	else
+		session_say(session,
+			    "Watchpoint %" PRIu32 " on %s (%" PRIu64 " byte%s at 0x%" PRIx64 ").",
+			    number, what, target.size_bytes, target.size_bytes > 1 ? "s" : "",
+			    target.address);
+	return NULL;
 }
 
 static bool is_temporary(const struct session *session, uint32_t number)

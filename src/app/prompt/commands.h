@@ -7,9 +7,13 @@
 typedef struct tw_error *verb_fn(struct session *session, const struct verb_use *use);
 
 // moving.c
-verb_fn do_motion, do_advance, do_run, do_start, do_goto, do_thread, do_mark, do_undo, do_position;
+verb_fn do_motion, do_advance, do_run, do_start, do_goto, do_thread, do_mark, do_undo, do_position,
+	do_last_write;
 // breaking.c
-verb_fn do_break, do_temporary_break, do_delete, do_clear, do_enable, do_ignore, show_breakpoints;
+verb_fn do_break, do_temporary_break, do_delete, do_clear, do_enable, do_ignore, show_breakpoints,
+	do_watch;
+// examining.c
+verb_fn do_print, do_examine, show_registers, show_all_registers;
 // showing.c
 verb_fn do_backtrace, do_frame, do_climb, do_list, do_disassemble;
 // counting.c
@@ -22,6 +26,7 @@ verb_fn do_decode;
 struct info_subject {
 	const char *name;
 	verb_fn *run;
+	bool takes_operands;
 };
 
 // Ends with a row that has no name.
@@ -40,6 +45,10 @@ void add_line_counts(struct session *session, const struct tw_location *line);
 // Continues the row of that instruction, which began at `start` in the output.
 struct tw_error *add_instruction_counts(struct session *session, uint32_t space, uint64_t address,
 					size_t start);
+// Fails, for the command of that name, unless the trace has registers and memory.
+struct tw_error *require_values(const struct session *session, const char *name);
+// Says what a breakpoint has seen, if it is a watchpoint. Gives whether it is.
+bool say_watched(struct session *session, const struct tw_breakpoint *breakpoint);
 // Adds the help for the keys of the full screen.
 void show_keys(struct session *session);
 

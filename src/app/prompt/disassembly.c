@@ -23,6 +23,15 @@ static struct tw_error *read_from(struct disassembly *disassembly, struct tw_tra
 	return NULL;
 }
 
+struct tw_error *disassembly_mode(struct tw_trace *trace, const struct tw_point *point,
+				  const struct tw_frame *frame, enum tw_mode *out)
+{
+	*out = point->mode;
+	return frame->code_address == point->address
+		       ? NULL
+		       : tw_code_mode(trace, frame->space, frame->code_address, out);
+}
+
 struct tw_error *disassembly_read(struct disassembly *disassembly, struct tw_trace *trace,
 				  enum tw_mode mode, const struct tw_frame *frame)
 {

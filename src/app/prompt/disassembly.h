@@ -12,6 +12,9 @@ struct disassembly {
 	enum tw_mode mode;
 };
 
+// That of a frame's code. The cursor's own is known best.
+struct tw_error *disassembly_mode(struct tw_trace *trace, const struct tw_point *point,
+				  const struct tw_frame *frame, enum tw_mode *out);
 // Reads the frame's function; or, where that is unknown or huge, some of it.
 struct tw_error *disassembly_read(struct disassembly *disassembly, struct tw_trace *trace,
 				  enum tw_mode mode, const struct tw_frame *frame);

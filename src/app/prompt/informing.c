@@ -45,13 +45,16 @@ static struct tw_error *show_trace(struct session *session, const struct verb_us
 }
 
 const struct info_subject info_subjects[] = {
-	{ "breakpoints", show_breakpoints },
-	{ "threads", show_threads },
-	{ "marks", show_marks },
-	{ "bookmarks", show_marks },
-	{ "frame", do_frame },
-	{ "stack", do_backtrace },
-	{ "trace", show_trace },
+	{ "breakpoints", show_breakpoints, false },
+	{ "threads", show_threads, false },
+	{ "marks", show_marks, false },
+	{ "bookmarks", show_marks, false },
+	{ "frame", do_frame, false },
+	{ "stack", do_backtrace, false },
+	{ "trace", show_trace, false },
+	{ "registers", show_registers, true },
+	{ "all-registers", show_all_registers, true },
+	{ "watchpoints", show_breakpoints, false },
 	{ 0 },
 };
 
@@ -59,11 +62,13 @@ struct tw_error *do_info(struct session *session, const struct verb_use *use)
 {
 	struct tw_nearest nearest = { .wanted = use->operands };
 	struct verb_use bare = *use;
-	bare.operands = "";
+	size_t size = strcspn(use->operands, " \t");
+	bare.operands = use->operands + size + strspn(use->operands + size, " \t");
 	if (!*use->operands)
 		return tw_error_new(TW_ERR_USAGE, "info takes a subject: %s", use->verb->help);
 	for (const struct info_subject *subject = info_subjects; subject->name; subject++) {
-		if (!strncasecmp(subject->name, use->operands, strlen(use->operands)))
+		if (!strncasecmp(subject->name, use->operands, size) &&
+		    (subject->takes_operands || !*bare.operands))
 			return subject->run(session, &bare);
 		tw_nearest_offer(&nearest, subject->name, strlen(subject->name));
 	}

@@ -48,7 +48,7 @@ static void say_why(struct session *session, const struct tw_move *move, const s
 			    stop->count ? "" : failures[move->motion]);
 	const struct tw_breakpoint *breakpoint;
 	for (size_t i = 0; (breakpoint = tw_cursor_breakpoint(session->cursor, i)); i++)
-		if (breakpoint->number == stop->breakpoint)
+		if (breakpoint->number == stop->breakpoint && !say_watched(session, breakpoint))
 			session_say(session, "Breakpoint %" PRIu32 ", %s", breakpoint->number,
 				    breakpoint->location);
 }
@@ -175,6 +175,15 @@ struct tw_error *do_goto(struct session *session, const struct verb_use *use)
 				    use->operands + 1);
 	TW_TRY(mark ? tw_cursor_seek(session->cursor, mark->spot.thread, mark->spot.position)
 		    : tw_cursor_goto(session->cursor, use->operands, 0));
+	return arrive(session, from, &arrived, true);
+}
+
+struct tw_error *do_last_write(struct session *session, const struct verb_use *use)
+{
+	struct spot from = session_spot(session);
+	struct tw_target target;
+	TW_TRY(tw_target_parse(session->cursor, use->operands, false, 1, &target));
+	TW_TRY(tw_cursor_last_write(session->cursor, &target));
 	return arrive(session, from, &arrived, true);
 }
 

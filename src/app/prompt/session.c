@@ -2,7 +2,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/escape.h"
-#include "app/prompt/verbs.h"
+#include "app/prompt/commands.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -115,6 +115,8 @@ struct tw_error *session_do(struct session *session, const char *line)
 	struct verb_use use;
 	TW_TRY(verbs_find(text, size ? size : strcspn(text, " \t"), &use));
 	use.operands = tw_trim(text + size);
+	if (use.verb->flags & VERB_NEEDS_VALUES)
+		TW_TRY(require_values(session, use.name));
 	if (*use.operands && !use.verb->operands)
 		return tw_error_new(TW_ERR_USAGE, "%s takes nothing after it", use.name);
 	TW_TRY(session->options->json && (use.verb->flags & VERB_ONLY_TEXT)

@@ -39,6 +39,12 @@ struct session {
 	// The lines that were listed last. There is no file if none were since the last move.
 	struct tw_location listed;
 	uint32_t listed_end;
+	// How `x` last showed memory, and where it stopped.
+	struct examining {
+		uint64_t next, count;
+		unsigned unit_bytes;
+		char format;
+	} examining;
 	// The command that an empty line stands for, or NULL.
 	char *repeat;
 	// Counts moves, and changes of the selected frame.

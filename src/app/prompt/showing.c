@@ -30,12 +30,12 @@ static struct tw_error *add_source_line(struct session *session, const struct tw
 	return NULL;
 }
 
-static struct tw_error *add_instruction(struct session *session, uint32_t space, uint64_t address,
-					bool is_current)
+static struct tw_error *add_instruction(struct session *session, uint32_t space, enum tw_mode mode,
+					uint64_t address, bool is_current)
 {
 	struct row_facts facts = { .address = address };
-	TW_TRY(row_facts_read(session->trace, session->options, space, session->point->mode, true,
-			      &facts));
+	TW_TRY(row_facts_read(session->trace, session->options, space, mode, true, &facts));
+	facts.is_skipped = session->point->is_skipped && address == session->point->address;
 	tw_buffer_text(&session->output.buffer, is_current ? "=>" : "  ");
 	row_format_text.instruction(&session->output.buffer, &session->output, &facts);
 	return NULL;
@@ -64,7 +64,8 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
 	TW_TRY(frame_read(session->cursor, 0, &frame));
 	TW_TRY(add_source_line(session, &frame.location, false, false, &has_line));
 	return with_instruction || !has_line
-		       ? add_instruction(session, frame.space, frame.address, true)
+		       ? add_instruction(session, frame.space, session->point->mode, frame.address,
+					 true)
 		       : NULL;
 }
 
@@ -246,7 +247,9 @@ struct tw_error *do_disassemble(struct session *session, const struct verb_use *
 	struct tw_frame frame, selected;
 	TW_TRY(frame_read(session->cursor, session->frame, &selected));
 	TW_TRY(find_code(session, use->operands, &frame));
-	TW_TRY(disassembly_read(&code, session->trace, session->point->mode, &frame));
+	enum tw_mode mode;
+	TW_TRY(disassembly_mode(session->trace, session->point, &frame, &mode));
+	TW_TRY(disassembly_read(&code, session->trace, mode, &frame));
 	if (!code.addresses.count)
 		return tw_error_new(TW_ERR_NOT_FOUND, "no instruction is known at 0x%" PRIx64,
 				    frame.address);
@@ -254,7 +257,7 @@ struct tw_error *do_disassemble(struct session *session, const struct verb_use *
 		TW_TRY(counts_prepare(&session->counts, false));
 	TW_EACH (address, &code.addresses) {
 		size_t start = session->output.buffer.size;
-		TW_TRY(add_instruction(session, frame.space, *address,
+		TW_TRY(add_instruction(session, frame.space, mode, *address,
 				       *address == selected.address));
 		if (!session->counts.is_off)
 			TW_TRY(add_instruction_counts(session, frame.space, *address, start));

@@ -39,21 +39,10 @@ static enum likeness compare_list(const char *list, const char *name, size_t siz
 	return best;
 }
 
-static bool needs_values(const char *name, size_t size)
-{
-	return compare_list("print p x display watch", name, size, true) == SAME;
-}
-
 static struct tw_error *refuse_unknown(const char *name, size_t size)
 {
 	TW_AUTO_FREE char *wanted = strndup(name, size);
 	TW_NEED(wanted);
-	if (needs_values(name, size))
-		return tw_error_new(
-			TW_ERR_USAGE,
-			"%s needs registers and memory, and this trace holds only the flow; "
-			"nearest: list, disassemble, backtrace",
-			wanted);
 	struct tw_nearest nearest = { .wanted = wanted };
 	for (const struct verb *verb = verbs; verb->help; verb++)
 		for (size_t i = 0; i < TW_COUNT(verb->names) && verb->names[i]; i++)
@@ -79,10 +68,10 @@ struct tw_error *verbs_find(const char *name, size_t size, struct verb_use *out)
 		}
 	}
 	TW_TRY(tw_buffer_check(&begun));
-	if (count > 1 && !needs_values(name, size))
+	if (count > 1)
 		return tw_error_new(TW_ERR_USAGE, "'%.*s' could be any of: %.*s", (int)size, name,
 				    (int)begun.size, (const char *)begun.data);
-	return count && !needs_values(name, size) ? NULL : refuse_unknown(name, size);
+	return count ? NULL : refuse_unknown(name, size);
 }
 
 bool verbs_find_key(const char *key, struct verb_use *out)

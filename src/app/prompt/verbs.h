@@ -17,6 +17,7 @@ enum verb_flags {
 	VERB_TAKES_SUBJECT = 1 << 6,
 	// A number before its key is its operand.
 	VERB_COUNTS = 1 << 7,
+	VERB_NEEDS_VALUES = 1 << 8,
 };
 
 // What a key does on the full screen, where that is more than running the command.

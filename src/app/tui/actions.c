@@ -46,11 +46,12 @@ static struct tw_error *pan(struct view *view, const struct verb_use *use)
 
 static struct tw_error *change_panel(struct view *view, const struct verb_use *use)
 {
+	unsigned count = view->registers.count ? PANEL_COUNT : PANEL_REGISTERS;
 	if (use->verb->action == ACTION_ZOOM)
 		view->is_zoomed = !view->is_zoomed;
 	else
-		view->focus = (view->focus + (use->direction == TW_FORWARD ? 1 : PANEL_COUNT - 1)) %
-			      PANEL_COUNT;
+		view->focus =
+			(view->focus + (use->direction == TW_FORWARD ? 1 : count - 1)) % count;
 	return NULL;
 }
 
@@ -213,8 +214,8 @@ static struct tw_error *click_panel(struct view *view, enum panel_id id, const s
 					  : scroller->top + row < scroller->count))
 		return NULL;
 	scroller->selected = scroller->top + row;
-	return key->x < view->areas[id].x + 2 && id != PANEL_STACK ? toggle_breakpoint(view, NULL)
-								   : enter(view, NULL);
+	return key->x < view->areas[id].x + 2 && id < PANEL_STACK ? toggle_breakpoint(view, NULL)
+								  : enter(view, NULL);
 }
 
 static struct tw_error *click(struct view *view, const struct key *key)

@@ -9,12 +9,12 @@ static struct tw_error *follow(struct view *view)
 {
 	struct scroller *scroller = &view->scrollers[PANEL_CODE];
 	const struct tw_frame *frame = view_frame(view);
+	enum tw_mode mode;
+	TW_TRY(disassembly_mode(view->session.trace, view->session.point, frame, &mode));
 	if (!frame_has_code(frame)) {
 		view->code.addresses.count = 0;
-	} else if (!disassembly_has(&view->code, frame) ||
-		   view->code.mode != view->session.point->mode) {
-		TW_TRY(disassembly_read(&view->code, view->session.trace, view->session.point->mode,
-					frame));
+	} else if (!disassembly_has(&view->code, frame) || view->code.mode != mode) {
+		TW_TRY(disassembly_read(&view->code, view->session.trace, mode, frame));
 		scroller->top = INT32_MIN;
 	}
 	scroller->count = (int64_t)view->code.addresses.count;

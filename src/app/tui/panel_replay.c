@@ -174,6 +174,7 @@ static struct tw_error *draw_row(struct view *view, int row, const struct tw_poi
 	if (fold)
 		pen_format(&pen, INK_KEYWORD, "[+%" PRIu64 "] ", fold->last - fold->call);
 	draw_instruction(&pen, &facts);
+	pen_text(&pen, INK_FAINT, point->is_skipped ? "  (skipped)" : "");
 	return facts.instruction.is_branch && facts.instruction.target == TW_UNKNOWN &&
 			       !tw_starts_with(facts.instruction.text, "sys")
 		       ? draw_destination(view, &pen, point)

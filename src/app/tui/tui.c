@@ -20,6 +20,7 @@ static void deinit_view(struct view *view)
 	frames_deinit(&view->frames);
 	free(view->replay.folds.list.items);
 	disassembly_deinit(&view->code);
+	free(view->registers.items);
 	field_deinit(&view->field);
 	tw_buffer_deinit(&view->message);
 	free(view->typed_ahead.items);

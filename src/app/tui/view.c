@@ -11,7 +11,7 @@
 #define MAX_FRAMES 10000
 
 const struct panel *const panels[PANEL_COUNT] = { &panel_replay, &panel_source, &panel_code,
-						  &panel_stack };
+						  &panel_stack, &panel_registers };
 
 struct tw_error *view_do(struct view *view, const char *format, ...)
 {
@@ -50,6 +50,10 @@ static void lay_out(struct view *view, struct area body)
 			(struct area){ body.x, body.y + 1, body.width, body.height - 1 };
 		return;
 	}
+	int rows = TW_MIN(count_register_rows(view, body.width), body.height / 4);
+	body.height -= rows + !!rows;
+	view->areas[PANEL_REGISTERS] =
+		(struct area){ body.x, body.y + body.height + 1, body.width, rows };
 	int left = body.width * (body.width < 100 ? 50 : 54) / 100;
 	stack_up((struct area){ body.x, body.y, left, body.height }, TW_MAX(body.height / 4, 2),
 		 &view->areas[PANEL_REPLAY], &view->areas[PANEL_STACK]);

@@ -19,6 +19,8 @@ enum panel_id {
 	PANEL_SOURCE,
 	PANEL_CODE,
 	PANEL_STACK,
+	// Only traces with values have it.
+	PANEL_REGISTERS,
 	PANEL_COUNT,
 };
 
@@ -47,6 +49,11 @@ struct button {
 	struct verb_use use;
 };
 
+struct shown_register {
+	const char *name;
+	struct tw_value value;
+};
+
 // A zeroed one is closed.
 struct view {
 	struct session session;
@@ -71,6 +78,7 @@ struct view {
 	// The file that the source panel shows, and where it was found. Either may be NULL.
 	const char *file, *found_file;
 	struct disassembly code;
+	TW_VEC(struct shown_register) registers;
 	struct timeline timeline;
 	struct button buttons[MAX_BUTTONS];
 	size_t button_count;
@@ -109,8 +117,11 @@ struct panel {
 	struct tw_error *(*read)(struct view *view, size_t row, struct tw_buffer *out);
 };
 
-extern const struct panel panel_replay, panel_source, panel_code, panel_stack;
+extern const struct panel panel_replay, panel_source, panel_code, panel_stack, panel_registers;
 extern const struct panel *const panels[PANEL_COUNT];
+
+// That the register panel needs, or 0 if there is none.
+int count_register_rows(const struct view *view, int width);
 
 // Follows the cursor if it has moved, and draws everything.
 struct tw_error *view_draw(struct view *view);

@@ -1,0 +1,25 @@
+// Watchpoints. Each is also in the list of breakpoints, with no sites.
+#ifndef TW_TRACE_WATCH_H
+#define TW_TRACE_WATCH_H
+
+#include "trace/values.h"
+
+struct tw_watch {
+	uint32_t number;
+	enum tw_watch_kind kind;
+	struct tw_target target;
+};
+
+// A zeroed list is empty. Those whose breakpoint has been deleted stay in it.
+struct tw_watches {
+	TW_VEC(struct tw_watch) list;
+	// Around the access that last stopped a move.
+	struct tw_value before, after;
+};
+
+// Counts the accesses between two positions of the tape's thread. If one stops the move, sets
+// `number` to its watchpoint's, and `to` to where.
+struct tw_error *tw_watches_meet(struct tw_cursor *cursor, uint64_t from, uint64_t *to,
+				 uint32_t *number);
+
+#endif
