@@ -13,21 +13,6 @@ def record(source, *flags):
     return tools.record_program(source, *flags, as_under_gdb=True)
 
 
-def our_stops(start, command, count, *setup):
-    """As gdb.stops(), with the position of each."""
-    found = []
-    for each in tools.replay_records(["run.tw"], *setup, f"goto {start}",
-                                     *[f"{command}\nbt"] * count):
-        if each["type"] == "stop":
-            found.append(dict(each, frames=[]))
-        elif each["type"] == "frame" and each["kind"] == "trap":
-            found[-1]["frames"].append(dict(kind="trap"))
-        elif each["type"] == "frame":
-            found[-1]["frames"].append(dict(kind=each["kind"], addr=int(each["addr"], 16),
-                                            line=each["line"]))
-    return found[1:]
-
-
 @pytest.mark.parametrize("source, flags", [
     ("stacks.c", ["-O0", "-static"]),
     ("stacks.c", ["-O2", "-static"]),
@@ -43,7 +28,7 @@ def test_backtraces(source, flags):
         names = tools.symbols(tools.compile_program(source, "named", *flags[:-1]))
         start, probe = hex(names["main"]), hex(names["probe"])
     expected = gdb.stops(record(source, *flags), start, "continue", probe)
-    found = our_stops(start, "continue", len(expected) + 1, f"break {probe}")
+    found = gdb.our_stops(start, "continue", len(expected) + 1, f"break {probe}")
     assert len(expected) >= 9 and found.pop()["reason"] == "end"
     # Beneath a context's stack, gdb takes a pointer and a zero for two more frames.
     expected = [frames if frames[-1]["addr"] else frames[:-2] for frames in expected]
@@ -55,7 +40,7 @@ def test_callers_at_every_instruction(flags):
     """This passes through stubs, the dynamic linker's lazy binding, and thunks."""
     program = record("lines.c", "-O2", *flags)
     expected = gdb.stops(program, "main", "stepi", until=("exit", "__GI_exit"))
-    found = our_stops("main", "stepi", len(expected))
+    found = gdb.our_stops("main", "stepi", len(expected))
     assert len(expected) > 150
     for stop, frames in zip(found, expected):
         ours, theirs = ([frame["addr"] for frame in each if frame["kind"] == "function"]
@@ -64,15 +49,6 @@ def test_callers_at_every_instruction(flags):
         if "_thunk" in (stop["sym"] or "") and len(theirs) == len(ours) + 1:
             del theirs[1]
         assert ours == theirs, stop
-
-
-def drop_returns_to_the_same_line(stops):
-    """gdb may stop where a call comes back to its line. That begins no visit, so we do not."""
-    kept = stops[:1]
-    for before, frames in zip(stops, stops[1:]):
-        is_return = len(frames) < len(before) and frames[0]["line"] == before[-len(frames)]["line"]
-        kept += [frames] * (not is_return)
-    return kept
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -84,12 +60,12 @@ def drop_returns_to_the_same_line(stops):
 def test_line_steps(source, starts, commands, level):
     program = record(source, level, "-static-pie")
     for start, command in itertools.product(starts, commands):
-        expected = drop_returns_to_the_same_line(
+        expected = gdb.drop_returns_to_the_same_line(
             gdb.stops(program, start, command, until=("__libc_start_call_main",)))
-        found = our_stops(start, command, len(expected))
+        found = gdb.our_stops(start, command, len(expected))
         assert len(expected) > 8
         assert [stop["frames"] for stop in found] == expected, (start, command)
     if source == "lines.c":
-        forward, backward = ([stop for stop in our_stops(*way, 200) if stop["reason"] == "done"]
+        forward, backward = ([stop for stop in gdb.our_stops(*way, 200) if stop["reason"] == "done"]
                              for way in (("start", "step"), ("end", "reverse-step")))
         assert 50 < len(forward) < 200 and backward == forward[::-1]

@@ -18,9 +18,9 @@ struct tw_record_options {
 	/** sizeof(struct tw_record_options) */
 	size_t size;
 	/**
-	 * "hardware", "translate" or "step". The default is the first where the machine has Intel
-	 * PT that may be used and the other options allow it, and otherwise the second; with `pid`,
-	 * the third.
+	 * "hardware", "translate", "step" or "qemu". The default is the first where the machine has
+	 * Intel PT that may be used and the other options allow it, and otherwise the second; with
+	 * `pid`, the third; and for an Arm program, the fourth.
 	 */
 	const char *engine;
 	/** Told the program's process id before its first instruction, for passing signals on. */

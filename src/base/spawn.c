@@ -52,14 +52,19 @@ static struct tw_error *refuse(const char *name, int reason)
 
 struct tw_error *tw_program_check(const char *name)
 {
+	char path[PATH_MAX];
+	return tw_program_find(name, path);
+}
+
+struct tw_error *tw_program_find(const char *name, char path[PATH_MAX])
+{
 	const char *folder = strchr(name, '/') ? "" : getenv("PATH");
 	int reason = ENOENT;
 	folder = folder ? folder : "/usr/bin:/bin";
 	for (size_t size;; folder += size + 1) {
-		char path[PATH_MAX];
 		struct stat file;
 		size = strcspn(folder, ":");
-		snprintf(path, sizeof path, "%.*s%s%s", (int)size, folder, size ? "/" : "", name);
+		snprintf(path, PATH_MAX, "%.*s%s%s", (int)size, folder, size ? "/" : "", name);
 		bool exists = !stat(path, &file);
 		if (exists && S_ISREG(file.st_mode) && !access(path, X_OK))
 			return NULL;

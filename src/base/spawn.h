@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <limits.h>
+
 struct tw_spawn {
 	pid_t pid;
 	int channel;
@@ -21,6 +23,8 @@ struct tw_error *tw_spawn_check(const struct tw_spawn *spawn);
 
 // Fails as that would, for a program that is not on the PATH or cannot be run.
 struct tw_error *tw_program_check(const char *name);
+// The same, and gives its path.
+struct tw_error *tw_program_find(const char *name, char path[PATH_MAX]);
 
 // What a shell makes of the wait status of a process that has ended.
 int tw_exit_status(int wait_status);

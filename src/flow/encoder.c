@@ -1,6 +1,7 @@
 #include "flow/encoder.h"
 
-#define SHORT_TNT_BITS 6
+#include "flow/burst.h"
+
 #define MAINTENANCE 0x88c3
 // Paths are checked and encoded this many at a time, which write less than the slack.
 #define RUN_WORDS 256
@@ -25,18 +26,6 @@ static void put_bit(struct tw_encoder *encoder, bool taken)
 	encoder->bits = (uint8_t)(encoder->bits << 1 | taken);
 	if (++encoder->bit_count == SHORT_TNT_BITS)
 		tw_encoder_flush(encoder);
-}
-
-static inline enum tw_ip_compression compression_for(uint64_t address, uint64_t last)
-{
-	if (address == TW_UNKNOWN)
-		return TW_IP_SUPPRESSED;
-	// perf takes a last address of 0 to mean that there is none.
-	if (last && !((address ^ last) >> 16))
-		return TW_IP_UPDATE_16;
-	if (last && !((address ^ last) >> 32))
-		return TW_IP_UPDATE_32;
-	return tw_sign_extend_48(address) == address ? TW_IP_SIGNED_48 : TW_IP_FULL;
 }
 
 static void put_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t address)
@@ -99,31 +88,16 @@ void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t
 	put_target(encoder, TW_OP_TIP, target, mode);
 }
 
-static inline void push_return(struct tw_encoder *encoder, uint64_t address)
-{
-	encoder->returns[++encoder->return_top % TW_ENCODER_STACK_DEPTH] = address;
-	encoder->return_count += encoder->return_count < TW_ENCODER_STACK_DEPTH;
-}
-
-// Decoders differ on whether a return with a TIP pops. Emptying the stack is right for them all.
-static inline bool pop_return(struct tw_encoder *encoder, uint64_t target)
-{
-	bool matches = encoder->return_count &&
-		       encoder->returns[encoder->return_top-- % TW_ENCODER_STACK_DEPTH] == target;
-	encoder->return_count = matches ? encoder->return_count - 1 : 0;
-	return matches;
-}
-
 void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struct tw_insn *insn,
 		       uint64_t next, enum tw_mode mode)
 {
 	uint64_t following = address + insn->size_bytes;
 	if (insn->kind == TW_INSN_INDIRECT_CALL ||
 	    (insn->kind == TW_INSN_CALL && insn->target != following))
-		push_return(encoder, following);
+		tw_encoder_push(encoder, following);
 	if (insn->kind == TW_INSN_CONDITIONAL)
 		put_bit(encoder, next != following);
-	else if (insn->kind == TW_INSN_RETURN && pop_return(encoder, next))
+	else if (insn->kind == TW_INSN_RETURN && tw_encoder_pop(encoder, next))
 		put_bit(encoder, true);
 	else if (insn->kind >= TW_INSN_RETURN)
 		put_target(encoder, TW_OP_TIP, next, mode);
@@ -174,57 +148,6 @@ void tw_encoder_overflow(struct tw_encoder *encoder)
 	put(encoder, TW_OP_EXTENDED, TW_EXT_OVF, 1);
 	encoder->enabled = false;
 	encoder->last_ip = encoder->return_count = 0;
-}
-
-#ifdef __x86_64__
-#define WIDE __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define WIDE
-#endif
-#define INLINE __attribute__((always_inline)) static inline
-// Eight packets' worth. A path's outcomes and a return's can be added to fewer.
-#define MANY_OUTCOMES 48
-
-// In the functions below, `bits` is a 1 and then the outcomes that wait, the oldest highest. Only
-// branches move `at` and the stack's top: where speculative store bypass is disabled, a store whose
-// address is computed from a load holds up every later load.
-
-INLINE uint8_t *put_oldest(uint8_t *at, uint64_t *bits, unsigned packets)
-{
-	unsigned rest = 63 - (unsigned)__builtin_clzll(*bits) - SHORT_TNT_BITS * packets;
-	uint64_t bytes = *bits >> rest << (MANY_OUTCOMES - SHORT_TNT_BITS * packets),
-		 stop = UINT64_C(1) << rest;
-	*bits = stop | (*bits & (stop - 1));
-	if (packets == 1) {
-		*at = (uint8_t)(bytes >> (MANY_OUTCOMES - SHORT_TNT_BITS) << 1);
-		return at + 1;
-	}
-	bytes = (bytes & 0xffffff) | (bytes >> 24 & 0xffffff) << 32;
-	bytes = (bytes & 0x00000fff00000fff) | (bytes & 0x00fff00000fff000) << 4;
-	bytes = (bytes & 0x003f003f003f003f) << 1 | (bytes & 0x0fc00fc00fc00fc0) << 3;
-	bytes = __builtin_bswap64(bytes | 0x8080808080808080);
-	memcpy(at, &bytes, sizeof bytes);
-	return at + packets;
-}
-
-INLINE uint8_t *put_tip(uint8_t *at, uint64_t bits, uint64_t target, uint64_t last)
-{
-	while (bits >> SHORT_TNT_BITS > 1)
-		at = put_oldest(at, &bits, 1);
-	if (bits > 1)
-		*at++ = (uint8_t)(bits << 1);
-	memcpy(at + 1, &target, sizeof target);
-	if (TW_LIKELY((target ^ last) <= UINT16_MAX && last)) {
-		*at = TW_OP_TIP | TW_IP_UPDATE_16 << 5;
-		return at + 3;
-	}
-	if (TW_LIKELY((target ^ last) <= UINT32_MAX && last)) {
-		*at = TW_OP_TIP | TW_IP_UPDATE_32 << 5;
-		return at + 5;
-	}
-	enum tw_ip_compression compression = compression_for(target, 0);
-	*at = (uint8_t)(TW_OP_TIP | compression << 5);
-	return at + 1 + tw_ip_bytes(compression);
 }
 
 WIDE static uint8_t *run_paths(struct tw_encoder *encoder, struct tw_path_run *run, uint8_t *at,

@@ -22,6 +22,21 @@ struct tw_encoder {
 	unsigned return_top, return_count;
 };
 
+static inline void tw_encoder_push(struct tw_encoder *encoder, uint64_t address)
+{
+	encoder->returns[++encoder->return_top % TW_ENCODER_STACK_DEPTH] = address;
+	encoder->return_count += encoder->return_count < TW_ENCODER_STACK_DEPTH;
+}
+
+// Decoders differ on whether a return with a TIP pops. Emptying the stack is right for them all.
+static inline bool tw_encoder_pop(struct tw_encoder *encoder, uint64_t target)
+{
+	bool matches = encoder->return_count &&
+		       encoder->returns[encoder->return_top-- % TW_ENCODER_STACK_DEPTH] == target;
+	encoder->return_count = matches ? encoder->return_count - 1 : 0;
+	return matches;
+}
+
 // A PSB+. `address` is that of the next instruction, and matters only while tracing is on.
 void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address);
 void tw_encoder_time(struct tw_encoder *encoder, uint64_t tsc);

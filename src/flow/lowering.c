@@ -1,7 +1,11 @@
 #include "flow/lowering.h"
 
+#include "flow/burst.h"
+
 // A hand-made call may return to anywhere this near to it.
 #define NEAR_BYTES 64
+// Spans are taken this many at a time, of which each writes less than 16 bytes.
+#define RUN_SPANS 1024
 
 void tw_lowering_init(struct tw_lowering *lowering)
 {
@@ -109,12 +113,15 @@ static void put_branch(struct tw_lowering *lowering, uint64_t next, enum tw_mode
 	tw_encoder_retire(&lowering->encoder, tw_span_last(span), &insn, next, mode);
 }
 
-// Writes the span that is held, which `next` followed. Gives where it went itself.
-static uint64_t retire(struct tw_lowering *lowering, uint64_t next, enum tw_mode mode)
+// Writes the span that is held, which `next` followed. Gives where it went itself. With
+// `must_show` it gets a packet, so that it is timed and counted as a whole block.
+static uint64_t retire(struct tw_lowering *lowering, uint64_t next, enum tw_mode mode,
+		       bool must_show)
 {
 	struct tw_span *span = &lowering->held;
-	bool is_skipped = was_skipped(lowering, next), is_timed = lowering->has_cycles;
-	bool must_show = is_timed || lowering->event_count || lowering->next_tsc != lowering->tsc;
+	bool is_skipped = was_skipped(lowering, next);
+	must_show |= lowering->has_cycles || lowering->event_count ||
+		     lowering->next_tsc != lowering->tsc;
 	uint64_t own = is_skipped || span->kind == TW_INSN_PLAIN ? span->end
 		       : span->kind < TW_INSN_RETURN             ? span->target
 								 : next;
@@ -162,7 +169,7 @@ void tw_lowering_run(struct tw_lowering *lowering, const struct tw_span *span,
 			next.link_use = held->link_use;
 			next.link_is_seen = held->link_is_seen;
 		}
-		uint64_t own = retire(lowering, next.start, next.mode);
+		uint64_t own = retire(lowering, next.start, next.mode, false);
 		if (own != next.start)
 			lowering->interrupted = own;
 	}
@@ -177,6 +184,95 @@ void tw_lowering_run(struct tw_lowering *lowering, const struct tw_span *span,
 		tw_encoder_enable(&lowering->encoder, next.start, next.mode);
 	*held = next;
 	lowering->verdict = verdict;
+}
+
+// As in burst.h.
+struct burst {
+	uint8_t *at;
+	uint64_t bits;
+	unsigned loop_count;
+};
+
+// False, with nothing changed, if `span` may not simply have gone to `next`.
+INLINE bool retire_quickly(struct tw_lowering *lowering, struct burst *burst,
+			   const struct tw_span *span, uint64_t next)
+{
+	struct tw_encoder *encoder = &lowering->encoder;
+	if (TW_LIKELY(span->kind == TW_INSN_CONDITIONAL)) {
+		if (TW_UNLIKELY(!((next == span->target) | (next == span->end))))
+			return false;
+		burst->bits = burst->bits << 1 | (next != span->end);
+		burst->loop_count = 0;
+		return true;
+	}
+	if (span->kind == TW_INSN_PLAIN)
+		return next == span->end;
+	if (span->kind < TW_INSN_CONDITIONAL) {
+		if (next != span->target || burst->loop_count == TW_LOWERING_LOOPS)
+			return false;
+		if (next < span->end)
+			lowering->loops[burst->loop_count++] = tw_span_last(span);
+	} else if (next == span->end || span->kind == TW_INSN_FAR) {
+		return false;
+	} else if (span->kind == TW_INSN_RETURN && tw_encoder_pop(encoder, next)) {
+		burst->bits = burst->bits << 1 | 1;
+		burst->loop_count = 0;
+	} else {
+		*burst = (struct burst){ put_tip(burst->at, burst->bits, next, encoder->last_ip), 1,
+					 0 };
+		encoder->last_ip = next;
+	}
+	if (span->kind == TW_INSN_CALL || span->kind == TW_INSN_INDIRECT_CALL)
+		tw_encoder_push(encoder, span->end);
+	return true;
+}
+
+WIDE static const struct tw_span *run_quickly(struct tw_lowering *lowering, struct tw_span_run *run,
+					      uint8_t *at, const uint32_t *end)
+{
+	struct tw_encoder *encoder = &lowering->encoder;
+	struct burst burst = { at, 1u << encoder->bit_count | encoder->bits, lowering->loop_count };
+	const struct tw_span *held = &lowering->held, *spans = run->spans;
+	const uint32_t *next = run->next, count = run->span_count, version = run->version;
+	uint64_t instructions = 0;
+	for (; next < end && *next < count; next++) {
+		const struct tw_span *span = &spans[*next];
+		if (TW_UNLIKELY(!span->count || span->version > version ||
+				!retire_quickly(lowering, &burst, held, span->start)))
+			break;
+		if (TW_UNLIKELY(burst.bits >> MANY_OUTCOMES))
+			burst.at =
+				put_oldest(burst.at, &burst.bits, MANY_OUTCOMES / SHORT_TNT_BITS);
+		instructions += span->count;
+		held = span;
+	}
+	while (burst.bits >> SHORT_TNT_BITS)
+		burst.at = put_oldest(burst.at, &burst.bits, 1);
+	encoder->bit_count = (uint8_t)(63 - __builtin_clzll(burst.bits));
+	encoder->bits = (uint8_t)(burst.bits ^ 1u << encoder->bit_count);
+	encoder->out.size += (size_t)(burst.at - at);
+	lowering->loop_count = burst.loop_count;
+	run->next = next;
+	run->instructions += instructions;
+	return held;
+}
+
+const struct tw_span *tw_lowering_run_many(struct tw_lowering *lowering, struct tw_span_run *run)
+{
+	const struct tw_span *last = NULL;
+	if (!lowering->held.count || lowering->held.link_use || lowering->event_count ||
+	    lowering->must_sync || lowering->next_tsc != lowering->tsc)
+		return NULL;
+	for (const uint32_t *end = run->next;
+	     run->next == end && end < run->end && !is_sync_due(lowering);) {
+		uint8_t *at = tw_buffer_reserve(&lowering->encoder.out, 16 * RUN_SPANS);
+		end += TW_MIN(run->end - end, RUN_SPANS);
+		const struct tw_span *held =
+			at ? run_quickly(lowering, run, at, end) : &lowering->held;
+		if (held != &lowering->held)
+			lowering->held = *(last = held);
+	}
+	return last;
 }
 
 // Whether the span that is held can be written without knowing what followed.
@@ -200,7 +296,7 @@ void tw_lowering_trap(struct tw_lowering *lowering, uint64_t resume)
 	else if (resume != TW_UNKNOWN && (resume | 1) == (span->target | 1))
 		resume = span->target;
 	if (resume != TW_UNKNOWN || is_settled(lowering))
-		lowering->interrupted = retire(lowering, resume, span->mode);
+		lowering->interrupted = retire(lowering, resume, span->mode, true);
 	else
 		tw_lowering_halt(lowering);
 }

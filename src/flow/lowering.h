@@ -56,6 +56,18 @@ void tw_lowering_deinit(struct tw_lowering *lowering);
 // A span that the one before cannot have led to is taken for the handler of an exception.
 void tw_lowering_run(struct tw_lowering *lowering, const struct tw_span *span,
 		     enum tw_verdict verdict);
+// Spans by their numbers, whose verdicts are unknown.
+struct tw_span_run {
+	const struct tw_span *spans;
+	uint32_t span_count, version;
+	const uint32_t *next, *end;
+	uint64_t instructions;
+};
+
+// Does the same for as many as it can do quickly. It stops at a number that has no span, and at a
+// span of a later version, which one that sets the link register must be. Gives the last span, or
+// NULL if it took none.
+const struct tw_span *tw_lowering_run_many(struct tw_lowering *lowering, struct tw_span_run *run);
 // An exception was taken, which will return to `resume`. That may be TW_UNKNOWN.
 void tw_lowering_trap(struct tw_lowering *lowering, uint64_t resume);
 // Tracing is off until the next span. All is then in the output.

@@ -11,6 +11,8 @@ struct tw_span {
 	// What its last instruction that is no branch puts in the link register, or TW_UNKNOWN.
 	uint64_t link;
 	uint32_t count;
+	// For its owner to set: see tw_lowering_run_many().
+	uint32_t version;
 	// TW_MODE_AARCH64, or TW_MODE_A32 for Thumb too.
 	uint8_t mode;
 	// An enum tw_arm_link.

@@ -120,7 +120,7 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 	if (container->cut_short || !read_directory(container, file, directory))
 		TW_TRY(scan(container, file));
 	TW_EACH (chunk, &container->chunks)
-		if (chunk->kind > TW_CHUNK_PERF && (chunk->flags & TW_CHUNK_REQUIRED))
+		if (chunk->kind > TW_CHUNK_ARM_FLOW && (chunk->flags & TW_CHUNK_REQUIRED))
 			return tw_error_new(TW_ERR_UNSUPPORTED,
 					    "the recording needs chunks of kind %u; open it with a "
 					    "newer tracewalk",
@@ -147,8 +147,8 @@ static struct tw_error *write_one(struct tw_container_writer *writer, const stru
 	uint8_t *room = tw_buffer_reserve(out, CHUNK_HEADER_BYTES + bound);
 	TW_NEED(room);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
-			       chunk->kind == TW_CHUNK_FLOW ? FLOW_COMPRESSION_LEVEL
-							    : COMPRESSION_LEVEL);
+			       tw_chunk_is_flow(chunk->kind) ? FLOW_COMPRESSION_LEVEL
+							     : COMPRESSION_LEVEL);
 	size_t stored = ZSTD_compress2(writer->compressor, room + CHUNK_HEADER_BYTES, bound,
 				       bytes.data, bytes.size);
 	TW_NEED(!ZSTD_isError(stored));

@@ -18,7 +18,14 @@ enum tw_chunk_kind {
 	TW_CHUNK_LAUNCH,
 	// A perf.data, in place of flow.
 	TW_CHUNK_PERF,
+	// In the dialect of flow/lowering.h.
+	TW_CHUNK_ARM_FLOW,
 };
+
+static inline bool tw_chunk_is_flow(unsigned kind)
+{
+	return kind == TW_CHUNK_FLOW || kind == TW_CHUNK_ARM_FLOW;
+}
 
 // A reader that does not know the chunk's kind must refuse the file.
 #define TW_CHUNK_REQUIRED 1

@@ -181,13 +181,15 @@ static inline enum tw_tarmac_type finish_instruction(struct tw_reader *in, word 
 	if (starts(bits, "----"))
 		return TW_TARMAC_OTHER;
 	size_t digits = take_hex(&bits, &line->number);
-	bool has_mode = read_mode(next_word(in), &line->mode);
+	word set = next_word(in);
+	bool has_mode = read_mode(set, &line->mode), has_text = set.size;
 	line->mode = has_mode ? line->mode : TW_MODE_THUMB;
 	line->bank = next_word(in);
 	bool is_thumb = line->mode == TW_MODE_THUMB;
 	line->size_bytes = is_thumb && line->number <= UINT16_MAX ? 2 : 4;
 	uint64_t first_half = line->number >> 8 * (line->size_bytes - 2);
-	bool fits = (digits == 8 || (digits == 4 && is_thumb)) && line->bank.size &&
+	bool fits = (digits == 8 || (digits == 4 && is_thumb)) &&
+		    (has_mode ? line->bank.size : has_text) &&
 		    (!is_thumb || (first_half >= 0xe800) == (line->size_bytes == 4));
 	line->address &= ~(uint64_t)is_thumb;
 	return fits && (!bits.size || is(bits, ")")) && (is_thumb || !(line->address % 4))

@@ -6,6 +6,7 @@
 #include "isa/llvm.h"
 #include "record/engine.h"
 #include "record/launch.h"
+#include "source/opencsd.h"
 #include <tracewalk/doctor.h>
 
 static char *const trial[] = { "true", NULL };
@@ -77,6 +78,13 @@ static struct tw_error *try_llvm(void)
 	return error;
 }
 
+static struct tw_error *try_qemu(void)
+{
+	TW_TRY(require(tw_succeeded(tw_program_check("qemu-aarch64")),
+		       "install the package qemu-user"));
+	return tw_engine_qemu.check();
+}
+
 static struct tw_error *try_debuginfod(void)
 {
 	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
@@ -102,9 +110,11 @@ void tw_doctor(void (*receive)(void *context, const struct tw_ability *ability),
 		{ "engine", "hardware", "record with Intel PT", try_hardware },
 		{ "engine", "translate", "record quickly without it", try_translating },
 		{ "engine", "step", "record by single-stepping", try_stepping },
+		{ "engine", "qemu", "record Arm programs", try_qemu },
 		{ "permission", "attach", "record -p", try_attaching },
 		{ "permission", "perf", "samples for annotate and profile", try_sampling },
 		{ "library", "llvm", "the text of Arm instructions", try_llvm },
+		{ "library", "opencsd", "open CoreSight traces", tw_opencsd_require },
 		{ "library", "debuginfod", "fetch debug files", try_debuginfod },
 		{ "library", "intel-opencl", "gpu run", tw_gpu_require_driver },
 		{ "library", "iga", "gpu run and gpu replay", tw_gen_require },

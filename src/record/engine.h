@@ -18,6 +18,10 @@ struct tw_engine {
 				struct tw_record_result *out);
 };
 
-extern const struct tw_engine tw_engine_hardware, tw_engine_translate, tw_engine_step;
+extern const struct tw_engine tw_engine_hardware, tw_engine_translate, tw_engine_step,
+	tw_engine_qemu;
+
+// Whether the program is an ELF file for Arm.
+bool tw_is_arm_program(const char *name);
 
 #endif

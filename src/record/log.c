@@ -37,7 +37,7 @@ void tw_log_write(struct tw_log *log, struct tw_chunk chunk, struct tw_bytes byt
 	chunk.flags = TW_CHUNK_REQUIRED;
 	if (!log->failure)
 		log->failure = tw_container_write(&log->writer, chunk, bytes);
-	log->has_flow |= chunk.kind == TW_CHUNK_FLOW && bytes.size && !log->failure;
+	log->has_flow |= tw_chunk_is_flow(chunk.kind) && bytes.size && !log->failure;
 }
 
 // The counter's rate is measured against the monotonic clock, over the run so far.

@@ -70,11 +70,9 @@ static struct tw_error *look_up(pid_t tid, uint64_t address, struct tw_mirrored_
 	return tw_buffer_check(name);
 }
 
-// Leaves `out` empty for anything but an ELF file, whose pages are then copied as they run.
-static struct tw_error *embed_file(struct tw_mirror *mirror, const char *path,
-				   struct tw_mirrored_file *out)
+struct tw_error *tw_mirrored_files_add(struct tw_mirrored_files *files, struct tw_log *log,
+				       const char *path, struct tw_mirrored_file *out)
 {
-	struct tw_mirrored_files *files = mirror->files;
 	TW_AUTO_FILE struct tw_file file = { 0 };
 	if (*path != '/' || !tw_succeeded(tw_file_init(&file, path)) || !tw_is_elf(file.bytes))
 		return NULL;
@@ -86,7 +84,7 @@ static struct tw_error *embed_file(struct tw_mirror *mirror, const char *path,
 				   file.bytes.size }
 		};
 		TW_NEED(copy.bytes.data);
-		copy.image = tw_log_image(mirror->log, path, copy.bytes, 0);
+		copy.image = tw_log_image(log, path, copy.bytes, 0);
 		TW_TRY(TW_PUSH(&files->files, copy));
 		number = (uint32_t)files->files.count;
 		TW_TRY(tw_map_set(&files->numbers, file.identity, 0, number));
@@ -120,8 +118,9 @@ static struct tw_error *add_region(struct tw_mirror *mirror, struct tw_mirrored_
 				   const char *name)
 {
 	struct tw_mirrored_file file = { 0 };
-	TW_TRY(strcmp(name, "[vdso]") ? embed_file(mirror, name, &file)
-				      : embed_vdso(mirror, region, &file));
+	TW_TRY(strcmp(name, "[vdso]")
+		       ? tw_mirrored_files_add(mirror->files, mirror->log, name, &file)
+		       : embed_vdso(mirror, region, &file));
 	if (region->offset < file.bytes.size) {
 		region->image = file.image;
 		region->bytes = (struct tw_bytes){ file.bytes.data + region->offset,

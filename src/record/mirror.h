@@ -17,6 +17,9 @@ struct tw_mirrored_files {
 	struct tw_arena arena;
 };
 
+// Leaves `out` empty for anything but an ELF file, whose pages are then copied as they run.
+struct tw_error *tw_mirrored_files_add(struct tw_mirrored_files *files, struct tw_log *log,
+				       const char *path, struct tw_mirrored_file *out);
 void tw_mirrored_files_deinit(struct tw_mirrored_files *files);
 
 // A mapping as the recording has it.

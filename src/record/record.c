@@ -5,7 +5,7 @@ static const struct tw_engine *const engines[] = {
 #ifdef __x86_64__
 	&tw_engine_hardware, &tw_engine_translate, &tw_engine_step,
 #endif
-	NULL
+	&tw_engine_qemu, NULL
 };
 
 static struct tw_error *check_engine(const struct tw_engine *engine,
@@ -14,8 +14,9 @@ static struct tw_error *check_engine(const struct tw_engine *engine,
 	if (options->pid && !engine->attaches)
 		return tw_error_new(TW_ERR_USAGE, "only --engine step can attach to a process");
 	if ((options->start_at || options->stop_at || options->flags) && !engine->has_bounds)
-		return tw_error_new(TW_ERR_USAGE, "--start-at, --stop-at, --no-children and "
-						  "--no-exec need --engine translate");
+		return tw_error_new(TW_ERR_USAGE,
+				    "--start-at, --stop-at, --no-children and "
+				    "--no-exec need --engine translate, and a program for x86-64");
 	return engine->check ? engine->check() : NULL;
 }
 
@@ -28,12 +29,16 @@ static const struct tw_engine *find_engine(const char *name)
 	return NULL;
 }
 
-static const struct tw_engine *choose_engine(const struct tw_record_options *options)
+static const struct tw_engine *choose_engine(const struct tw_record_options *options,
+					     const char *program)
 {
+	if (program && tw_is_arm_program(program))
+		return &tw_engine_qemu;
 	const struct tw_engine *engine = find_engine(secure_getenv("TRACEWALK_ENGINE"));
 	if (engine && tw_succeeded(check_engine(engine, options)))
 		return engine;
-	for (size_t i = 0; (engine = engines[i]) && !tw_succeeded(check_engine(engine, options));)
+	for (size_t i = 1; (engine = engines[i - 1]) && engines[i] &&
+			   !tw_succeeded(check_engine(engine, options));)
 		i++;
 	return engine;
 }
@@ -48,14 +53,14 @@ struct tw_error *tw_record(const char *path, char *const argv[],
 				    "the options have flags that this version does not know");
 	if (options.pid > INT32_MAX)
 		return tw_error_new(TW_ERR_USAGE, "there is no process %" PRIu64, options.pid);
-	if (!engines[0])
-		return tw_error_new(TW_ERR_UNSUPPORTED, "recording needs an x86-64 machine");
 	const struct tw_engine *engine =
-		options.engine ? find_engine(options.engine) : choose_engine(&options);
+		options.engine ? find_engine(options.engine)
+			       : choose_engine(&options, argv && !options.pid ? *argv : NULL);
 	if (!engine)
-		return tw_error_new(TW_ERR_USAGE,
-				    "there is no engine '%s'; use hardware, translate or step",
-				    options.engine);
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"there is no engine '%s'; use hardware, translate, step or qemu",
+			options.engine);
 	TW_TRY(check_engine(engine, &options));
 	if (!options.pid && (!argv || !argv[0]))
 		return tw_error_new(TW_ERR_USAGE, "no program to record was given");

@@ -158,9 +158,11 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	if (!source.buffers.count && !recording->samples.count)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "%s%sit holds no trace and no samples; record with `perf "
-				    "record -e intel_pt//u`",
+				    "record -e %s//u`",
 				    source.reader.cut_short ? source.reader.cut_short : "",
-				    source.reader.cut_short ? ", and " : "");
+				    source.reader.cut_short ? ", and " : "",
+				    source.trace_kind == TW_PERF_AUXTRACE_CORESIGHT ? "cs_etm"
+										    : "intel_pt");
 	TW_TRY(add_warnings(&source));
 	if (!source.buffers.count) {
 		recording->kind = "samples";

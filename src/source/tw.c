@@ -225,7 +225,7 @@ static struct tw_error *add_streams(struct loader *loader)
 			TW_TRY(tw_memory_view(&recording->memory, anchor->view,
 					      (uint32_t)anchor->tsc, &anchor->view));
 	for (size_t i = 0; i < loader->usable_chunks; i++)
-		if (loader->container.chunks.items[i].kind == TW_CHUNK_FLOW)
+		if (tw_chunk_is_flow(loader->container.chunks.items[i].kind))
 			TW_TRY(add_flow(loader, &loader->container.chunks.items[i]));
 	bool is_damaged = loader->usable_chunks < loader->container.chunks.count;
 	if (!is_damaged && !loader->container.cut_short)
@@ -312,6 +312,8 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	if (has_kind(&loader.container, TW_CHUNK_PERF))
 		return load_perf(&loader, options);
 	recording->config.is_from_software = true;
+	if (has_kind(&loader.container, TW_CHUNK_ARM_FLOW))
+		tw_recording_set_arm(recording, "qemu");
 	TW_TRY(tw_recording_seal(recording));
 	return add_streams(&loader);
 }

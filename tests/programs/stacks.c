@@ -98,7 +98,11 @@ static void handle(int number)
 KEPT static void fault(void)
 {
 	sink++;
+#ifdef __x86_64__
 	__asm__ volatile("ud2");
+#else
+	__asm__ volatile("udf #0");
+#endif
 }
 
 KEPT static void take_signals(void)

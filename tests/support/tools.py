@@ -134,3 +134,9 @@ def positions(words, *commands):
     """Where each command leaves the cursor, within its thread."""
     done = replay(words, *(f"{command}\nposition" for command in commands))
     return [int(found) for found in re.findall(r"^t\d+:(\d+)$", done.out, re.MULTILINE)]
+
+
+def total(*words, event):
+    """Of one event in a profile."""
+    return next(each["weight"] for each in records(*words, command="profile", kinds=("event",))
+                if each["name"] == event)

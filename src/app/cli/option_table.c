@@ -295,7 +295,7 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	{ "batch", "-batch", 0, GROUP_BATCH, NULL, set_flag, FIELD(batch),
 	  "then exit, with 2 if any command failed" },
 	{ "engine", NULL, 0, GROUP_RECORD, "NAME", set_text, FIELD(engine),
-	  "hardware, translate or step (default: the first that works)" },
+	  "hardware, translate, step or qemu (default: the first that fits)" },
 	{ "last", NULL, 0, GROUP_RECORD, "SIZE", set_size, FIELD(last_bytes),
 	  "keep only the end: this much flow, such as 64M" },
 	{ "start-at", NULL, 0, GROUP_RECORD, "FUNCTION", set_text, FIELD(start_at),
