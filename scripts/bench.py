@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bench_arm
 import bench_gpu
 import bench_profiles
 import bench_record
@@ -157,7 +158,7 @@ def measure_traces(paths: dict[str, Path], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
-    parser.add_argument("--only", choices=("traces", "profiles", "gpu", "record"),
+    parser.add_argument("--only", choices=("traces", "profiles", "gpu", "record", "arm"),
                         help="one part alone")
     arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
@@ -168,7 +169,9 @@ def main() -> None:
             bench_gpu.measure(Path(folder), arguments.rounds)
         if arguments.only in (None, "record"):
             bench_record.measure(Path(folder))
-        if arguments.only in ("gpu", "record"):
+        if arguments.only in (None, "arm"):
+            bench_arm.measure(Path(folder), source.parent.resolve())
+        if arguments.only in ("gpu", "record", "arm"):
             return
         if arguments.only in (None, "profiles"):
             bench_profiles.measure_samples(Path(folder), arguments.rounds)

@@ -99,8 +99,12 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
     for turn, (tid, cpu) in enumerate([(40, 0), (41, 1), (40, 1), (40, 0), (41, 0), (40, 1)], 1):
         steps = etm.whole(program.run(300, interrupts=0))
         tid, cpu = (tid, cpu) if per_cpu else (40, 0 if is_raw else cpu)
-        data.turn(40, tid, cpu, 1000 * turn, etm.encode(
-            steps, tid * bool(config & etm.CONTEXT_IDS), 1000 * turn * bool(config & etm.TIMESTAMPS)))
+        packets = etm.encode(steps, tid * bool(config & etm.CONTEXT_IDS),
+                             1000 * turn * bool(config & etm.TIMESTAMPS))
+        # perf drops the last instructions, unless a break and a timestamp follow them.
+        if config & etm.TIMESTAMPS:
+            packets += etm.TRACE_ON + etm.timestamp(1000 * turn + 1)
+        data.turn(40, tid, cpu, 1000 * turn, packets)
         expected.setdefault(tid, []).extend(arm.addresses(steps))
     path = tools.write("perf.data", data.as_file())
     threads = tools.info(path)["threads"]
@@ -108,7 +112,7 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
             for each in threads} == expected
     assert {each["name"] for each in threads} == {"app"}
     assert tools.total(path, event="executed") == sum(map(len, expected.values()))
-    # perf 6.1 knows neither of the others.
+    # perf 6.1 knows no hardware ids, and needs timestamps for each processor's trace.
     if not hardware_ids and (not per_cpu or config & etm.TIMESTAMPS):
         assert tools.perf(path) == expected
 

@@ -28,6 +28,11 @@ def record(*words, **options):
     return tools.run("record", "-o", "run.tw", *words, **options)
 
 
+def without_extensions(target):
+    """gdb does not know how QEMU signs addresses and saves SVE registers."""
+    return arm.emulator(target) + ["-cpu", "cortex-a72"] * (target == "a64")
+
+
 def count_visits(function, *words):
     return int(tools.run("find", "run.tw", function, "--count", *words, status={0, 1}).out.split()[0])
 
@@ -43,13 +48,20 @@ def test_every_instruction_is_the_one_that_qemu_stepped(guests, target, linking)
         expected = [int(line.split("/")[1], 16) for line in log if line.startswith("Trace")]
     assert done.out == stepped.out and f"recorded {len(expected)} instructions" in done.err
     # Where libraries are mapped depends on what the emulator itself has mapped.
-    assert [each % 4096 for each in tools.history("run.tw")] == [each % 4096 for each in expected]
-    assert tools.info("run.tw")["source"] == "qemu"
+    assert [each % 4096 for each in tools.addresses("run.tw")] == [each % 4096 for each in expected]
+    assert [tools.info("run.tw")[key] for key in ("source", "gaps")] == ["qemu", 0]
     events = tools.records("run.tw", "--events", kinds=("event",))
     last = [each for each in events if each["kind"] == "syscall"][-1]
     assert (last["name"], last["value"]) == (("exit_group", "0x5e") if target == "a64" else (None, "0xf8"))
     if linking == "-static":
-        walks.check_consistency(["run.tw"], expected, 1, 100)
+        assert tools.addresses("run.tw") == expected
+
+
+@each_target
+def test_motions(target):
+    arm.emulator(target)
+    record(arm.compile_program(target, "stacks.c", "program", "-O2", "-static"))
+    walks.check_consistency(["run.tw", "--quiet"], tools.addresses("run.tw"), 1)
 
 
 @each_target
@@ -59,11 +71,16 @@ def test_backtraces(target, source, level):
     if source.endswith(".cc") and target != "a64":
         pytest.skip("no C++ compiler for 32-bit Arm is installed")
     program = arm.compile_program(target, source, "program", level, "-static", "-funwind-tables")
-    expected = gdb.stops(program, "main", "continue", "probe", emulator=arm.emulator(target))
+    expected = gdb.stops(program, "main", "continue", "probe", emulator=without_extensions(target))
     record(program)
     found = gdb.our_stops("main", "continue", len(expected) + 1, "break probe")
     assert len(expected) >= 9 and found.pop()["reason"] == "end"
-    assert [stop["frames"] for stop in found] == expected
+    for stop, frames in zip(found, expected):
+        ours = stop["frames"]
+        # gdb cannot unwind through QEMU's signal frames for 32-bit Arm, and a fault is a gap.
+        if dict(kind="trap") in frames and (target != "a64" or dict(kind="gap") in ours):
+            ours, frames = ours[:2], frames[:2]
+        assert ours == frames
 
 
 @each_target
@@ -75,7 +92,7 @@ def test_line_steps(target, level):
     for command in ("step", "next"):
         expected = gdb.drop_returns_to_the_same_line(gdb.stops(
             program, "main", command, until=("__libc_start_call_main",),
-            emulator=arm.emulator(target) + ["-cpu", "cortex-a72"] * (target == "a64")))
+            emulator=without_extensions(target)))
         assert len(expected) > 8
         assert [stop["frames"] for stop in gdb.our_stops("main", command, len(expected))] == expected
 
@@ -109,7 +126,7 @@ def test_a_signal_is_a_gap_unless_it_comes_at_a_system_call(guests, target):
                             for place in ("handle@1", "handle@2", "tick@1"))
     assert re.search(r"(?s)#0 .*handle.*#1 .*signal.*raise.*signals.*main", first)
     assert re.search(r"(?s)#0 .*handle.*#1 .*gap.*signals.*main", second)
-    assert "hidden" not in after and re.search(r"#1 .* main", after)
+    assert "hidden" not in after and re.search(r"#2 .* main", after)
     at = tools.positions(["run.tw"], "goto handle@2")[0]
     assert [each.get("reason") or each["name"] for each in tools.records(
         "run.tw", "--events", at - 1, at, kinds=("gap", "event"))

@@ -100,6 +100,8 @@ static enum tw_stack_use qualify_branch(const struct tw_block *block, struct sta
 {
 	if (block->kind == TW_INSN_FAR && uses.last == TW_STACK_ENDS_TRAP)
 		return TW_STACK_ENDS_TRAP;
+	if (block->kind == TW_INSN_INDIRECT_JUMP && uses.last == TW_STACK_RESTORES)
+		return TW_STACK_RESTORES;
 	if (block->kind == TW_INSN_INDIRECT_JUMP && uses.has_switched)
 		return TW_STACK_SWITCHES;
 	if (block->kind != TW_INSN_RETURN)

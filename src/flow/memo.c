@@ -153,7 +153,7 @@ static bool absorb(struct tw_graph *graph, struct tw_memo_entry *entry, struct t
 {
 	bool pushes = tw_block_calls(block);
 	if (entry->instructions + block->count > UINT8_MAX ||
-	    block->stack_use == TW_STACK_SWITCHES || (pushes && entry->move == TW_MEMO_PUSHES))
+	    tw_stack_is_loaded(block->stack_use) || (pushes && entry->move == TW_MEMO_PUSHES))
 		return false;
 	entry->instructions += block->count;
 	if (pushes)

@@ -65,7 +65,7 @@ uint64_t tw_returns_expected(const struct tw_walker *walker)
 
 void tw_returns_leave(struct tw_walker *walker, const struct tw_block *block, uint64_t target)
 {
-	bool returns = block->kind == TW_INSN_RETURN, leaps = block->stack_use == TW_STACK_SWITCHES;
+	bool returns = block->kind == TW_INSN_RETURN, leaps = tw_stack_is_loaded(block->stack_use);
 	if (returns && !leaps && walker->top[-1] &&
 	    (block->stack_use == TW_STACK_REDIRECTS ||
 	     address_of(walker, walker->top[-1]) == target)) {

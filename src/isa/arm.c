@@ -5,6 +5,10 @@
 #define LR 14
 #define PC 15
 #define ALWAYS 14
+// Loads of the PC and of the stack pointer from a ucontext_t, as glibc's setcontext has them:
+// ldr x16, [x0, #440] and ldr sp, [lr, #52].
+#define A64_RESTORES 0xf940dc10
+#define A32_RESTORES 0xe59ed034
 
 static uint32_t field(uint32_t word, unsigned high, unsigned low)
 {
@@ -73,6 +77,8 @@ static void classify_a64(uint32_t word, uint64_t address, struct tw_insn *out)
 	// hvc and smc.
 	else if ((word & 0xffe0001e) == 0xd4000002)
 		out->kind = TW_INSN_FAR;
+	else if (word == A64_RESTORES)
+		out->stack_use = TW_STACK_RESTORES;
 	// mov sp, xN
 	else if ((word & 0xfffffc1f) == 0x9100001f && field(word, 9, 5) != 31)
 		load_stack_pointer(out, field(word, 9, 5) == 29);
@@ -128,6 +134,8 @@ static void classify_a32(uint32_t word, uint64_t address, struct tw_insn *out)
 	// hvc and smc.
 	else if ((word & 0x0fd000f0) == 0x01400070)
 		out->kind = TW_INSN_FAR;
+	else if (word == A32_RESTORES)
+		out->stack_use = TW_STACK_RESTORES;
 	// mov sp, rN
 	else if (field(word, 27, 4) == 0x1a0d00)
 		load_stack_pointer(out, field(word, 3, 0) == 11);

@@ -37,6 +37,8 @@ enum tw_stack_use {
 	TW_STACK_SKIPS,
 	// It is the return from an interrupt, a system call or a far call.
 	TW_STACK_ENDS_TRAP,
+	// It loads a whole context, as the jump that ends Arm's setcontext does.
+	TW_STACK_RESTORES,
 	// No block has the rest. A return takes the value pushed, unless the stack is unwound
 	// first.
 	TW_STACK_PUSHES,
@@ -44,6 +46,11 @@ enum tw_stack_use {
 	// It goes back to the frame pointer, which undoes any switch.
 	TW_STACK_LEAVES_FRAME,
 };
+
+static inline bool tw_stack_is_loaded(enum tw_stack_use use)
+{
+	return use == TW_STACK_SWITCHES || use == TW_STACK_RESTORES;
+}
 
 struct tw_insn {
 	// Where a direct branch goes, or TW_UNKNOWN.

@@ -232,6 +232,18 @@ static struct tw_error *take_leap(struct tw_call_tracker *tracker, const struct 
 	return leave_unknown(tracker, TW_CALL_LEFT, &target);
 }
 
+// On AArch64, swapcontext calls setcontext, and is resumed at another place than that call.
+static struct tw_error *restore_context(struct tw_call_tracker *tracker, const struct tw_transfer *entry)
+{
+	struct target target;
+	bool is_resumed;
+	TW_TRY(resume_context(tracker, entry->address, &is_resumed));
+	TW_TRY(aim(tracker, entry, &target));
+	if (!is_resumed && !is_entry(&target))
+		TW_TRY(resume_context(tracker, tw_parked_find(tracker, target.function.start, target.function.end), &is_resumed));
+	return is_resumed ? NULL : return_elsewhere(tracker, entry, true);
+}
+
 static struct tw_error *arrive_after_loss(struct tw_call_tracker *tracker,
 					  const struct target *target, uint64_t source)
 {
@@ -341,7 +353,9 @@ struct tw_error *tw_call_tracker_apply(struct tw_call_tracker *tracker, bool *is
 		return NULL;
 	case TW_TRANSFER_JUMP:
 		tracker->source.address = 0;
-		*is_regular = use != TW_STACK_SWITCHES;
+		*is_regular = !tw_stack_is_loaded(use);
+		if (use == TW_STACK_RESTORES)
+			return restore_context(tracker, entry);
 		return *is_regular ? NULL : take_leap(tracker, entry, source.address);
 	case TW_TRANSFER_ARRIVAL:
 		tracker->departure.address = 0;

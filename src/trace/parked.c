@@ -39,7 +39,7 @@ static struct returns look_ahead(const struct tw_call_tracker *tracker)
 	size_t newer_calls = 0;
 	for (size_t i = 0; i < MAX_LOOKAHEAD_ENTRIES && found.count < MAX_RETURNS; i++) {
 		const struct tw_transfer *entry = next_entry(&tracker->trace->index, &place);
-		if (!entry || entry->use == TW_STACK_SWITCHES || entry->kind == TW_TRANSFER_LOSS)
+		if (!entry || tw_stack_is_loaded(entry->use) || entry->kind == TW_TRANSFER_LOSS)
 			break;
 		newer_calls -= entry->kind == TW_TRANSFER_RETURN && entry->use == TW_STACK_SKIPS &&
 			       newer_calls;
@@ -64,6 +64,16 @@ static size_t count_fitting(const tw_calls *calls, uint32_t stack, const struct 
 			return count;
 	}
 	return returns->count;
+}
+
+uint64_t tw_parked_find(const struct tw_call_tracker *tracker, uint64_t start, uint64_t end)
+{
+	TW_EACH (stacks, &tracker->parked) {
+		const struct tw_call *top = stacks->count ? &tracker->calls->items[*stacks->items] : NULL;
+		if (top && tw_call_site(top) >= start && tw_call_site(top) < end)
+			return top->address;
+	}
+	return TW_UNKNOWN;
 }
 
 uint32_t tw_parked_take(struct tw_call_tracker *tracker, uint64_t address)

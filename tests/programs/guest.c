@@ -32,11 +32,11 @@ static int compare(const void *a, const void *b)
 
 static void library(void)
 {
-	static char words[300][16];
-	for (int i = 0; i < 300; i++)
+	static char words[40][16];
+	for (int i = 0; i < 40; i++)
 		snprintf(words[i], sizeof *words, "%g", i * 7919 % 301 / 7.0);
-	qsort(words, 300, sizeof *words, compare);
-	puts(words[150]);
+	qsort(words, 40, sizeof *words, compare);
+	puts(words[20]);
 }
 
 static void threads(void)

@@ -73,8 +73,8 @@ def our_stops(start, command, count, *setup):
                                      *[f"{command}\nbt"] * count):
         if each["type"] == "stop":
             found.append(dict(each, frames=[]))
-        elif each["type"] == "frame" and each["kind"] == "trap":
-            found[-1]["frames"].append(dict(kind="trap"))
+        elif each["type"] == "frame" and each["kind"] in ("trap", "gap"):
+            found[-1]["frames"].append(dict(kind=each["kind"]))
         elif each["type"] == "frame":
             found[-1]["frames"].append(dict(kind=each["kind"], addr=int(each["addr"], 16),
                                             line=each["line"]))
