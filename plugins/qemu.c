@@ -132,7 +132,7 @@ static uint64_t now_ns(void)
 
 static __attribute__((noinline)) void turn_page(void)
 {
-	static uint32_t nowhere[TW_QEMU_PAGE_WORDS];
+	static _Alignas(TW_QEMU_ALIGNMENT) uint32_t nowhere[TW_QEMU_PAGE_WORDS];
 	int saved = errno;
 	if (ring)
 		hand_in_page();
@@ -153,17 +153,19 @@ static void put_value(enum tw_qemu_word kind, uint64_t value)
 	write_value(kind, value);
 }
 
-static __attribute__((noinline)) void run_block_on_new_page(void *number)
+static __attribute__((noinline)) void run_block_near_limit(void *number)
 {
-	turn_page();
+	if (at == limit)
+		turn_page();
 	*at++ = (uint32_t)(uintptr_t)number;
 }
 
+// Every limit is aligned, so it seldom has to be read.
 static void run_block(unsigned cpu, void *number)
 {
 	(void)cpu;
-	if (__builtin_expect(at == limit, 0))
-		run_block_on_new_page(number);
+	if (__builtin_expect(!((uintptr_t)at % TW_QEMU_ALIGNMENT), 0))
+		run_block_near_limit(number);
 	else
 		*at++ = (uint32_t)(uintptr_t)number;
 }

@@ -85,12 +85,12 @@ def measure_qemu(folder: Path) -> None:
         for name, (_, emulator) in TARGETS.items():
             commands: list[Command] = [[emulator, folder / name, work],
                                        [*record, path, folder / name, work]]
-            plain, ours = least(commands, folder, 3)
-            report(f"{name}, {work}: CPU time over QEMU's",
-                   f"{ours:.2f} s, {plain:.2f} s: {ours / plain:.2f}x", "<= 2.5x", ours <= 2.5 * plain)
-            plain, ours = best(commands, 3)
+            for what, (plain, ours) in [("elapsed", best(commands, 3)),
+                                        ("CPU", least(commands, folder, 3))]:
+                report(f"{name}, {work}: {what} time over QEMU's",
+                       f"{ours:.2f} s, {plain:.2f} s: {ours / plain:.2f}x", "<= 2.5x",
+                       ours <= 2.5 * plain)
             count = instructions(path)
-            note("  elapsed time, and instructions", f"{ours / plain:.2f}x, {count / 1e9:.1f} G")
             ours, intel = best([cold(path), cold(native)], ROUNDS)
             report_scan(f"  {name}, {work}", 1e9 * ours / count, 1e9 * intel / instructions(native))
 

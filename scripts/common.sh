@@ -11,7 +11,7 @@ TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux
 	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium golang-go parallel
 	make git sqlite3 xz-utils perl nodejs rustc libopencsd-bin qemu-user gdb-multiarch
 	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf
-	libc6-dev-armhf-cross)
+	g++-arm-linux-gnueabihf libc6-dev-armhf-cross)
 if [ "$(uname -m)" = x86_64 ]; then
 	TEST_PACKAGES+=(libipt-dev intel-opencl-icd libigc1 libigc-tools ocl-icd-opencl-dev pocl-opencl-icd)
 fi

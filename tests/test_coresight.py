@@ -92,7 +92,7 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
     """Threads take turns on two processors."""
     # perf repeats the instructions before an exception.
     program = arm.Program(random.Random(3), "a64", calls_system=False)
-    data, expected = etm.PerfData(per_cpu, config, is_raw, hardware_ids), {}
+    data, expected, shortened = etm.PerfData(per_cpu, config, is_raw, hardware_ids), {}, {}
     data.name(40, 40, "app", tsc=1)
     data.map(40, arm.BASE, 0x1000, pathlib.Path("code.elf").resolve(), 0x10000, tsc=2)
     data.fork(40, 40, 41, tsc=3)
@@ -101,11 +101,9 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
         tid, cpu = (tid, cpu) if per_cpu else (40, 0 if is_raw else cpu)
         packets = etm.encode(steps, tid * bool(config & etm.CONTEXT_IDS),
                              1000 * turn * bool(config & etm.TIMESTAMPS))
-        # perf drops the last instructions, unless a break and a timestamp follow them.
-        if config & etm.TIMESTAMPS:
-            packets += etm.TRACE_ON + etm.timestamp(1000 * turn + 1)
         data.turn(40, tid, cpu, 1000 * turn, packets)
         expected.setdefault(tid, []).extend(arm.addresses(steps))
+        shortened.setdefault(tid, []).extend(arm.addresses(etm.whole(steps[:-1])))
     path = tools.write("perf.data", data.as_file())
     threads = tools.info(path)["threads"]
     assert {each["tid"]: tools.addresses(path, "--thread", each["id"])
@@ -114,7 +112,8 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
     assert tools.total(path, event="executed") == sum(map(len, expected.values()))
     # perf 6.1 knows no hardware ids, and needs timestamps for each processor's trace.
     if not hardware_ids and (not per_cpu or config & etm.TIMESTAMPS):
-        assert tools.perf(path) == expected
+        # Where it merges processors by time, it drops the last block of each turn.
+        assert tools.perf(path) in [expected] + [shortened] * (per_cpu and not is_raw)
 
 
 def test_lost_trace_is_a_gap():

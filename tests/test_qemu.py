@@ -68,8 +68,6 @@ def test_motions(target):
 @pytest.mark.parametrize("source, level", [
     ("stacks.c", "-O0"), ("stacks.c", "-O2"), ("exceptions.cc", "-O2")])
 def test_backtraces(target, source, level):
-    if source.endswith(".cc") and target != "a64":
-        pytest.skip("no C++ compiler for 32-bit Arm is installed")
     program = arm.compile_program(target, source, "program", level, "-static", "-funwind-tables")
     expected = gdb.stops(program, "main", "continue", "probe", emulator=without_extensions(target))
     record(program)
@@ -161,6 +159,16 @@ def test_only_the_end_is_kept(guests):
     record("--last", "32K", guests("a64"), "threads")
     found = tools.info("run.tw")
     assert 0 < found["trace_bytes"] < 200000 and found["instructions"]
+
+
+def test_a_stored_recording_opens():
+    """It is of programs/counted_thumb.s."""
+    rows = tools.records(tools.TESTS / "recordings" / "arm-1.tw", kinds=("insn", "gap"))
+    assert [(row["sym"], row["off"], row.get("skipped", False)) for row in rows] == [
+        ("_start", 0, False), *[("_start", 2, False), ("step", 0, False), ("step", 4, True),
+                                ("step", 8, False), ("_start", 6, False)] * 2,
+        ("_start", 2, False), ("step", 0, False), ("step", 4, False), ("_start", 6, False),
+        ("_start", 8, False), ("_start", 10, False)]
 
 
 def test_what_cannot_be_done(guests):

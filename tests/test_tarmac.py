@@ -266,6 +266,7 @@ def test_a_file_as_people_save_it(style):
     expected = said(run.words, *commands)
     for data in ["\ufeff" + run.text.replace("\n", "\r\n"), run.text.replace("\n", "\r"),
                  run.text.encode("utf-16"), run.text.rstrip(), run.text.replace(" ", " \t"),
+                 run.text.replace(" ", "\xa0"), "\0\n" + run.text,
                  gzip.compress(run.text.encode()), with_output(run.text)]:
         assert said([tools.write("saved", data)], *commands) == expected
     assert tools.addresses("-", input=run.text.encode()) == run.addresses

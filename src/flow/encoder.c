@@ -10,8 +10,12 @@
 static void put(struct tw_encoder *encoder, uint8_t opcode, uint64_t payload, size_t size)
 {
 	tw_encoder_flush(encoder);
-	tw_buffer_number(&encoder->out, opcode, 1);
-	tw_buffer_number(&encoder->out, payload, size);
+	uint8_t *at = tw_buffer_reserve(&encoder->out, 1 + sizeof payload);
+	if (!at)
+		return;
+	*at = opcode;
+	memcpy(at + 1, &payload, sizeof payload);
+	encoder->out.size += 1 + size;
 }
 
 void tw_encoder_flush(struct tw_encoder *encoder)

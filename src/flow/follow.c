@@ -537,7 +537,7 @@ void tw_follow_step(struct tw_walker *walker, enum tw_step step, uint64_t addres
 		return;
 	}
 	if (is_cut || kind != whole->kind || skips)
-		*walker->top = tw_graph_vary(graph, *walker->top, count, kind, skips);
+		*walker->top = tw_finder_vary(walker->finder, *walker->top, count, kind, skips);
 	if (step >= TW_STEP_AS_CALL || !*walker->top)
 		return;
 	struct tw_block *block = tw_graph_block(graph, *walker->top);

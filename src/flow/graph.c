@@ -167,10 +167,16 @@ static uint32_t intern_block(struct tw_graph *graph, uint32_t region, uint64_t e
 	return find_or_add(graph, entry, region, &block);
 }
 
-uint32_t tw_graph_vary(struct tw_graph *graph, uint32_t number, unsigned count,
-		       enum tw_insn_kind kind, bool ends_skipped)
+static uint64_t key_of_varied(uint32_t number, unsigned count, enum tw_insn_kind kind,
+			      bool ends_skipped)
 {
-	uint64_t key = (uint64_t)number << 32 | count << 16 | kind << 1 | ends_skipped;
+	return (uint64_t)number << 32 | count << 16 | kind << 1 | ends_skipped;
+}
+
+static uint32_t vary(struct tw_graph *graph, uint32_t number, unsigned count,
+		     enum tw_insn_kind kind, bool ends_skipped)
+{
+	uint64_t key = key_of_varied(number, count, kind, ends_skipped);
 	uint32_t known = find_or_add(graph, key, VARIED, NULL);
 	if (known)
 		return known;
@@ -192,7 +198,7 @@ uint32_t tw_graph_skip(struct tw_graph *graph, uint32_t number)
 	uint32_t link = atomic_load_explicit(&block->links[TW_EDGE_TAKEN], memory_order_acquire);
 	if (link)
 		return link;
-	link = tw_graph_vary(graph, number, block->count, TW_INSN_PLAIN, true);
+	link = vary(graph, number, block->count, TW_INSN_PLAIN, true);
 	atomic_store_explicit(&block->links[TW_EDGE_TAKEN], link, memory_order_release);
 	return link;
 }
@@ -293,11 +299,28 @@ static uint32_t find_straddling(struct tw_graph *graph, uint32_t scope, uint64_t
 	return number ? intern_block(graph, number, entry) : 0;
 }
 
+static struct tw_found_block *recent_block(struct tw_finder *finder, uint32_t scope,
+					   uint64_t address)
+{
+	return &finder->blocks[(((address + scope) * 0x9e3779b97f4a7c15) >> 40) %
+			       TW_COUNT(finder->blocks)];
+}
+
+uint32_t tw_finder_vary(struct tw_finder *finder, uint32_t number, unsigned count,
+			enum tw_insn_kind kind, bool ends_skipped)
+{
+	uint64_t key = key_of_varied(number, count, kind, ends_skipped);
+	struct tw_found_block *found = recent_block(finder, VARIED, key);
+	if (found->address != key || found->scope != VARIED)
+		*found = (struct tw_found_block){
+			key, VARIED, vary(finder->graph, number, count, kind, ends_skipped)
+		};
+	return found->block;
+}
+
 uint32_t tw_finder_find(struct tw_finder *finder, uint32_t scope, uint64_t address)
 {
-	struct tw_found_block *found =
-		&finder->blocks[(((address + scope) * 0x9e3779b97f4a7c15) >> 40) %
-				TW_COUNT(finder->blocks)];
+	struct tw_found_block *found = recent_block(finder, scope, address);
 	if (found->address == address && found->scope == scope && found->block)
 		return found->block;
 	uint32_t region = find_region(finder, scope, tw_graph_address(finder->graph, address));

@@ -151,8 +151,8 @@ static inline uint32_t tw_graph_follow(struct tw_graph *graph, struct tw_block *
 }
 
 // A block of the first `count` instructions of block `number`, as if it ended with that kind.
-uint32_t tw_graph_vary(struct tw_graph *graph, uint32_t number, unsigned count,
-		       enum tw_insn_kind kind, bool ends_skipped);
+uint32_t tw_finder_vary(struct tw_finder *finder, uint32_t number, unsigned count,
+			enum tw_insn_kind kind, bool ends_skipped);
 
 // On Arm any branch may fail its condition, which a return or later kind does for an outcome of 0.
 static inline bool tw_graph_may_skip(const struct tw_graph *graph, const struct tw_block *block)

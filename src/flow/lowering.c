@@ -177,6 +177,8 @@ void tw_lowering_run(struct tw_lowering *lowering, const struct tw_span *span,
 		put_interrupt(lowering, next.start, next.mode);
 	if (lowering->encoder.enabled && lowering->encoder.mode != next.mode)
 		tw_encoder_interrupt(&lowering->encoder, next.start, TW_UNKNOWN, next.mode);
+	if (lowering->last_sync == TW_UNKNOWN)
+		lowering->encoder.mode = next.mode;
 	if (lowering->must_sync || is_sync_due(lowering))
 		put_sync(lowering, next.start);
 	put_events(lowering);
@@ -227,6 +229,28 @@ INLINE bool retire_quickly(struct tw_lowering *lowering, struct burst *burst,
 	return true;
 }
 
+// Follows conditional branches to where they have gone before, from the span before `next`.
+INLINE const uint32_t *take_forks(const struct tw_span_run *run, struct burst *burst,
+				  const uint32_t *next, const uint32_t *end, uint64_t *instructions)
+{
+	const struct tw_span_fork *forks = run->forks, *fork = &forks[next[-1]];
+	uint64_t bits = burst->bits, sum = 0;
+	const uint32_t *first = next;
+	end = next + TW_MIN(end - next, __builtin_clzll(bits) - 2);
+	for (; next < end; next++) {
+		uint32_t number = *next, is_taken = number == fork->ways[1];
+		if (TW_UNLIKELY((!is_taken & (number != fork->ways[0])) || !number))
+			break;
+		bits = 2 * bits + is_taken;
+		fork = &forks[number];
+		sum += fork->count;
+	}
+	burst->loop_count = next == first ? burst->loop_count : 0;
+	burst->bits = bits;
+	*instructions += sum;
+	return next;
+}
+
 WIDE static const struct tw_span *run_quickly(struct tw_lowering *lowering, struct tw_span_run *run,
 					      uint8_t *at, const uint32_t *end)
 {
@@ -235,16 +259,23 @@ WIDE static const struct tw_span *run_quickly(struct tw_lowering *lowering, stru
 	const struct tw_span *held = &lowering->held, *spans = run->spans;
 	const uint32_t *next = run->next, count = run->span_count, version = run->version;
 	uint64_t instructions = 0;
-	for (; next < end && *next < count; next++) {
+	while (next < end && *next < count) {
 		const struct tw_span *span = &spans[*next];
 		if (TW_UNLIKELY(!span->count || span->version > version ||
 				!retire_quickly(lowering, &burst, held, span->start)))
 			break;
-		if (TW_UNLIKELY(burst.bits >> MANY_OUTCOMES))
+		if (held->kind == TW_INSN_CONDITIONAL && held != &lowering->held) {
+			run->forks[next[-1]].ways[burst.bits & 1] = *next;
+			run->forks[*next].count = span->count;
+		}
+		instructions += span->count;
+		next++;
+		if (span->kind == TW_INSN_CONDITIONAL && version >= run->latest_version)
+			next = take_forks(run, &burst, next, end, &instructions);
+		if (burst.bits >> MANY_OUTCOMES)
 			burst.at =
 				put_oldest(burst.at, &burst.bits, MANY_OUTCOMES / SHORT_TNT_BITS);
-		instructions += span->count;
-		held = span;
+		held = &spans[next[-1]];
 	}
 	while (burst.bits >> SHORT_TNT_BITS)
 		burst.at = put_oldest(burst.at, &burst.bits, 1);

@@ -56,10 +56,21 @@ void tw_lowering_deinit(struct tw_lowering *lowering);
 // A span that the one before cannot have led to is taken for the handler of an exception.
 void tw_lowering_run(struct tw_lowering *lowering, const struct tw_span *span,
 		     enum tw_verdict verdict);
+// The numbers of the spans that a conditional branch has been seen to go to, by its outcome.
+// It starts zeroed, and no span has number 0.
+struct tw_span_fork {
+	uint32_t ways[2];
+	// Of its own span.
+	uint32_t count;
+	uint32_t unused;
+};
+
 // Spans by their numbers, whose verdicts are unknown.
 struct tw_span_run {
 	const struct tw_span *spans;
-	uint32_t span_count, version;
+	struct tw_span_fork *forks;
+	// `version` is the decoder's, and no span is later than `latest_version`.
+	uint32_t span_count, version, latest_version;
 	const uint32_t *next, *end;
 	uint64_t instructions;
 };

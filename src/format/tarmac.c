@@ -9,9 +9,10 @@
 
 typedef struct tw_bytes word;
 
+// No record has anything beyond ASCII, unless an editor has put in other spaces.
 static inline bool is_blank(uint8_t c)
 {
-	return c <= ' ';
+	return (int8_t)c <= ' ';
 }
 
 static inline bool is_decimal(uint8_t c)

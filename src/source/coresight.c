@@ -64,6 +64,8 @@ static struct tw_error *cut_range(struct tw_coresight *coresight, struct tw_core
 	if (address != range->end)
 		coresight->spans.count = range->first_span;
 	range->span_count = (uint32_t)coresight->spans.count - range->first_span;
+	if (range->span_count)
+		range->last = coresight->spans.items[coresight->spans.count - 1];
 	return NULL;
 }
 
@@ -107,11 +109,11 @@ static struct tw_error *take_range(struct tw_coresight *coresight, struct tw_cha
 		coresight->novelty = tw_etm_novelty(&channel->etm);
 	channel->is_checked = true;
 	channel->gap = 0;
-	const struct tw_span *span = &coresight->spans.items[range.first_span];
-	for (; --range.span_count; span++)
+	for (const struct tw_span *span = &coresight->spans.items[range.first_span];
+	     --range.span_count; span++)
 		tw_track_run(coresight->lowered, channel->track, span,
 			     span->kind == TW_INSN_FAR ? TW_VERDICT_UNKNOWN : TW_VERDICT_SKIPPED);
-	tw_track_run(coresight->lowered, channel->track, span,
+	tw_track_run(coresight->lowered, channel->track, &range.last,
 		     element->last_instr_exec ? TW_VERDICT_RAN : TW_VERDICT_SKIPPED);
 	if (element->has_cc || channel->waited)
 		tw_lowering_cycles(&channel->track->lowering,

@@ -27,6 +27,8 @@ struct tw_coresight_range {
 	uint64_t start, end;
 	uint32_t view, first_span, span_count;
 	uint8_t mode;
+	// A copy, since nearly all have no other.
+	struct tw_span last;
 };
 
 struct tw_coresight_hole {

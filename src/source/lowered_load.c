@@ -41,7 +41,7 @@ static struct tw_error *add_code(struct loader *loader, uint64_t address, struct
 {
 	struct tw_memory *memory = &loader->recording->memory;
 	struct tw_mapping mapping = { address, tw_add_clamped(address, code.size),
-				      .bytes = code.data };
+				      .offset = address, .bytes = code.data };
 	TW_TRY(need_space(loader));
 	for (size_t i = 0; i < loader->given; i++) {
 		const struct tw_mapping *given = memory->mappings.items[i];

@@ -4,7 +4,9 @@
 
 // An instruction must come this early.
 #define DETECTED_BYTES (4 * TW_MIB)
-#define BINARY_BYTES 256
+// So many control characters at its start rule a file out, as a PSB does.
+#define BINARY_BYTES 1024
+#define BINARY_CONTROLS 8
 #define MAX_SHOWN_LINES 5
 #define MAX_PROCESSORS 4096
 #define PICOSECOND_SHIFT 60
@@ -236,6 +238,14 @@ static struct tw_error *lower(struct tw_lowered *lowered, void *context)
 	return finish(&reading);
 }
 
+static bool is_binary(struct tw_bytes text)
+{
+	size_t controls = 0;
+	for (size_t i = 0; i < TW_MIN(text.size, BINARY_BYTES); i++)
+		controls += text.data[i] < '\a';
+	return controls >= BINARY_CONTROLS;
+}
+
 static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 {
 	TW_AUTO_BUFFER struct tw_buffer converted = { 0 };
@@ -243,8 +253,7 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 	struct tw_bytes text;
 	(void)options;
 	file.size = TW_MIN(file.size, DETECTED_BYTES);
-	if (!tw_succeeded(tw_text_of(file, &converted, &text)) || !text.size ||
-	    memchr(text.data, 0, TW_MIN(text.size, BINARY_BYTES)))
+	if (!tw_succeeded(tw_text_of(file, &converted, &text)) || is_binary(text))
 		return false;
 	uint8_t ending = line_ending(text);
 	for (struct tw_reader in = tw_reader_of(text);

@@ -233,14 +233,18 @@ static struct tw_error *take_leap(struct tw_call_tracker *tracker, const struct 
 }
 
 // On AArch64, swapcontext calls setcontext, and is resumed at another place than that call.
-static struct tw_error *restore_context(struct tw_call_tracker *tracker, const struct tw_transfer *entry)
+static struct tw_error *restore_context(struct tw_call_tracker *tracker,
+					const struct tw_transfer *entry)
 {
 	struct target target;
 	bool is_resumed;
 	TW_TRY(resume_context(tracker, entry->address, &is_resumed));
 	TW_TRY(aim(tracker, entry, &target));
 	if (!is_resumed && !is_entry(&target))
-		TW_TRY(resume_context(tracker, tw_parked_find(tracker, target.function.start, target.function.end), &is_resumed));
+		TW_TRY(resume_context(
+			tracker,
+			tw_parked_find(tracker, target.function.start, target.function.end),
+			&is_resumed));
 	return is_resumed ? NULL : return_elsewhere(tracker, entry, true);
 }
 

@@ -69,7 +69,8 @@ static size_t count_fitting(const tw_calls *calls, uint32_t stack, const struct 
 uint64_t tw_parked_find(const struct tw_call_tracker *tracker, uint64_t start, uint64_t end)
 {
 	TW_EACH (stacks, &tracker->parked) {
-		const struct tw_call *top = stacks->count ? &tracker->calls->items[*stacks->items] : NULL;
+		const struct tw_call *top =
+			stacks->count ? &tracker->calls->items[*stacks->items] : NULL;
 		if (top && tw_call_site(top) >= start && tw_call_site(top) < end)
 			return top->address;
 	}

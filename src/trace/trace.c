@@ -76,7 +76,8 @@ struct tw_error *tw_trace_report_images(struct tw_trace *trace, bool has_gaps)
 		if ((*image)->findings)
 			TW_TRY(report_image(trace, *image));
 	uint64_t unmapped = trace->graph->lowest_unmapped;
-	if (unmapped == TW_UNKNOWN || !has_gaps)
+	// Lowered flow never enters missing code, and its source has warned of that.
+	if (unmapped == TW_UNKNOWN || !has_gaps || trace->graph->is_arm)
 		return NULL;
 	return tw_recording_warn(
 		&trace->recording,

@@ -31,8 +31,8 @@ static uint8_t *read_file(const char *path, uint32_t *size)
 	return bytes;
 }
 
-static ocsd_datapath_resp_t count(const void *context, const ocsd_trc_index_t index, const uint8_t id,
-				  const ocsd_generic_trace_elem *element)
+static ocsd_datapath_resp_t count(const void *context, const ocsd_trc_index_t index,
+				  const uint8_t id, const ocsd_generic_trace_elem *element)
 {
 	(void)context;
 	(void)index;
@@ -50,23 +50,30 @@ static uint32_t number(const char *text)
 int main(int argc, char **argv)
 {
 	check(argc < 6, "reading the arguments");
-	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED,
-						      OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
-	ocsd_etmv4_cfg settings = { number(argv[3]), number(argv[4]), number(argv[5]), .reg_configr = number(argv[2]),
+	dcd_tree_handle_t tree =
+		ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED,
+				     OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
+	ocsd_etmv4_cfg settings = { number(argv[3]),     number(argv[4]),
+				    number(argv[5]),     .reg_configr = number(argv[2]),
 				    .arch_ver = ARCH_V8, .core_prof = profile_CortexA };
 	uint32_t size, used;
 	unsigned char id;
-	for (settings.reg_traceidr = FIRST_ID; settings.reg_traceidr < FIRST_ID + UNITS; settings.reg_traceidr++)
-		check(ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, OCSD_CREATE_FLG_FULL_DECODER, &settings, &id),
+	for (settings.reg_traceidr = FIRST_ID; settings.reg_traceidr < FIRST_ID + UNITS;
+	     settings.reg_traceidr++)
+		check(ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I,
+					     OCSD_CREATE_FLG_FULL_DECODER, &settings, &id),
 		      "making a decoder");
 	for (int i = 6; i + 1 < argc; i += 2) {
 		const uint8_t *code = read_file(argv[i + 1], &size);
-		check(ocsd_dt_add_buffer_mem_acc(tree, strtoull(argv[i], NULL, 0), OCSD_MEM_SPACE_ANY, code, size), argv[i + 1]);
+		check(ocsd_dt_add_buffer_mem_acc(tree, strtoull(argv[i], NULL, 0),
+						 OCSD_MEM_SPACE_ANY, code, size),
+		      argv[i + 1]);
 	}
 	check(ocsd_dt_set_gen_elem_outfn(tree, count, NULL), "setting the output");
 	const uint8_t *trace = read_file(argv[1], &size);
 	for (uint32_t at = 0; at < size; at += used)
-		check(OCSD_DATA_RESP_IS_FATAL(ocsd_dt_process_data(tree, OCSD_OP_DATA, at, size - at, trace + at, &used)),
+		check(OCSD_DATA_RESP_IS_FATAL(ocsd_dt_process_data(tree, OCSD_OP_DATA, at,
+								   size - at, trace + at, &used)),
 		      "decoding");
 	ocsd_dt_process_data(tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
 	printf("%" PRIu64 "\n", instructions);

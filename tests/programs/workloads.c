@@ -51,9 +51,11 @@ static long compress(void)
 	long saved = 0;
 	memset(heads, 0, sizeof heads);
 	for (int i = 0; i < TEXT_BYTES; i++)
-		text[i] = (uint8_t)(i > 999 && next_random() % 8 ? text[i - 999] : next_random() % 16);
+		text[i] = (uint8_t)(i > 999 && next_random() % 8 ? text[i - 999]
+								 : next_random() % 16);
 	for (int i = 1; i < TEXT_BYTES - 64; i++) {
-		int *head = &heads[(text[i] << 8 | text[i + 1] << 4 | text[i + 2]) & 0xffff], best = 0;
+		int *head = &heads[(text[i] << 8 | text[i + 1] << 4 | text[i + 2]) & 0xffff],
+		    best = 0;
 		for (int at = *head, tries = 4; at && tries--; at = earlier[at]) {
 			int size = 0;
 			while (size < 32 && text[at + size] == text[i + size])

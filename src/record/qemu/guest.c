@@ -178,7 +178,8 @@ static enum tw_mode find_mode(const struct tw_qemu_block *block, struct tw_bytes
 struct tw_error *tw_guest_find(struct tw_guest *guest, uint32_t number,
 			       const struct tw_lowering *before, struct tw_span *out)
 {
-	TW_NEED(TW_EXTEND(&guest->spans, (size_t)number + 1));
+	TW_NEED(TW_EXTEND(&guest->forks, (size_t)number + 1) &&
+		TW_EXTEND(&guest->spans, (size_t)number + 1));
 	struct tw_span *span = &guest->spans.items[number];
 	if (!span->count) {
 		const struct tw_qemu_block *block = block_at(guest, number);
@@ -209,6 +210,7 @@ struct tw_span tw_guest_cut(const struct tw_guest *guest, uint32_t number, uint6
 void tw_guest_deinit(struct tw_guest *guest)
 {
 	free(guest->spans.items);
+	free(guest->forks.items);
 	free(guest->regions.items);
 	tw_map_deinit(&guest->patches);
 	tw_map_deinit(&guest->region_numbers);

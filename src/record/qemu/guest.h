@@ -39,6 +39,7 @@ struct tw_guest {
 	// By block. One that has not run has no count. Their versions are counts of mappings, or
 	// UINT32_MAX for those that need a closer look each time.
 	TW_VEC(struct tw_span) spans;
+	TW_VEC(struct tw_span_fork) forks;
 	// The handlers that those know of.
 	uint32_t handler_count;
 	// The latest hides the others.

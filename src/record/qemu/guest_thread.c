@@ -150,8 +150,10 @@ size_t tw_guest_thread_read(struct tw_guest_thread *thread, const uint32_t *page
 	tw_log_fail(log, tw_guest_learn_handlers(guest));
 	while (!log->failure) {
 		struct tw_span_run run = { guest->spans.items,
+					   guest->forks.items,
 					   (uint32_t)guest->spans.count,
 					   thread->version,
+					   guest->view.mapping_count,
 					   at,
 					   end,
 					   0 };

@@ -15,6 +15,7 @@
 #define TW_QEMU_RINGS 1024
 #define TW_QEMU_RING_PAGES 32
 #define TW_QEMU_PAGE_WORDS 16384
+#define TW_QEMU_ALIGNMENT 4096
 #define TW_QEMU_BLOCKS (1u << 24)
 #define TW_QEMU_HEAP_BYTES (1u << 30)
 #define TW_QEMU_HANDLERS 256
@@ -81,7 +82,8 @@ struct tw_qemu_shared {
 	_Atomic uint32_t ring_count, block_count, heap_bytes, handler_count, unrecorded_threads;
 	struct tw_qemu_handler handlers[TW_QEMU_HANDLERS];
 	struct tw_qemu_ring rings[TW_QEMU_RINGS];
-	_Alignas(4096) uint32_t pages[TW_QEMU_RINGS][TW_QEMU_RING_PAGES][TW_QEMU_PAGE_WORDS];
+	_Alignas(TW_QEMU_ALIGNMENT)
+		uint32_t pages[TW_QEMU_RINGS][TW_QEMU_RING_PAGES][TW_QEMU_PAGE_WORDS];
 	uint32_t blocks[TW_QEMU_BLOCKS];
 	uint8_t heap[TW_QEMU_HEAP_BYTES];
 };
