@@ -92,7 +92,7 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
     """Threads take turns on two processors."""
     # perf repeats the instructions before an exception.
     program = arm.Program(random.Random(3), "a64", calls_system=False)
-    data, expected, shortened = etm.PerfData(per_cpu, config, is_raw, hardware_ids), {}, {}
+    data, expected = etm.PerfData(per_cpu, config, is_raw, hardware_ids), {}
     data.name(40, 40, "app", tsc=1)
     data.map(40, arm.BASE, 0x1000, pathlib.Path("code.elf").resolve(), 0x10000, tsc=2)
     data.fork(40, 40, 41, tsc=3)
@@ -103,7 +103,6 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
                              1000 * turn * bool(config & etm.TIMESTAMPS))
         data.turn(40, tid, cpu, 1000 * turn, packets)
         expected.setdefault(tid, []).extend(arm.addresses(steps))
-        shortened.setdefault(tid, []).extend(arm.addresses(etm.whole(steps[:-1])))
     path = tools.write("perf.data", data.as_file())
     threads = tools.info(path)["threads"]
     assert {each["tid"]: tools.addresses(path, "--thread", each["id"])
@@ -111,9 +110,14 @@ def test_perf_data(per_cpu, config, is_raw, hardware_ids):
     assert {each["name"] for each in threads} == {"app"}
     assert tools.total(path, event="executed") == sum(map(len, expected.values()))
     # perf 6.1 knows no hardware ids, and needs timestamps for each processor's trace.
-    if not hardware_ids and (not per_cpu or config & etm.TIMESTAMPS):
-        # Where it merges processors by time, it drops the last block of each turn.
-        assert tools.perf(path) in [expected] + [shortened] * (per_cpu and not is_raw)
+    if not hardware_ids and (not per_cpu or is_raw):
+        assert tools.perf(path) == expected
+    elif config & etm.TIMESTAMPS:
+        # Where it merges processors by time, it drops the last blocks of each turn.
+        theirs = tools.perf(path)
+        for tid, ours in expected.items():
+            rest = iter(ours)
+            assert all(each in rest for each in theirs[tid]) and len(theirs[tid]) > 0.96 * len(ours)
 
 
 def test_lost_trace_is_a_gap():

@@ -1,5 +1,5 @@
 // The layouts are those of the Linux Standard Base's "Exception Frames", and of the table that GCC
-// and LLVM write to .gcc_except_table.
+// and LLVM write to .gcc_except_table. 32-bit Arm's are those of its exception handling ABI.
 #include "image/unwind.h"
 
 #include <dwarf.h>
@@ -92,6 +92,34 @@ static struct tw_error *add_entries(tw_unwind_table *table, Elf *elf, Elf_Data *
 	return NULL;
 }
 
+static uint64_t add_relative_31(uint64_t place, uint32_t word)
+{
+	return (uint32_t)(place + (word | (word & 1u << 30) << 1));
+}
+
+// The linker merges entries that are alike, so only those with a table of their own give the bounds
+// of a function.
+static struct tw_error *add_arm_entries(tw_unwind_table *table, const struct tw_image *image,
+					const GElf_Shdr *header)
+{
+	struct tw_reader in = tw_reader_at(image->bytes, header->sh_offset, header->sh_size);
+	for (uint64_t place = header->sh_addr; tw_reader_left(&in) >= 16; place += 8) {
+		struct tw_unwind_entry entry = { .start = add_relative_31(place,
+									  tw_reader_u32(&in)) };
+		uint32_t word = tw_reader_u32(&in);
+		uint64_t own = add_relative_31(place + 4, word);
+		struct tw_reader next = in, rest = tw_reader_at(image->bytes,
+								tw_elf_offset(&image->elf, own), 8);
+		entry.end = add_relative_31(place + 8, tw_reader_u32(&next));
+		// The personality routine, and the instructions for unwinding, come first.
+		bool is_compact = word >> 31 || word == 1 || tw_reader_u32(&rest) >> 31;
+		entry.call_sites = own + 8 + (uint64_t)4 * (tw_reader_u32(&rest) >> 24);
+		if (!is_compact && !rest.overrun && entry.start < entry.end)
+			TW_TRY(TW_PUSH(table, entry));
+	}
+	return NULL;
+}
+
 static int compare_entries(const void *a, const void *b)
 {
 	return TW_COMPARE(((const struct tw_unwind_entry *)a)->start,
@@ -109,6 +137,8 @@ struct tw_error *tw_unwind_read(const struct tw_image *image, tw_unwind_table *t
 			name && !strcmp(name, ".eh_frame") ? elf_rawdata(section, NULL) : NULL;
 		if (data && data->d_buf)
 			error = add_entries(table, elf, data, header.sh_addr);
+		else if (name && !strcmp(name, ".ARM.exidx"))
+			error = add_arm_entries(table, image, &header);
 	}
 	elf_end(elf);
 	TW_SORT(table, compare_entries);

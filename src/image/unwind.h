@@ -14,7 +14,7 @@ struct tw_unwind_entry {
 // In order of address.
 typedef TW_VEC(struct tw_unwind_entry) tw_unwind_table;
 
-// An image without .eh_frame, or with a damaged one, gives what could be read.
+// An image without such tables, or with damaged ones, gives what could be read.
 struct tw_error *tw_unwind_read(const struct tw_image *image, tw_unwind_table *table);
 
 // May be NULL.
