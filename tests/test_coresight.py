@@ -82,6 +82,19 @@ def test_a_raw_buffer(is_framed):
                                     status=3).err
 
 
+@pytest.mark.parametrize("form", ["tpiu", "dstream_coresight"])
+def test_frames_from_a_trace_port(form):
+    _, steps = make_run(1)
+    data, sync = etm.frames({0x10: etm.encode(steps)}), b"\xff\xff\xff\x7f"
+    data = b"".join(sync + data[at:at + 48] for at in range(0, len(data), 48))
+    if form != "tpiu":
+        data = b"".join(data[at:at + 504] + bytes(8) * (at + 504 <= len(data))
+                        for at in range(0, len(data), 504))
+    words = [tools.write("port.bin", data), *IMAGE, "--etm", f"{etm.option()},format={form}"]
+    assert tools.addresses(*words) == arm.addresses(steps)
+    assert tools.total(*words, event="executed") == len(steps)
+
+
 @pytest.mark.parametrize("per_cpu, config, is_raw, hardware_ids", [
     (False, 0, False, False), (False, 0, True, False),
     (True, etm.CONTEXT_IDS | etm.TIMESTAMPS, False, False),
@@ -246,6 +259,7 @@ def test_the_listings_of_ds5(core, listing):
 
 def test_the_listing_of_ds5_with_a_return_stack():
     folder = tools.shared("public/coresight/tc2-ptm-rstk-t32")
-    theirs = re.findall(r"(?m)^S:(\w+)\t[0-9A-F]", (folder / "ds-5_trace_dump/a15_rs.txt").read_text())
+    theirs = re.findall(r"(?m)^S:(\w+)\t[0-9A-F]",
+                        (folder / "ds-5_trace_dump/a15_rs.txt").read_text())
     assert len(theirs) > 9000
     assert tools.addresses(folder, 1, len(theirs)) == [int(each, 16) for each in theirs]

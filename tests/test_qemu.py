@@ -34,7 +34,8 @@ def without_extensions(target):
 
 
 def count_visits(function, *words):
-    return int(tools.run("find", "run.tw", function, "--count", *words, status={0, 1}).out.split()[0])
+    done = tools.run("find", "run.tw", function, "--count", *words, status={0, 1})
+    return int(done.out.split()[0])
 
 
 @each_target
@@ -52,7 +53,8 @@ def test_every_instruction_is_the_one_that_qemu_stepped(guests, target, linking)
     assert [tools.info("run.tw")[key] for key in ("source", "gaps")] == ["qemu", 0]
     events = tools.records("run.tw", "--events", kinds=("event",))
     last = [each for each in events if each["kind"] == "syscall"][-1]
-    assert (last["name"], last["value"]) == (("exit_group", "0x5e") if target == "a64" else (None, "0xf8"))
+    assert (last["name"], last["value"]) == (
+        ("exit_group", "0x5e") if target == "a64" else (None, "0xf8"))
     if linking == "-static":
         assert tools.addresses("run.tw") == expected
 
@@ -92,7 +94,8 @@ def test_line_steps(target, level):
             program, "main", command, until=("__libc_start_call_main",),
             emulator=without_extensions(target)))
         assert len(expected) > 8
-        assert [stop["frames"] for stop in gdb.our_stops("main", command, len(expected))] == expected
+        found = gdb.our_stops("main", command, len(expected))
+        assert [stop["frames"] for stop in found] == expected
 
 
 @each_target

@@ -182,8 +182,8 @@ def test_the_register_panel():
 def test_variables_by_name():
     labels = arm.assemble("a64", ".type f, %function\nf: .fill 5, 4, 0xd503201f\n.data\n"
                           ".type counter, %object\ncounter: .quad 0\n.size counter, 8")
-    words = [tools.write("small.tarmac", SMALL.replace("MW8 00008000", f"MW8 {labels['counter']:x}")),
-             "--image", "code.elf"]
+    text = SMALL.replace("MW8 00008000", f"MW8 {labels['counter']:x}")
+    words = [tools.write("small.tarmac", text), "--image", "code.elf"]
     out = said(words, "watch counter", "continue", "print/d counter")
     assert "counter = 2189640" in out and "has other code than this file" in out
 
@@ -200,7 +200,8 @@ def test_banked_registers_follow_the_mode():
 5 clk IT (5) 00010008 e1a00000 A usr_n : NOP
 """)]
     found = tools.replay_records(words, *(f"goto {at}\np sp\np lr" for at in range(2, 6)))
-    assert [each["value"] and int(each["value"], 16) for each in found if each["type"] == "value"] == [
+    values = [each["value"] for each in found if each["type"] == "value"]
+    assert [value and int(value, 16) for value in values] == [
         0x1000, None, None, 0x10008, 0x2000, 0x10008, 0x1000, None]
 
 
@@ -241,6 +242,8 @@ def test_code_that_changes():
      "      R R0 (USR) 0000002a", "      ST 00008010  ........ ........ ........ 00000001  NM",
      "         00008000  ........ ........ ........ 0000002a  NM",
      "  2 tic ES (00010002:--------) T thrd_s:", "  2 tic ES  (00010002:bf00)  T thrd_s:  NOP"],
+    ["1 ps FVP.cluster0.cpu0 IT (1) 00010000 4608 T svc_s : MOV", "1 ps R r0 0000002a",
+     "1 ps MW4 00008000 0000002a", "2 ps FVP.cluster0.cpu0 IT (2) 00010002 bf00 T svc_s : NOP"],
     ["IT (1) 00010000:000000010000_NS 4608 T hyp_n : MOV", "R r0 0000002a",
      "MW4 00008000:000000008000_NS 0000002a", "IT (2) 00010002 bf00 T hyp_n : NOP"],
 ])
@@ -252,8 +255,8 @@ def test_dialects(lines):
 
 def with_output(text):
     chance = random.Random(1)
-    noise = ["Hello, world\n", "\n", "R is for result: 42\n", "IT works\n", "prompt> ", "5 ms later\n",
-             "E 1 2\n", "\x1b[0m\xff\n"]
+    noise = ["Hello, world\n", "\n", "R is for result: 42\n", "IT works\n", "prompt> ",
+             "5 ms later\n", "E 1 2\n", "\x1b[0m\xff\n"]
     return "Fast Models [11.20]\nCopyright\n" + "".join(
         chance.choice(noise) * (chance.random() < 0.05 and line[0] != " ") + line
         for line in text.splitlines(keepends=True))

@@ -40,7 +40,7 @@ enum tw_gap_reason {
 	TW_GAP_DAMAGED,
 	/** The trace ends early. */
 	TW_GAP_TRUNCATED,
-	/** The emulator does not say how far a block had got when a signal came. */
+	/** The emulator does not say how far a block had got at a signal or an exit. */
 	TW_GAP_HIDDEN,
 };
 

@@ -50,6 +50,8 @@ static struct tw_error *add_contents(struct tw_profile *profile, const char *pat
 	if (profile->input_count == 1)
 		TW_NEED(images->folder =
 				tw_arena_string(&images->arena, recording.memory.images.folder));
+	if (profile->reading.etm_count)
+		return add_trace_file(profile, path, file);
 	if (tw_is_perf(file->bytes)) {
 		bool has_trace;
 		TW_TRY(tw_error_about(path, tw_add_samples(profile, &recording, &has_trace)));

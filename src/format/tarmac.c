@@ -410,13 +410,21 @@ static bool is_record_name(word type)
 	return type.size;
 }
 
+// Such as cpu0, CPU0 or FVP.cluster0.cpu0.
+static inline bool is_processor(word name)
+{
+	return name.size &&
+	       (*name.data >= 'a' ||
+		(name.size > 3 && (starts(name, "CPU") || memchr(name.data, '.', name.size))));
+}
+
 static inline enum tw_tarmac_type read_line(struct tw_reader in, struct tw_tarmac_line *line)
 {
 	bool is_indented = in.at < in.end && is_blank(*in.at), has_time = read_time(&in, line);
 	word type = next_word(&in);
 	line->time = has_time ? line->time : TW_UNKNOWN;
 	line->cpu = (word){ 0 };
-	if (has_time ? type.size && *type.data >= 'a' : starts(type, "cpu")) {
+	if (has_time ? is_processor(type) : starts(type, "cpu")) {
 		line->cpu = type;
 		type = next_word(&in);
 	}

@@ -14,7 +14,7 @@ static const struct {
 				    "a return to a call that an earlier gap hides" },
 	[TW_GAP_DAMAGED] = { "damaged", "the packets are not valid" },
 	[TW_GAP_TRUNCATED] = { "truncated", "the trace ends early" },
-	[TW_GAP_HIDDEN] = { "hidden", "a signal came, and the block before may not have finished" },
+	[TW_GAP_HIDDEN] = { "hidden", "the emulator does not say how far the block got" },
 };
 
 static const char *const events[] = {

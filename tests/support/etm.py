@@ -111,7 +111,7 @@ def snapshot(streams, config=0, folder="snapshot", dump=None, **registers):
                     "".join(f"{name}(id:0x1)={value:#x}\n" for name, value in values.items()))
     tools.write(f"{folder}/snapshot.ini",
                 "[snapshot]\nversion=1.0\n\n[device_list]\n" +
-                "".join(f"device{2 * i}=cpu{i}.ini\ndevice{2 * i + 1}=etm{i}.ini\n" for i in cores) +
+                "".join(f"core{i}=cpu{i}.ini\nunit{i}=etm{i}.ini\n" for i in cores) +
                 "\n[trace]\nmetadata=trace.ini\n")
     tools.write(f"{folder}/trace.ini",
                 "[timestamp]\nfrequency=25000000\n\n[trace_buffers]\nbuffers=buffer0\n\n"
