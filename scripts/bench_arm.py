@@ -1,5 +1,6 @@
 """The part of the benchmark that is about Arm traces."""
 
+import importlib
 import json
 import os
 import random
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from bench_record import least
 from measuring import MIB, TRACEWALK, Command, best, note, peak_bytes, report, seconds
-from support import arm, tarmac, traces
+from support import traces
 
 ROUNDS = 5
 TARMAC_BYTES = 10 ** 9
@@ -30,6 +31,10 @@ def instructions(*words: str | Path) -> int:
 
 def cold(*words: str | Path) -> Command:
     return [TRACEWALK, "info", "--no-cache", "--jobs", "1", *words]
+
+
+def least_of_each(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    return min(first for first, _ in pairs), min(second for _, second in pairs)
 
 
 def report_scan(what: str, ours_ns: float, intel_ns: float) -> None:
@@ -59,7 +64,7 @@ def measure_coresight(folder: Path, data: Path) -> None:
     for _ in range(3 * ROUNDS):
         fresh_cache()
         firsts.append((seconds([TRACEWALK, "info", snapshot]), seconds(peer)))
-    ours, theirs = map(min, zip(*firsts))
+    ours, theirs = least_of_each(firsts)
     report("CoreSight: first open, against OpenCSD",
            f"{ours:.3f} s, {theirs:.3f} s: {ours / theirs:.2f}x", "<= 1.3x", ours <= 1.3 * theirs)
     buffer.write_bytes((buffer.read_bytes() + BARRIER) * REPEATS)
@@ -69,7 +74,7 @@ def measure_coresight(folder: Path, data: Path) -> None:
         max(cache.iterdir(), key=lambda path: path.stat().st_mtime_ns).unlink()
         scans.append(seconds([TRACEWALK, "info", "--jobs", "1", snapshot]))
     intel = traces.unpack(data / "traces", "cc1", folder)
-    words = [intel, "--sysroot", intel.parent]
+    words: Command = [intel, "--sysroot", intel.parent]
     report_scan("CoreSight, cc1", 1e9 * min(scans) / count,
                 1e9 * best([cold(*words)], ROUNDS)[0] / instructions(*words))
 
@@ -111,7 +116,7 @@ def measure_tarmac(name: str, text: bytes, pattern: str, folder: Path) -> None:
     for _ in range(3):
         cache = fresh_cache()
         times.append((seconds([TRACEWALK, "info", path]), grep_seconds(path, pattern)))
-    ours, theirs = map(min, zip(*times))
+    ours, theirs = least_of_each(times)
     report(f"Tarmac, {name}: 1 GB, against grep -c",
            f"{ours:.2f} s, {theirs:.2f} s: {theirs / ours:.2f}", ">= 0.1", ours <= 10 * theirs)
     share = sum(each.stat().st_size for each in cache.iterdir()) / path.stat().st_size
@@ -125,6 +130,8 @@ def measure_tarmac(name: str, text: bytes, pattern: str, folder: Path) -> None:
 
 def random_tarmac(folder: Path) -> bytes:
     """Its values are random, and it is longer than a compressor looks back."""
+    # The tests' helpers carry no types.
+    arm, tarmac = (importlib.import_module(f"support.{name}") for name in ("arm", "tarmac"))
     home = Path.cwd()
     os.chdir(folder)
     _, steps = arm.random_run(0, 200000)

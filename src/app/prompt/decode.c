@@ -46,6 +46,8 @@ static struct tw_error *reopen(const struct options *given, struct options *opti
 		TW_TRY(TW_PUSH(&options->source_maps, *map));
 	TW_EACH (filter, &given->filters)
 		TW_TRY(TW_PUSH(&options->filters, *filter));
+	TW_EACH (etm, &given->etms)
+		TW_TRY(TW_PUSH(&options->etms, *etm));
 	options->operands.items[0] = given->operands.items[0];
 	return open_trace_quietly(options, 0, NULL, NULL, out);
 }
