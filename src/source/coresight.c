@@ -1,9 +1,13 @@
 #include "source/coresight.h"
 
-#define FEED_BYTES (32 * TW_KIB)
+#include "base/workers.h"
+
+#define FEED_BYTES (8 * TW_KIB)
 #define FRAME_BYTES 16
 #define DSTREAM_BLOCK_BYTES 512
 #define DSTREAM_FOOTER_BYTES 8
+// Fewer elements are not worth a thread.
+#define MIN_SHARED_ELEMENTS 4096
 #define MAX_RANGE_BYTES (16 * TW_MIB)
 #define HOLE_BITS 20
 #define MAX_HOLES_SHOWN 4
@@ -122,19 +126,6 @@ static struct tw_error *take_range(struct tw_coresight *coresight, struct tw_cha
 	return NULL;
 }
 
-static struct tw_error *take_context(struct tw_coresight *coresight, struct tw_channel *channel,
-				     const ocsd_pe_context *context)
-{
-	bool is_vmid = tw_etm_has_context_in_vmid(&channel->etm);
-	uint64_t id = is_vmid ? context->vmid : context->context_id;
-	if (!(is_vmid ? context->vmid_valid : context->ctxt_id_valid) || id == channel->context)
-		return NULL;
-	channel->context = id;
-	channel->gap = 0;
-	tw_lowering_event(&channel->track->lowering, TW_EVENT_CONTEXT, id);
-	return coresight->on_context(coresight->owner, channel);
-}
-
 static void take_break(struct tw_coresight *coresight, struct tw_channel *channel,
 		       const ocsd_generic_trace_elem *element)
 {
@@ -157,8 +148,6 @@ static struct tw_error *take_element(struct tw_coresight *coresight, struct tw_c
 	switch (element->elem_type) {
 	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
 		return take_range(coresight, channel, element);
-	case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
-		return take_context(coresight, channel, &element->context);
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
 		return lose_code(coresight, channel, element->st_addr);
 	case OCSD_GEN_TRC_ELEM_NO_SYNC:
@@ -193,6 +182,40 @@ static struct tw_error *take_element(struct tw_coresight *coresight, struct tw_c
 	return NULL;
 }
 
+static void take_backlog(struct tw_coresight *coresight, tw_coresight_backlog *backlog)
+{
+	pthread_mutex_lock(&coresight->lock);
+	struct tw_error *error = NULL;
+	for (size_t i = 0; i < backlog->count && !error; i++)
+		error = take_element(coresight, backlog->items[i].channel,
+				     &backlog->items[i].element);
+	backlog->count = 0;
+	tw_error_keep_first(&coresight->lowering_failure, error);
+	pthread_mutex_unlock(&coresight->lock);
+}
+
+// For the decoding thread, which then has all of the state to itself.
+static void catch_up(struct tw_coresight *coresight)
+{
+	take_backlog(coresight, &coresight->older);
+	take_backlog(coresight, &coresight->newer);
+}
+
+// A new context cannot wait, since it decides which code the decoder reads.
+static struct tw_error *take_context(struct tw_coresight *coresight, struct tw_channel *channel,
+				     const ocsd_pe_context *context)
+{
+	bool is_vmid = tw_etm_has_context_in_vmid(&channel->etm);
+	uint64_t id = is_vmid ? context->vmid : context->context_id;
+	if (!(is_vmid ? context->vmid_valid : context->ctxt_id_valid) || id == channel->context)
+		return NULL;
+	catch_up(coresight);
+	channel->context = id;
+	channel->gap = 0;
+	tw_lowering_event(&channel->track->lowering, TW_EVENT_CONTEXT, id);
+	return coresight->on_context(coresight->owner, channel);
+}
+
 static ocsd_datapath_resp_t receive(const void *context, const ocsd_trc_index_t index,
 				    const uint8_t id, const ocsd_generic_trace_elem *element)
 {
@@ -200,7 +223,11 @@ static ocsd_datapath_resp_t receive(const void *context, const ocsd_trc_index_t 
 	struct tw_channel *channel = channel_of(sink, id);
 	(void)index;
 	if (channel && !sink->coresight->failure)
-		sink->coresight->failure = take_element(sink->coresight, channel, element);
+		sink->coresight->failure =
+			element->elem_type == OCSD_GEN_TRC_ELEM_PE_CONTEXT
+				? take_context(sink->coresight, channel, &element->context)
+				: TW_PUSH(&sink->coresight->newer,
+					  (struct tw_coresight_element){ channel, *element });
 	return OCSD_RESP_CONT;
 }
 
@@ -208,15 +235,25 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 			  const ocsd_mem_space_acc_t space, const uint8_t id, const uint32_t wanted,
 			  uint8_t *bytes)
 {
-	const struct tw_sink *sink = context;
+	struct tw_sink *sink = (struct tw_sink *)context;
+	struct tw_memory *memory = memory_of(sink->coresight);
 	const struct tw_channel *channel = channel_of(sink, id);
+	uint64_t offset = address - sink->extent.start;
 	size_t size = wanted;
 	(void)space;
 	if (!channel)
 		return 0;
+	if (sink->view == channel->track->view && offset < sink->code.size &&
+	    size <= sink->code.size - offset) {
+		memcpy(bytes, sink->code.data + offset, size);
+		return wanted;
+	}
+	sink->view = channel->track->view;
+	if (!tw_memory_find(memory, sink->view, address, &sink->extent) ||
+	    !tw_succeeded(tw_memory_code(memory, &sink->extent, &sink->code)))
+		sink->code.size = 0;
 	tw_error_keep_first(&sink->coresight->failure,
-			    tw_memory_read(memory_of(sink->coresight), channel->track->view,
-					   address, bytes, &size));
+			    tw_memory_read(memory, sink->view, address, bytes, &size));
 	return (uint32_t)size;
 }
 
@@ -241,6 +278,7 @@ struct tw_error *tw_sink_add(struct tw_sink *sink, struct tw_channel *channel)
 // The decoders of one buffer can only be restarted together.
 static void recover(struct tw_sink *sink)
 {
+	catch_up(sink->coresight);
 	for (size_t i = 0; i < TW_TRACE_IDS; i++)
 		if (sink->channels[i] && (sink->channels[i]->is_checked || !sink->framing))
 			lose(sink->coresight, sink->channels[i], TW_GAP_DAMAGED, TW_UNKNOWN);
@@ -262,6 +300,41 @@ static void feed(struct tw_sink *sink, struct tw_bytes bytes)
 	}
 }
 
+struct meal {
+	struct tw_sink *sink;
+	struct tw_bytes bytes;
+};
+
+static struct tw_error *feed_or_lower(void *context, unsigned worker, size_t task)
+{
+	const struct meal *meal = context;
+	(void)worker;
+	if (task)
+		take_backlog(meal->sink->coresight, &meal->sink->coresight->older);
+	else
+		feed(meal->sink, meal->bytes);
+	return NULL;
+}
+
+static struct tw_error *feed_while_lowering(struct meal meal)
+{
+	struct tw_coresight *coresight = meal.sink->coresight;
+	tw_coresight_backlog empty = coresight->older;
+	coresight->older = coresight->newer;
+	coresight->newer = empty;
+	unsigned workers = coresight->older.count < MIN_SHARED_ELEMENTS
+				   ? 1
+				   : tw_worker_count(coresight->lowered->options->jobs, 2);
+	return tw_work_run(&(struct tw_work){ 2, workers, feed_or_lower, .context = &meal });
+}
+
+static struct tw_error *take_failure(struct tw_coresight *coresight)
+{
+	catch_up(coresight);
+	tw_error_keep_first(&coresight->failure, TW_TAKE(coresight->lowering_failure));
+	return TW_TAKE(coresight->failure);
+}
+
 struct tw_error *tw_sink_decode(struct tw_sink *sink, struct tw_bytes bytes)
 {
 	struct tw_coresight *coresight = sink->coresight;
@@ -270,21 +343,25 @@ struct tw_error *tw_sink_decode(struct tw_sink *sink, struct tw_bytes bytes)
 	for (size_t at = 0; at < bytes.size && !coresight->failure; at += step) {
 		size_t size =
 			TW_MIN(bytes.size - at, step - (has_footers ? DSTREAM_FOOTER_BYTES : 0));
-		feed(sink, (struct tw_bytes){ bytes.data + at, size });
+		tw_error_keep_first(
+			&coresight->failure,
+			feed_while_lowering((struct meal){ sink, { bytes.data + at, size } }));
 		coresight->done_bytes += size;
-		TW_TRY(tw_lowered_report(coresight->lowered, coresight->done_bytes,
-					 coresight->total_bytes));
+		tw_error_keep_first(&coresight->failure,
+				    tw_lowered_report(coresight->lowered, coresight->done_bytes,
+						      coresight->total_bytes));
 	}
-	return TW_TAKE(coresight->failure);
+	return take_failure(coresight);
 }
 
 struct tw_error *tw_sink_break(struct tw_sink *sink)
 {
 	tw_opencsd_restart(&sink->decoder, false);
+	catch_up(sink->coresight);
 	for (size_t i = 0; i < TW_TRACE_IDS; i++)
 		if (sink->channels[i])
 			tw_lowering_halt(&sink->channels[i]->track->lowering);
-	return TW_TAKE(sink->coresight->failure);
+	return take_failure(sink->coresight);
 }
 
 void tw_sink_deinit(struct tw_sink *sink)
@@ -341,6 +418,8 @@ void tw_coresight_finish(struct tw_coresight *coresight, struct tw_time_scale sc
 
 void tw_coresight_deinit(struct tw_coresight *coresight)
 {
+	free(coresight->older.items);
+	free(coresight->newer.items);
 	free(coresight->ranges.items);
 	free(coresight->spans.items);
 	free(coresight->holes.items);

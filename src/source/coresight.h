@@ -35,6 +35,14 @@ struct tw_coresight_hole {
 	uint64_t first, last;
 };
 
+// What the decoder has given, and has yet to be lowered.
+struct tw_coresight_element {
+	struct tw_channel *channel;
+	ocsd_generic_trace_elem element;
+};
+
+typedef TW_VEC(struct tw_coresight_element) tw_coresight_backlog;
+
 // One trace's decoding. The owner sets the first group.
 struct tw_coresight {
 	struct tw_lowered *lowered;
@@ -45,6 +53,11 @@ struct tw_coresight {
 
 	uint64_t done_bytes;
 	struct tw_error *failure;
+	// One thread lowers the older elements, under the lock, while another decodes the newer
+	// ones.
+	tw_coresight_backlog older, newer;
+	pthread_mutex_t lock;
+	struct tw_error *lowering_failure;
 	// The ranges of instructions that have been seen, cut into spans.
 	TW_VEC(struct tw_coresight_range) ranges;
 	TW_VEC(struct tw_span) spans;
@@ -63,6 +76,10 @@ struct tw_sink {
 	// By trace id. Without frames, the only one is the first.
 	struct tw_channel *channels[TW_TRACE_IDS];
 	struct tw_opencsd decoder;
+	// The code that the decoder read last, which it asks for a little at a time.
+	struct tw_extent extent;
+	struct tw_bytes code;
+	uint32_t view;
 };
 
 struct tw_error *tw_sink_init(struct tw_sink *sink, struct tw_coresight *coresight,
