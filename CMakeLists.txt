@@ -27,7 +27,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(PACKAGED REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib)
+pkg_check_modules(PACKAGED REQUIRED IMPORTED_TARGET expat json-c libdw libelf libzstd zlib)
 pkg_check_modules(TERMINAL REQUIRED IMPORTED_TARGET ncursesw libedit)
 find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import bench_arm
+import bench_dumps
 import bench_gpu
 import bench_profiles
 import bench_record
@@ -158,8 +159,8 @@ def measure_traces(paths: dict[str, Path], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
-    parser.add_argument("--only", choices=("traces", "profiles", "gpu", "record", "arm"),
-                        help="one part alone")
+    parser.add_argument("--only", help="one part alone",
+                        choices=("traces", "profiles", "gpu", "record", "arm", "dumps"))
     arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
     with tempfile.TemporaryDirectory() as folder:
@@ -171,7 +172,9 @@ def main() -> None:
             bench_record.measure(Path(folder))
         if arguments.only in (None, "arm"):
             bench_arm.measure(Path(folder), source.parent.resolve())
-        if arguments.only in ("gpu", "record", "arm"):
+        if arguments.only in (None, "dumps"):
+            bench_dumps.measure(Path(folder), arguments.rounds)
+        if arguments.only in ("gpu", "record", "arm", "dumps"):
             return
         if arguments.only in (None, "profiles"):
             bench_profiles.measure_samples(Path(folder), arguments.rounds)

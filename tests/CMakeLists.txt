@@ -26,6 +26,9 @@ find_library(OPENCSD opencsd_c_api REQUIRED)
 add_executable(peer-opencsd peers/opencsd.c)
 target_link_libraries(peer-opencsd PRIVATE ${OPENCSD})
 
+add_executable(symbolize programs/symbolize.c)
+target_link_libraries(symbolize PRIVATE tracewalk_shared)
+
 add_executable(example-last-runs ../examples/last_runs.c)
 target_link_libraries(example-last-runs PRIVATE tracewalk_shared)
 add_executable(example-callers ../examples/callers.c)

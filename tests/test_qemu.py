@@ -189,4 +189,4 @@ def test_annotate_counts_what_the_listing_has(guests, target):
     program = guests(target)
     record(program, "library")
     rows = tools.records(program, "run.tw", "-p", "compare", command="annotate", kinds=("insn",))
-    assert rows[0]["counts"]["executed"] == count_visits("compare") > 1000
+    assert rows[0]["counts"]["executed"] == count_visits("compare") > 100

@@ -1,17 +1,9 @@
 """Ring buffers in memory, for /offline."""
 
 import pytest
-from support import pt, tools
+from support import dumps, pt, tools
 
 END, STOP = 1, 0x10
-
-
-def fill(trace, size):
-    """What a ring holds once `trace` has been written to it, and the write position."""
-    ring = bytearray(size)
-    for at, byte in enumerate(trace):
-        ring[at % size] = byte
-    return ring, len(trace) % size
 
 
 def survivors(run, size):
@@ -37,7 +29,7 @@ def memory(pieces, size=0x20000):
 @pytest.mark.parametrize("own_bytes", [False, True])
 def test_single_range(sample, count, own_bytes):
     run = sample(count=count, period=300)
-    ring, position = fill(run.trace, 4096)
+    ring, position = dumps.ring_of(run.trace, 4096)
     assert (len(run.trace) > 4096) == (count > 3000)
     path = tools.write("ring.bin", bytes(ring)) if own_bytes else memory({0x3000: ring})
     mask = f"{position:08x}`00000f80"
@@ -48,7 +40,7 @@ def test_single_range(sample, count, own_bytes):
 @pytest.mark.parametrize("count", [3000, 50000, 90000, 130000])
 def test_two_tables_in_a_circle(sample, count):
     run = sample(count=count, period=300)
-    ring, position = fill(run.trace, 0x4000)
+    ring, position = dumps.ring_of(run.trace, 0x4000)
     path = memory({0x1000: table(0x9000, 0x4000 | 1 << 6, 0x2000 | END),
                    0x2000: table(0x7000, 0x1000 | END),
                    0x9000: ring[:0x1000], 0x4000: ring[0x1000:0x3000], 0x7000: ring[0x3000:]})

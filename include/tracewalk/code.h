@@ -50,6 +50,10 @@ struct tw_symbol {
 enum tw_symbol_flags {
 	/** Where no symbol covers the address, take the nearest exported name before it. */
 	TW_SYMBOL_NEAREST_EXPORT = 1 << 0,
+	/** Spell a name in a Windows image as WinDbg does: module!name. */
+	TW_SYMBOL_WITH_MODULE = 1 << 1,
+	/** Leave code of a Windows image unnamed if only its table of exports names it. */
+	TW_SYMBOL_NO_PE_EXPORTS = 1 << 2,
 };
 
 /** Name @p address. Having no name is not a failure. @p flags are enum tw_symbol_flags. */

@@ -27,7 +27,7 @@ struct tw_clock_options {
 	uint32_t has_mtc_freq;
 };
 
-/** A file that supplies code. */
+/** A file that supplies code: ELF, PE, raw code, or a dump of memory. */
 struct tw_image_option {
 	const char *path;
 	/** Where its lowest page was mapped, or TW_UNKNOWN to leave that to the trace or the file.
@@ -58,6 +58,11 @@ enum tw_open_flags {
 	TW_OPEN_TOPA = 1 << 3,
 	/** The stepping in the options counts even if it is 0. */
 	TW_OPEN_STEPPING = 1 << 4,
+	/**
+	 * The path is the HOST:PORT of a gdbserver; or, with TW_OPEN_RING, of a machine's stub. The
+	 * connection lasts only as long as the call, and SIGINT and SIGTERM wait for its end.
+	 */
+	TW_OPEN_TARGET = 1 << 5,
 };
 
 /** Zero means the default everywhere. Nothing here needs to outlive tw_trace_open(). */
@@ -89,11 +94,24 @@ struct tw_open_options {
 	 */
 	const char *const *etms;
 	size_t etm_count;
+	/** Folders of PDBs and Windows images, as in _NT_SYMBOL_PATH, which is searched after it.
+	 */
+	const char *symbol_path;
+	/** The page table in a dump of physical memory, and its depth: 4 or 5. */
+	uint64_t cr3, page_levels;
+	/** How long a target may take over one reply. The default is 10 s. */
+	uint64_t timeout_ms;
+	/**
+	 * A .tw file to write of what a target gives. If the target then fails part of the way, so
+	 * does the call, once the file has been written. Without one, that is a warning.
+	 */
+	const char *download_path;
 };
 
 /**
- * Open and index the trace at @p path: a file, a `perf record --kcore` or snapshot folder,
- * or "-" for the standard input. The format is detected from the bytes. @p options may be NULL.
+ * Open and index the trace at @p path: a file, a `perf record --kcore`, snapshot or bundle
+ * folder, or "-" for the standard input. The format is detected from the bytes. @p options may be
+ * NULL.
  *
  * Lost trace and missing code do not fail: they become gaps and warnings. Fails with
  * TW_ERR_USAGE for impossible options, TW_ERR_SYSTEM if a file cannot be read, TW_ERR_FORMAT or
@@ -121,7 +139,10 @@ struct tw_trace_info {
 	 * that has none.
 	 */
 	const char *source;
-	/** What holds it: "perf.data", "tw", "raw", "ring", "snapshot" or "text". */
+	/**
+	 * What holds it: "perf.data", "tw", "raw", "ring", "snapshot", "text", "ipt", "lldb",
+	 * "target", or a dump: "core", "kdump", "minidump" or "windows-dump".
+	 */
 	const char *container;
 	uint64_t instructions, gaps, trace_bytes;
 	uint32_t thread_count, stream_count, image_count, warning_count;

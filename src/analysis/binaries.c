@@ -11,7 +11,7 @@ struct tw_error *tw_binaries_init(struct tw_binaries *binaries,
 				  const struct tw_open_options *options)
 {
 	struct tw_images *images = &binaries->memory.images;
-	TW_TRY(tw_memory_init(&binaries->memory, options->sysroot, ""));
+	TW_TRY(tw_memory_init(&binaries->memory, options, ""));
 	images->takes_any_processor = true;
 	for (size_t i = 0; i < options->image_count; i++) {
 		struct tw_image *image;
@@ -43,7 +43,7 @@ static struct tw_bytes identity_of(const struct tw_image *image, const struct tw
 	if (id->size)
 		return (struct tw_bytes){ id->bytes, IDENTITY_BYTES };
 	return image->bytes.size
-		       ? image->bytes
+		       ? tw_image_contents(image)
 		       : (struct tw_bytes){ (const uint8_t *)image->name, strlen(image->name) };
 }
 
@@ -51,7 +51,7 @@ static struct tw_error *find_binary(struct tw_binaries *binaries, struct tw_imag
 				    struct tw_binary **out)
 {
 	const struct tw_build_id *id =
-		image->recorded_id.size ? &image->recorded_id : &image->elf.build_id;
+		image->recorded_id.size ? &image->recorded_id : &image->layout.build_id;
 	struct tw_bytes identity = identity_of(image, id);
 	uint64_t key = tw_hash(0, identity.data, identity.size);
 	uint32_t number = tw_map_get(&binaries->identities, key, 0);
@@ -68,16 +68,16 @@ static struct tw_error *find_binary(struct tw_binaries *binaries, struct tw_imag
 
 static struct tw_error *check_subject(const struct tw_image *image)
 {
-	if (!tw_is_elf(image->bytes))
-		return tw_error_new(TW_ERR_FORMAT, "%s: not an ELF program or library",
+	if (!image->layout.format)
+		return tw_error_new(TW_ERR_FORMAT, "%s: not an ELF or Windows program or library",
 				    image->name);
-	if (!image->elf.is_known)
+	if (!image->layout.is_known)
 		return tw_error_new(TW_ERR_UNSUPPORTED,
 				    "%s: its processor is none of x86, x86-64, and little-endian "
 				    "Arm and AArch64",
 				    image->name);
-	TW_EACH (segment, &image->elf.segments)
-		if (segment->executable && image->elf.has_code)
+	TW_EACH (segment, &image->layout.segments)
+		if (segment->executable && image->layout.has_code)
 			return segment->offset + segment->size_bytes <= image->bytes.size
 				       ? NULL
 				       : tw_error_new(TW_ERR_FORMAT,
@@ -113,7 +113,8 @@ static struct tw_error *copy_image(struct tw_images *images, const struct tw_ima
 		return NULL;
 	}
 	TW_TRY(tw_images_add(images, source->name, TW_IMAGE_EMBEDDED, out));
-	tw_buffer_add(&(*out)->unpacked, source->bytes.data, source->bytes.size);
+	struct tw_bytes contents = tw_image_contents(source);
+	tw_buffer_add(&(*out)->unpacked, contents.data, contents.size);
 	TW_TRY(tw_buffer_check(&(*out)->unpacked));
 	(*out)->bytes = tw_buffer_bytes(&(*out)->unpacked);
 	return tw_image_load(images, *out);

@@ -90,7 +90,7 @@ static inline uint64_t tw_basis_address(const struct tw_basis *basis, uint64_t v
 		return basis->origin == TW_UNKNOWN ? TW_UNKNOWN : basis->origin + value;
 	return basis->counting == TW_COUNT_ADDRESSES
 		       ? value
-		       : tw_elf_address(&basis->binary->image->elf, value);
+		       : tw_layout_address(&basis->binary->image->layout, value);
 }
 
 // The other way.
@@ -100,7 +100,7 @@ static inline uint64_t tw_basis_value(const struct tw_basis *basis, uint64_t add
 		return TW_UNKNOWN;
 	return basis->origin || basis->counting == TW_COUNT_ADDRESSES
 		       ? address - basis->origin
-		       : tw_elf_offset(&basis->binary->image->elf, address);
+		       : tw_layout_offset(&basis->binary->image->layout, address);
 }
 
 // Reads those parts of its names, which are then at `binary->image->names`.
@@ -112,7 +112,7 @@ static inline struct tw_error *tw_binary_read(struct tw_binaries *binaries,
 
 static inline bool tw_binary_has_code(const struct tw_binary *binary)
 {
-	return binary->image->elf.is_known && !binary->image->name_list;
+	return binary->image->layout.is_known && !binary->image->name_list;
 }
 
 #endif

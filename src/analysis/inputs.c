@@ -3,6 +3,7 @@
 #include "format/callgrind.h"
 #include "format/perf_reader.h"
 #include "format/pprof.h"
+#include "image/dump_file.h"
 
 #define MAX_LISTED_IMAGES 12
 
@@ -44,7 +45,7 @@ static struct tw_error *add_contents(struct tw_profile *profile, const char *pat
 	TW_AUTO_BUFFER struct tw_buffer converted = { 0 };
 	const char *opened = path;
 	struct tw_bytes text;
-	TW_TRY(tw_recording_open(&recording, &opened, profile->reading.sysroot));
+	TW_TRY(tw_recording_open(&recording, &opened, &profile->reading));
 	struct tw_file *file = &recording.file;
 	struct tw_images *images = &profile->binaries.memory.images;
 	if (profile->input_count == 1)
@@ -62,7 +63,8 @@ static struct tw_error *add_contents(struct tw_profile *profile, const char *pat
 		return tw_error_about(path, tw_add_callgrind(profile, file, text));
 	if (tw_is_pprof(file->bytes) && !(profile->reading.flags & TW_OPEN_RING))
 		return tw_error_about(path, tw_add_pprof(profile, file));
-	if (tw_is_elf(file->bytes) && !(profile->reading.flags & TW_OPEN_RING))
+	if (tw_is_elf(file->bytes) && !tw_is_dump(file->bytes) &&
+	    !(profile->reading.flags & TW_OPEN_RING))
 		return tw_error_new(
 			TW_ERR_FORMAT,
 			"%s: an ELF file, not a profile; `perf record` or `tracewalk record` "

@@ -13,7 +13,7 @@ enum key_kind {
 struct tw_bytes tw_binary_code(const struct tw_binary *binary, uint64_t address)
 {
 	const struct tw_image *image = binary->image;
-	TW_EACH (segment, &image->elf.segments) {
+	TW_EACH (segment, &image->layout.segments) {
 		uint64_t within = address - segment->address, offset = segment->offset + within;
 		if (within < segment->size_bytes && offset < image->bytes.size)
 			return (struct tw_bytes){ image->bytes.data + offset,
@@ -28,7 +28,7 @@ struct tw_code_mark tw_binary_mark(const struct tw_binary *binary, uint64_t addr
 	const struct tw_symbols *symbols = &binary->image->names->symbols;
 	size_t count = TW_RANK(&symbols->marks, address, address);
 	return count ? symbols->marks.items[count - 1]
-		     : (struct tw_code_mark){ .mode = binary->image->elf.mode };
+		     : (struct tw_code_mark){ .mode = binary->image->layout.mode };
 }
 
 // The length of the name of the procedure that a part belongs to, or 0 if this is no part.

@@ -114,6 +114,8 @@ static struct tw_error *warn_of_names(struct tw_profile *profile, const struct t
 {
 	const struct tw_binary *binary = group->binary, *subject = profile->binaries.subject;
 	const struct tw_image *image = binary->image;
+	if (image->names && image->names->pdb_problem && (!subject || binary == subject))
+		return tw_profile_warn(profile, true, "%s", image->names->pdb_problem);
 	if (group->location.file || (group->procedure && group->procedure->name) ||
 	    (subject && binary != subject))
 		return NULL;

@@ -5,7 +5,7 @@ static bool is_unfiled(const struct tw_mapping *mapping)
 {
 	const struct tw_image *image = mapping->image;
 	return mapping->symbol || image->name_list || image->origin == TW_IMAGE_ABSENT ||
-	       (mapping->bytes && !tw_is_elf(image->bytes));
+	       (mapping->bytes && !image->layout.format) || (image->module && !image->bytes.size);
 }
 
 static struct tw_error *find_basis(struct tw_trace_places *known, const struct tw_mapping *mapping,
@@ -22,8 +22,9 @@ static struct tw_error *find_basis(struct tw_trace_places *known, const struct t
 		claim.name = image->name;
 		if (!is_unfiled(mapping))
 			claim = (struct tw_claim){ image->name,
-						   image->elf.build_id.size ? image->elf.build_id
-									    : image->recorded_id,
+						   image->layout.build_id.size
+							   ? image->layout.build_id
+							   : image->recorded_id,
 						   TW_COUNT_FILE_OFFSETS,
 						   .source = image->bytes.size ? image : NULL };
 	}

@@ -69,3 +69,17 @@ size_t tw_thread_prefix_parse(const char *position, uint64_t *thread)
 	size_t size = (size_t)(colon - position);
 	return tw_count_parse(position + 1, size - 1, thread) ? size + 1 : 0;
 }
+
+bool tw_hex_parse(const char *text, size_t count, uint8_t *out)
+{
+	unsigned value = 0;
+	for (size_t i = 0; i < 2 * count; i++) {
+		unsigned char digit = (unsigned char)text[i];
+		if (!isxdigit(digit))
+			return false;
+		value = value << 4 | ((digit & 0xfu) + (digit > '9' ? 9 : 0));
+		if (i % 2)
+			out[i / 2] = (uint8_t)value;
+	}
+	return true;
+}

@@ -7,6 +7,9 @@
 // `base` applies unless the text starts with 0x or 0n, ends with h, or has WinDbg's backtick.
 bool tw_number_parse(const char *text, size_t size, unsigned base, uint64_t *out);
 
+// Two hexadecimal digits for each of `count` bytes. `out` may be `text` itself.
+bool tw_hex_parse(const char *text, size_t count, uint8_t *out);
+
 // Decimal digits, which may be grouped by commas or underscores. Too large a count gives the
 // largest.
 bool tw_count_parse(const char *text, size_t size, uint64_t *out);

@@ -113,9 +113,18 @@ static inline char *tw_trim(char *text)
 	return text;
 }
 
+// It starts with a drive or a backslash.
+static inline bool tw_is_windows_path(const char *path)
+{
+	return *path == '\\' || ((*path | 0x20) >= 'a' && (*path | 0x20) <= 'z' && path[1] == ':' &&
+				 (path[2] == '\\' || path[2] == '/'));
+}
+
 static inline const char *tw_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
+	if (tw_is_windows_path(path) && strchr(slash ? slash : path, '\\'))
+		slash = strrchr(path, '\\');
 	return slash ? slash + 1 : path;
 }
 

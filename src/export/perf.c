@@ -243,6 +243,11 @@ static struct tw_error *write_perf(struct tw_trace *trace, const char *path)
 		return tw_error_new(
 			TW_ERR_UNSUPPORTED,
 			"only a trace of x86 can become a perf.data, which holds it as Intel PT");
+	if (recording->memory.dumped &&
+	    !recording->memory.spaces.items[TW_SPACE_USER_GIVEN].entries.count)
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "a perf.data cannot take its code from a dump; give the code "
+				    "with --image FILE@ADDR");
 	if (recording->package.bytes.size)
 		return tw_file_save(path, recording->file.bytes);
 	const struct tw_time_scale *scale = &recording->scale;

@@ -171,7 +171,7 @@ static uint64_t find_start(const struct tw_basis *basis)
 {
 	if (basis->counting != TW_COUNT_FILE_OFFSETS)
 		return basis->counting == TW_COUNT_ADDRESSES ? 0 : KERNEL_START;
-	TW_EACH (segment, &basis->binary->image->elf.segments)
+	TW_EACH (segment, &basis->binary->image->layout.segments)
 		if (segment->executable && segment->address >= segment->offset)
 			return segment->address - segment->offset;
 	return 0;

@@ -31,6 +31,8 @@ struct tw_pt_config {
 	uint32_t first_mode;
 	// No processor made the packets, so they have no errata, and MNT holds an event of ours.
 	bool is_from_software;
+	// All of it ran in one guest, whose memory is the one at hand.
+	bool is_within_guest;
 	const struct tw_address_filter *filters;
 	size_t filter_count;
 };

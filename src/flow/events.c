@@ -6,7 +6,6 @@
 #define MODE_DEFAULT_32 2
 #define TSX_INSIDE 1
 #define TSX_ABORT 2
-#define PIP_GUEST 1
 #define LOOKAHEAD_PACKETS 256
 
 enum {
@@ -117,9 +116,9 @@ static void handle_paging(struct tw_walker *walker, uint64_t payload)
 {
 	if (is_idle(walker))
 		tw_follow_through(walker, TW_INSN_SET_PAGING);
-	walker->in_guest = payload & PIP_GUEST;
+	walker->in_guest = (payload & TW_PIP_GUEST) && !walker->config->is_within_guest;
 	if (walker->expecting != TW_EXPECT_STATUS)
-		report(walker, TW_EVENT_PAGING, payload >> 1 << 5 | (payload & PIP_GUEST),
+		report(walker, TW_EVENT_PAGING, tw_pip_cr3(payload) | (payload & TW_PIP_GUEST),
 		       TW_EXPECT_NOTHING);
 }
 

@@ -223,7 +223,8 @@ uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_e
 static uint32_t intern_region(struct tw_graph *graph, struct tw_region region, uint64_t owner,
 			      bool copy)
 {
-	uint64_t facts[] = { region.code.size, region.mode, owner, copy };
+	uint64_t facts[] = { region.code.size, region.mode, owner,
+			     copy ? 1 : (uintptr_t)region.code.data };
 	uint64_t key = tw_hash(region.start, facts, sizeof facts);
 	pthread_mutex_lock(&graph->lock);
 	uint32_t number = tw_map_get(&graph->region_numbers, key, (uint32_t)region.start);

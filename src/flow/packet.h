@@ -56,6 +56,14 @@ enum tw_step {
 // In the low byte of our own MNT packets, with an enum tw_gap_reason.
 #define TW_MNT_GAP 0x80
 
+// In the payload of a PIP, below the bits of CR3.
+#define TW_PIP_GUEST 1
+
+static inline uint64_t tw_pip_cr3(uint64_t payload)
+{
+	return payload >> 1 << 5;
+}
+
 enum tw_ip_compression {
 	TW_IP_SUPPRESSED = 0,
 	TW_IP_UPDATE_16 = 1,

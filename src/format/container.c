@@ -120,7 +120,7 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 	if (container->cut_short || !read_directory(container, file, directory))
 		TW_TRY(scan(container, file));
 	TW_EACH (chunk, &container->chunks)
-		if (chunk->kind > TW_CHUNK_ARM_FLOW && (chunk->flags & TW_CHUNK_REQUIRED))
+		if (chunk->kind > TW_CHUNK_HARDWARE_FLOW && (chunk->flags & TW_CHUNK_REQUIRED))
 			return tw_error_new(TW_ERR_UNSUPPORTED,
 					    "the recording needs chunks of kind %u; open it with a "
 					    "newer tracewalk",

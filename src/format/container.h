@@ -20,11 +20,13 @@ enum tw_chunk_kind {
 	TW_CHUNK_PERF,
 	// In the dialect of flow/lowering.h.
 	TW_CHUNK_ARM_FLOW,
+	// As a processor wrote it to a ring, so it starts anywhere.
+	TW_CHUNK_HARDWARE_FLOW,
 };
 
 static inline bool tw_chunk_is_flow(unsigned kind)
 {
-	return kind == TW_CHUNK_FLOW || kind == TW_CHUNK_ARM_FLOW;
+	return kind == TW_CHUNK_FLOW || kind == TW_CHUNK_ARM_FLOW || kind == TW_CHUNK_HARDWARE_FLOW;
 }
 
 // A reader that does not know the chunk's kind must refuse the file.

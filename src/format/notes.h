@@ -26,7 +26,7 @@ enum tw_note_type {
 	TW_NOTE_MAPPING,
 	// Thread, offset in its flow, space, how many mappings had been made.
 	TW_NOTE_ANCHOR,
-	// The rest describe a launch: gpu/capture.c has their numbers.
+	// These seven describe a launch: gpu/capture.c has their numbers.
 	TW_NOTE_DEVICE,
 	TW_NOTE_GROUPS,
 	TW_NOTE_THREADS,
@@ -34,6 +34,16 @@ enum tw_note_type {
 	TW_NOTE_KERNEL,
 	TW_NOTE_PAGE,
 	TW_NOTE_OUTCOME,
+	// Family, model, stepping, EAX and EBX of CPUID 0x15, nominal ratio, one more than MTCFreq.
+	TW_NOTE_PROCESSOR,
+	// Of a live target: the flags of source/download.c, the page table, its levels.
+	TW_NOTE_MACHINE,
+	// Start, end, offset in a file that the recording lacks. Its path, and its build id.
+	TW_NOTE_MODULE,
+	// Address. The bytes are the target's memory there.
+	TW_NOTE_MEMORY,
+	// Thread, whose flow ends before it should.
+	TW_NOTE_CUT,
 };
 
 struct tw_note {

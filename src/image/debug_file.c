@@ -11,14 +11,14 @@
 static bool belongs(const struct tw_image *image, const char *path, GElf_Word checksum)
 {
 	TW_AUTO_FILE struct tw_file file = { 0 };
-	TW_CLEANUP(tw_elf_deinit) struct tw_elf elf = { 0 };
+	TW_CLEANUP(tw_layout_deinit) struct tw_layout elf = { 0 };
 	if (!tw_is_file(path) || !tw_succeeded(tw_file_init(&file, path)) ||
 	    file.identity == image->file.identity || !tw_is_elf(file.bytes))
 		return false;
-	if (!image->elf.build_id.size)
+	if (!image->layout.build_id.size)
 		return crc32_z(0, file.bytes.data, file.bytes.size) == checksum;
-	return tw_succeeded(tw_elf_init(&elf, file.bytes)) &&
-	       tw_build_id_matches(&image->elf.build_id, &elf.build_id);
+	return tw_succeeded(tw_elf_read(&elf, file.bytes)) &&
+	       tw_build_id_matches(&image->layout.build_id, &elf.build_id);
 }
 
 bool tw_debug_file_path(const char *root, const struct tw_build_id *id, char path[PATH_MAX])
@@ -32,7 +32,7 @@ bool tw_debug_file_path(const char *root, const struct tw_build_id *id, char pat
 
 static bool find_by_id(const struct tw_debug_file *file, char path[PATH_MAX])
 {
-	const struct tw_build_id *id = &file->image->elf.build_id;
+	const struct tw_build_id *id = &file->image->layout.build_id;
 	const char *const roots[] = { file->sysroot, "" };
 	for (size_t i = 0; i < TW_COUNT(roots); i++)
 		if (tw_debug_file_path(roots[i], id, path) && belongs(file->image, path, 0))

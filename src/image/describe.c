@@ -22,7 +22,7 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 	// Raw code has no names of its own, but there may be a list of them for the memory it was
 	// from.
 	const struct tw_mapping *beneath =
-		mapping->space == TW_SPACE_USER_GIVEN && !tw_is_elf(mapping->image->bytes)
+		mapping->space == TW_SPACE_USER_GIVEN && !mapping->image->layout.format
 			? tw_memory_find_recorded(memory, view, address)
 			: NULL;
 	if (beneath && beneath->image->name_list)
@@ -32,18 +32,17 @@ struct tw_error *tw_describe_symbol(struct tw_memory *memory, uint32_t view, uin
 					   mapping->image->name, address };
 		return NULL;
 	}
-	TW_TRY(prepare(memory, mapping, TW_NAMES_SYMBOLS, &address));
+	const struct tw_symbol_entry *entry;
+	TW_TRY(prepare(memory, mapping, 0, &address));
 	*out = (struct tw_symbol){ .image = mapping->image->name, .image_address = address };
-	struct tw_symbols *symbols = &mapping->image->names->symbols;
-	struct tw_symbol_entry *entry =
-		address == TW_UNKNOWN
-			? NULL
-			: tw_symbols_find(symbols, address, flags & TW_SYMBOL_NEAREST_EXPORT);
+	TW_TRY(tw_names_find_symbol(memory, mapping->image, address, flags, &entry));
 	if (!entry)
 		return NULL;
-	TW_NEED(out->name = tw_symbols_name(symbols, entry));
+	out->name = entry->name;
 	out->offset = address - entry->address;
-	return NULL;
+	return (flags & TW_SYMBOL_WITH_MODULE) && mapping->image->layout.format == TW_FORMAT_PE
+		       ? tw_names_qualify(mapping->image, &out->name)
+		       : NULL;
 }
 
 // The line of generated code at `address`, or NULL.
@@ -118,8 +117,8 @@ struct tw_error *tw_describe_function(struct tw_memory *memory, uint32_t view, u
 						   entry->call_sites };
 		return NULL;
 	}
-	TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_SYMBOLS));
-	const struct tw_symbol_entry *symbol = tw_symbols_find(&names->symbols, inside, false);
+	const struct tw_symbol_entry *symbol;
+	TW_TRY(tw_names_find_symbol(memory, mapping->image, inside, 0, &symbol));
 	if (symbol)
 		*out = (struct tw_function_facts){ .start = symbol->address + bias,
 						   .end = symbol->end + bias };

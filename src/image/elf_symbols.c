@@ -42,7 +42,7 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_d
 	if (!name || !*name || !gelf_getshdr(elf_getscn(elf, section_index), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) || GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
 		return NULL;
-	enum tw_mode mode = file->image->elf.mode;
+	enum tw_mode mode = file->image->layout.mode;
 	symbols->is_complete |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 	if (mode >= TW_MODE_AARCH64 && is_mapping_symbol(name))
 		return add_mark(symbols, address, name[1]);
@@ -72,5 +72,5 @@ struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, const struct tw_
 		TW_TRY(add_symbol(symbols, file, i));
 	Dwarf_Addr bias;
 	Elf *elf = dwfl_module_getelf(file->module, &bias);
-	return elf ? tw_plt_add(symbols, elf, &file->image->elf) : NULL;
+	return elf ? tw_plt_add(symbols, elf, &file->image->layout) : NULL;
 }

@@ -3,7 +3,8 @@
 static uint64_t identity_of(const struct tw_image *image)
 {
 	// The running kernel's vdso has no file.
-	return tw_hash(image->file.identity, image->elf.build_id.bytes, image->elf.build_id.size);
+	return tw_hash(image->file.identity, image->layout.build_id.bytes,
+		       image->layout.build_id.size);
 }
 
 static bool are_images_unchanged(struct tw_images *images, struct tw_reader in)

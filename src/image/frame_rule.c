@@ -33,7 +33,7 @@ static Dwarf_Frame *find_frame(Dwfl_Module *module, uint64_t address)
 
 struct tw_frame_rule tw_frame_rule_at(const struct tw_debug_file *file, uint64_t address)
 {
-	enum tw_mode mode = file->image->elf.mode;
+	enum tw_mode mode = file->image->layout.mode;
 	TW_AUTO_FREE Dwarf_Frame *frame = file->module ? find_frame(file->module, address) : NULL;
 	Dwarf_Op *steps;
 	size_t count;

@@ -1,5 +1,10 @@
 #include "image/image.h"
 
+#include "base/loose_path.h"
+#include "image/msf.h"
+#include "image/pe_module.h"
+#include "image/symbol_store.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -21,7 +26,8 @@ struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot,
 
 static void unload(struct tw_image *image)
 {
-	tw_elf_deinit(&image->elf);
+	tw_layout_deinit(&image->layout);
+	tw_pe_deinit(&image->pe);
 	tw_file_deinit(&image->file);
 	tw_buffer_deinit(&image->unpacked);
 	image->bytes = (struct tw_bytes){ 0 };
@@ -31,6 +37,7 @@ void tw_images_deinit(struct tw_images *images)
 {
 	TW_EACH (image, &images->all)
 		unload(*image);
+	tw_dump_close(images->dump);
 	free(images->all.items);
 	free(images->offered.items);
 	tw_map_deinit(&images->by_name);
@@ -68,10 +75,13 @@ struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 struct tw_error *tw_images_check_processor(const struct tw_images *images,
 					   const struct tw_image *image)
 {
-	if (images->takes_any_processor || !tw_is_elf(image->bytes) ||
-	    (image->elf.is_known && (image->elf.mode >= TW_MODE_AARCH64) == images->is_for_arm))
+	if (images->takes_any_processor || !image->layout.format ||
+	    (image->layout.is_known &&
+	     (image->layout.mode >= TW_MODE_AARCH64) == images->is_for_arm))
 		return NULL;
-	return tw_error_new(TW_ERR_FORMAT, "an ELF file for another processor than %s",
+	return tw_error_new(TW_ERR_FORMAT, "%s for another processor than %s",
+			    image->layout.format == TW_FORMAT_PE ? "a Windows image"
+								 : "an ELF file",
 			    images->is_for_arm ? "little-endian Arm" : "x86");
 }
 
@@ -79,9 +89,17 @@ static struct tw_error *take_bytes(const struct tw_images *images, struct tw_ima
 				   struct tw_bytes bytes)
 {
 	image->bytes = bytes;
-	if (!tw_is_elf(bytes))
-		return NULL;
-	TW_TRY(tw_elf_init(&image->elf, bytes));
+	if (tw_is_elf(bytes)) {
+		TW_TRY(tw_elf_read(&image->layout, bytes));
+	} else if (tw_is_pe(bytes)) {
+		TW_TRY(tw_pe_read(&image->pe, &image->layout, bytes));
+		image->bytes = image->pe.loaded;
+		if (image->loaded_at)
+			tw_pe_relocate(&image->pe, image->loaded_at);
+	} else if (tw_is_msf(bytes)) {
+		return tw_error_new(TW_ERR_FORMAT, "a PDB, which has no code; name its image, and "
+						   "its folder with --symbol-path DIR");
+	}
 	return tw_images_check_processor(images, image);
 }
 
@@ -105,14 +123,15 @@ struct tw_error *tw_images_open(struct tw_images *images, const char *path, stru
 static bool has_recorded_id(const struct tw_image *image, const struct tw_image *file)
 {
 	return image->recorded_id.size &&
-	       tw_build_id_matches(&image->recorded_id, &file->elf.build_id);
+	       tw_build_id_matches(&image->recorded_id, &file->layout.build_id);
 }
 
 bool tw_image_stands_for(const struct tw_image *offered, const struct tw_image *image)
 {
 	return image->origin == TW_IMAGE_SOUGHT &&
 	       (has_recorded_id(image, offered) ||
-		!strcmp(tw_base_name(offered->name), tw_base_name(image->name)));
+		!(image->module ? strcasecmp : strcmp)(tw_base_name(offered->name),
+						       tw_base_name(image->name)));
 }
 
 static struct tw_error *check_id(const struct tw_image *image, const char *path)
@@ -122,8 +141,9 @@ static struct tw_error *check_id(const struct tw_image *image, const char *path)
 	char wanted[TW_BUILD_ID_TEXT_BYTES], found[TW_BUILD_ID_TEXT_BYTES];
 	return tw_error_new(TW_ERR_MISSING_IMAGE,
 			    "the build id of %s (%s) differs from the recording's (%s)", path,
-			    image->elf.build_id.size ? tw_build_id_text(&image->elf.build_id, found)
-						     : "none",
+			    image->layout.build_id.size
+				    ? tw_build_id_text(&image->layout.build_id, found)
+				    : "none",
 			    tw_build_id_text(&image->recorded_id, wanted));
 }
 
@@ -132,7 +152,24 @@ struct search {
 	struct tw_image *image;
 	// Why the first file that exists was refused.
 	struct tw_error *refusal;
+	// For a Windows module. The time of its link may be 0.
+	uint32_t timestamp, size_bytes;
 };
+
+// Without a PDB to name, a Windows module is known by when it was linked and by its size.
+static struct tw_error *check_module(const struct search *search, const char *path)
+{
+	const struct tw_image *image = search->image;
+	if (!image->module || image->recorded_id.size || !search->timestamp ||
+	    (image->pe.timestamp == search->timestamp &&
+	     image->pe.size_bytes == search->size_bytes))
+		return NULL;
+	return tw_error_new(TW_ERR_MISSING_IMAGE,
+			    "the time stamp and size of %s (%08" PRIX32 "%" PRIx32
+			    ") differ from the recording's (%08" PRIX32 "%" PRIx32 ")",
+			    path, image->pe.timestamp, image->pe.size_bytes, search->timestamp,
+			    search->size_bytes);
+}
 
 static bool try_path(struct search *search, const char *path)
 {
@@ -142,6 +179,8 @@ static bool try_path(struct search *search, const char *path)
 	struct tw_error *error = open_file(search->images, image, path);
 	if (!error)
 		error = check_id(image, path);
+	if (!error)
+		error = check_module(search, path);
 	if (!error && !(image->path = tw_arena_string(&search->images->arena, path)))
 		error = tw_error_no_memory();
 	if (!error)
@@ -202,12 +241,34 @@ static bool try_own_vdso(const struct tw_images *images, struct tw_image *image)
 	return false;
 }
 
+static bool try_candidate(void *search, const char *path)
+{
+	return path && try_path(search, path);
+}
+
+static bool try_module(struct search *search)
+{
+	struct tw_images *images = search->images;
+	const char *path = search->image->name, *name = tw_base_name(path);
+	char key[20];
+	snprintf(key, sizeof key, "%08" PRIX32 "%" PRIx32, search->timestamp, search->size_bytes);
+	return (*images->sysroot &&
+		try_candidate(search, tw_loose_path_find(&images->arena, images->sysroot,
+							 path + (*path == '/')))) ||
+	       tw_symbol_store_search(images, name, key, try_candidate, search) ||
+	       try_candidate(search, tw_loose_path_find(&images->arena, images->folder, name));
+}
+
 static bool try_everywhere(struct search *search)
 {
 	const struct tw_image *image = search->image;
 	TW_EACH (offered, &search->images->offered)
 		if (tw_image_stands_for(*offered, image) && try_path(search, (*offered)->path))
 			return true;
+	if (try_candidate(search, image->usual_path))
+		return true;
+	if (image->module)
+		return try_module(search);
 	const char *sysroot = search->images->sysroot;
 	bool is_path = *image->name != '[';
 	return ((is_path || *sysroot) && try_under(search, sysroot, image->name)) ||
@@ -216,18 +277,27 @@ static bool try_everywhere(struct search *search)
 
 static struct tw_error *seek(struct tw_images *images, struct tw_image *image)
 {
-	struct search search = { images, image, NULL };
+	struct search search = { images, .image = image };
+	if (image->module) {
+		TW_TRY(tw_pe_module_recall(images, image));
+		image->recorded_id = image->layout.build_id;
+		search.timestamp = image->pe.timestamp;
+		search.size_bytes = image->pe.size_bytes;
+		unload(image);
+	}
 	bool found = try_everywhere(&search);
 	if (!found)
 		image->problem = tw_arena_format(
 			&images->arena,
-			"%s: %s; pass --sysroot DIR, or --image FILE%s, with the file that ran",
+			"%s: %s; pass %s DIR, or --image FILE%s, with the file that ran",
 			image->name,
 			search.refusal ? tw_error_message(search.refusal) : "not found",
+			image->module ? "--symbol-path" : "--sysroot",
 			*image->name == '[' ? "@ADDR" : "");
+	image->is_refused = !found && search.refusal;
 	tw_error_free(search.refusal);
 	TW_NEED(found || image->problem);
-	return NULL;
+	return found || !image->module ? NULL : tw_pe_module_recall(images, image);
 }
 
 static struct tw_error *unpack(struct tw_images *images, struct tw_image *image)

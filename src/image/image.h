@@ -5,7 +5,9 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "image/dump.h"
 #include "image/elf.h"
+#include "image/pe.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -37,6 +39,12 @@ struct tw_image {
 	uint32_t index;
 	enum tw_image_origin origin;
 	struct tw_build_id recorded_id;
+	// Where the recording keeps a copy of a sought image, or NULL.
+	const char *usual_path;
+	// For a Windows module that the recording lists, or NULL.
+	const struct tw_module *module;
+	// Where a PE image was loaded, or 0.
+	uint64_t loaded_at;
 	// It is offered, but is not to be used unless it stands for a sought one.
 	bool is_hint;
 	// A text file that names its code by run-time address: kallsyms, or perf-PID.map.
@@ -47,11 +55,15 @@ struct tw_image {
 
 	// From here on, valid after tw_image_load().
 	bool loaded;
+	// A mapping's offset counts in these. They are the file, or a PE image as it is loaded.
 	struct tw_bytes bytes;
-	struct tw_elf elf;
+	struct tw_layout layout;
+	struct tw_pe pe;
 	const char *path;
 	// Why there are no bytes, with the remedy.
 	const char *problem;
+	// A file of its name was found, but is another.
+	bool is_refused;
 	struct tw_file file;
 	struct tw_buffer unpacked;
 
@@ -68,6 +80,20 @@ static inline void tw_image_note(struct tw_image *image, enum tw_image_finding f
 		image->findings |= finding;
 }
 
+// As a file holds it.
+static inline struct tw_bytes tw_image_contents(const struct tw_image *image)
+{
+	return image->layout.format == TW_FORMAT_PE ? image->pe.file : image->bytes;
+}
+
+// Its base name without the extension.
+static inline struct tw_bytes tw_image_module_name(const struct tw_image *image)
+{
+	const char *name = tw_base_name(image->name), *dot = strrchr(name, '.');
+	return (struct tw_bytes){ (const uint8_t *)name,
+				  dot ? (size_t)(dot - name) : strlen(name) };
+}
+
 // All that a trace refers to. Images are added by one thread, and then loaded by any.
 struct tw_images {
 	pthread_mutex_t lock;
@@ -76,9 +102,13 @@ struct tw_images {
 	struct tw_map by_name;
 	// "" if there is none.
 	const char *sysroot;
+	// Folders for the files of Windows, as _NT_SYMBOL_PATH lists them; or NULL.
+	const char *symbol_path;
+	// The memory that the recording holds, or NULL.
+	struct tw_dump *dump;
 	// The folder that holds the trace.
 	const char *folder;
-	// Otherwise an ELF file must be for the trace's processor: Arm, or else x86.
+	// Otherwise a program or library must be for the trace's processor: Arm, or else x86.
 	bool takes_any_processor, is_for_arm;
 	// Files that the user offers in place of those recorded.
 	TW_VEC(struct tw_image *) offered;
@@ -93,10 +123,10 @@ struct tw_error *tw_images_add(struct tw_images *images, const char *name,
 // The sought image of that name and id, added if it is new.
 struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 				  const struct tw_build_id *id, struct tw_image **out);
-// Adds an opened image. A file that is not ELF is raw code.
+// Adds an opened image. A file that is neither ELF nor PE is raw code.
 struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out);
 
-// Fails if the image is an ELF file for another processor than `images` are.
+// Fails if the image is for another processor than `images` are.
 struct tw_error *tw_images_check_processor(const struct tw_images *images,
 					   const struct tw_image *image);
 

@@ -1,5 +1,7 @@
 #include "image/line_search.h"
 
+#include "image/pdb_lines.h"
+
 #include <dwarf.h>
 
 // A unit is listed once for each of its ranges. True the first time that it is seen.
@@ -44,6 +46,8 @@ static struct tw_error *search_unit(const struct statement_search *search, Dwarf
 struct tw_error *tw_lines_each_statement(struct tw_lines *lines, tw_file_test_fn *is_wanted,
 					 tw_statement_fn *receive, void *context)
 {
+	if (lines->pdb)
+		return tw_pdb_each_statement(lines->pdb, is_wanted, receive, context);
 	TW_CLEANUP(tw_map_deinit) struct tw_map seen = { 0 };
 	TW_EACH (range, &lines->units) {
 		bool is_new;
@@ -54,6 +58,13 @@ struct tw_error *tw_lines_each_statement(struct tw_lines *lines, tw_file_test_fn
 				&range->die));
 	}
 	return NULL;
+}
+
+struct tw_error *tw_lines_each_range(struct tw_lines *lines, tw_range_fn *receive, void *context)
+{
+	TW_EACH (unit, &lines->units)
+		TW_TRY(receive(context, unit->start + lines->bias, unit->end + lines->bias));
+	return lines->pdb ? tw_pdb_each_range(lines->pdb, receive, context) : NULL;
 }
 
 // The stated entry may lie outside the copy, where its first instructions were optimised away.
@@ -88,6 +99,8 @@ struct tw_error *tw_lines_list_copies(struct tw_lines *lines)
 		return NULL;
 	TW_CLEANUP(tw_map_deinit) struct tw_map seen = { 0 };
 	lines->copies.count = 0;
+	if (lines->pdb)
+		TW_TRY(tw_pdb_list_copies(lines));
 	TW_EACH (range, &lines->units) {
 		bool is_new;
 		TW_TRY(meet(&seen, &range->die, &is_new));

@@ -1,5 +1,6 @@
 #include "image/lines.h"
 
+#include "image/pdb_lines.h"
 #include "image/symbols.h"
 
 #include <dwarf.h>
@@ -30,9 +31,8 @@ static Dwarf_Die *find_range(const tw_die_ranges *ranges, uint64_t address)
 							       : NULL;
 }
 
-struct tw_error *tw_lines_init(struct tw_lines *lines, const struct tw_debug_file *file)
+struct tw_error *tw_lines_init(struct tw_lines *lines, Dwarf *dwarf)
 {
-	Dwarf *dwarf = dwfl_module_getdwarf(file->module, &lines->bias);
 	Dwarf_Die die;
 	for (Dwarf_CU *unit = NULL;
 	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
@@ -150,7 +150,8 @@ static struct tw_error *finish_text(struct tw_lines *lines, const char *folder, 
 
 struct tw_error *tw_lines_whole_path(struct tw_lines *lines, Dwarf_Die *unit, const char **path)
 {
-	const char *folder = **path == '/' ? NULL : text_of(unit, DW_AT_comp_dir);
+	const char *folder =
+		**path == '/' || tw_is_windows_path(*path) ? NULL : text_of(unit, DW_AT_comp_dir);
 	// libdw has already put the folder before a file that lies in it.
 	return folder && *folder && !tw_starts_with(*path, folder)
 		       ? finish_text(lines, folder, path)
@@ -259,6 +260,8 @@ static bool is_in_prologue(Dwarf_Lines *rows, size_t count, Dwarf_Die *function,
 struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, enum tw_row_choice choice,
 			       struct tw_source_facts *out)
 {
+	if (lines->pdb)
+		return tw_pdb_find_lines(lines->pdb, address, choice, out);
 	address -= lines->bias;
 	Dwarf_Die *unit = find_range(&lines->units, address), *frames[TW_MAX_LEVELS];
 	Dwarf_Lines *rows;

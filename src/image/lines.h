@@ -1,4 +1,4 @@
-// Source lines and inlined calls, from DWARF.
+// Source lines and inlined calls, from DWARF or a PDB.
 #ifndef TW_IMAGE_LINES_H
 #define TW_IMAGE_LINES_H
 
@@ -22,6 +22,8 @@ struct tw_inlined_copy {
 
 // A zeroed one knows no lines.
 struct tw_lines {
+	// If set, it takes the place of DWARF. Not owned.
+	struct tw_pdb *pdb;
 	uint64_t bias;
 	// Made from the units themselves, since clang writes no .debug_aranges.
 	tw_die_ranges units;
@@ -37,7 +39,8 @@ struct tw_lines {
 	struct tw_arena arena;
 };
 
-struct tw_error *tw_lines_init(struct tw_lines *lines, const struct tw_debug_file *file);
+// `dwarf` may be NULL.
+struct tw_error *tw_lines_init(struct tw_lines *lines, Dwarf *dwarf);
 // For an address in the image. `out` starts cleared.
 struct tw_error *tw_lines_find(struct tw_lines *lines, uint64_t address, enum tw_row_choice choice,
 			       struct tw_source_facts *out);

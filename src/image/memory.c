@@ -1,10 +1,13 @@
 #include "image/memory.h"
 
-struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot,
+struct tw_error *tw_memory_init(struct tw_memory *memory, const struct tw_open_options *options,
 				const char *trace_path)
 {
 	uint32_t space;
-	TW_TRY(tw_images_init(&memory->images, sysroot, trace_path));
+	TW_TRY(tw_images_init(&memory->images, options ? options->sysroot : NULL, trace_path));
+	if (options && options->symbol_path)
+		TW_NEED(memory->images.symbol_path =
+				tw_arena_string(&memory->images.arena, options->symbol_path));
 	TW_TRY(tw_memory_add_space(memory, TW_NO_SPACE, &space));
 	TW_TRY(tw_memory_add_space(memory, TW_NO_SPACE, &space));
 	return TW_PUSH(&memory->views, (struct tw_view){ TW_NO_SPACE, 0 });
@@ -34,6 +37,8 @@ struct tw_error *tw_memory_add_space(struct tw_memory *memory, uint32_t parent, 
 
 struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct tw_mapping mapping)
 {
+	if (!mapping.image->loaded_at)
+		mapping.image->loaded_at = mapping.start - mapping.offset;
 	mapping.space = space;
 	mapping.order = (uint32_t)memory->mappings.count + 1;
 	struct tw_mapping *kept = tw_arena_copy(&memory->arena, &mapping, sizeof mapping);
@@ -48,7 +53,11 @@ struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct 
 struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image,
 				 uint64_t address)
 {
-	if (!tw_is_elf(image->bytes)) {
+	if (image->layout.format == TW_FORMAT_PE) {
+		address = address == TW_UNKNOWN ? image->pe.base : address;
+		tw_pe_relocate(&image->pe, address);
+	}
+	if (image->layout.format != TW_FORMAT_ELF) {
 		if (address == TW_UNKNOWN)
 			return tw_error_new(
 				TW_ERR_USAGE,
@@ -60,17 +69,16 @@ struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struc
 					     .end = tw_add_clamped(address, image->bytes.size),
 					     .image = image });
 	}
-	if (!image->elf.segments.count)
+	if (!image->layout.segments.count)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "%s has no loadable segment; give the linked program or "
 				    "library, not an object or debug file",
 				    image->name);
 	// A kernel's per-CPU data is linked at 0, after its code; otherwise segments are in order.
-	uint64_t bias =
-		address == TW_UNKNOWN
-			? 0
-			: address - (image->elf.segments.items[0].address & ~(TW_PAGE_BYTES - 1));
-	TW_EACH (segment, &image->elf.segments) {
+	uint64_t bias = address == TW_UNKNOWN ? 0
+					      : address - (image->layout.segments.items[0].address &
+							   ~(TW_PAGE_BYTES - 1));
+	TW_EACH (segment, &image->layout.segments) {
 		uint64_t start = segment->address + bias;
 		TW_TRY(tw_memory_map(
 			memory, space,
@@ -79,6 +87,35 @@ struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struc
 					     .offset = segment->offset,
 					     .image = image }));
 	}
+	return NULL;
+}
+
+struct tw_error *tw_memory_add_module(struct tw_memory *memory, uint32_t space,
+				      const struct tw_module *module)
+{
+	struct tw_mapping mapping = { module->start, module->end, .offset = module->offset };
+	// Its code depends on its address, so no two of those can be one image.
+	if (module->is_pe) {
+		TW_TRY(tw_images_add(&memory->images, module->name, TW_IMAGE_SOUGHT,
+				     &mapping.image));
+		mapping.image->recorded_id = module->id;
+		mapping.image->module = module;
+	} else {
+		TW_TRY(tw_images_intern(&memory->images, module->name, &module->id,
+					&mapping.image));
+	}
+	return tw_memory_map(memory, space, mapping);
+}
+
+struct tw_error *tw_memory_attach(struct tw_memory *memory, struct tw_dump *dump)
+{
+	struct tw_mapping all = { .end = UINT64_MAX };
+	memory->images.dump = dump;
+	TW_TRY(tw_images_add(&memory->images, "[memory]", TW_IMAGE_ABSENT, &all.image));
+	TW_TRY(tw_memory_map(memory, TW_SPACE_KERNEL, all));
+	memory->dumped = memory->mappings.items[memory->mappings.count - 1];
+	TW_EACH (module, &dump->modules)
+		TW_TRY(tw_memory_add_module(memory, TW_SPACE_KERNEL, module));
 	return NULL;
 }
 
@@ -243,8 +280,15 @@ bool tw_memory_find(const struct tw_memory *memory, uint32_t view, uint64_t addr
 	query.end = query.found->end;
 	query.visit = visit_for_edges;
 	search_view(memory, memory->views.items[view], &query);
-	*out = (struct tw_extent){ query.found, query.start, query.end };
-	return true;
+	*out = (struct tw_extent){ query.found, query.start, .end = query.end };
+	if (!memory->dumped || query.found->space != TW_SPACE_KERNEL)
+		return true;
+	out->dumped = tw_dump_find_virtual(
+		memory->images.dump, memory->spaces.items[memory->views.items[view].space].root,
+		address);
+	out->start = TW_MAX(out->start, out->dumped.start);
+	out->end = TW_MIN(out->end, out->dumped.end);
+	return out->dumped.data || query.found != memory->dumped;
 }
 
 const struct tw_mapping *tw_memory_find_recorded(const struct tw_memory *memory, uint32_t view,
@@ -265,6 +309,12 @@ struct tw_error *tw_memory_code(struct tw_memory *memory, const struct tw_extent
 		return NULL;
 	}
 	TW_TRY(tw_image_load(&memory->images, mapping->image));
+	if (extent->dumped.data) {
+		*out = (struct tw_bytes){
+			extent->dumped.data + (extent->start - extent->dumped.start), size
+		};
+		return NULL;
+	}
 	struct tw_bytes all = mapping->image->bytes;
 	uint64_t offset = tw_add_clamped(mapping->offset, skipped);
 	*out = offset < all.size

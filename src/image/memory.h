@@ -52,6 +52,8 @@ struct tw_space {
 	TW_VEC(uint64_t) changes;
 	// A forked space sees what its parent had mapped up to that number.
 	uint32_t parent, inherited;
+	// Its page table in the dump, or 0.
+	uint64_t root;
 };
 
 struct tw_view {
@@ -66,15 +68,20 @@ struct tw_memory {
 	TW_VEC(struct tw_space) spaces;
 	TW_VEC(struct tw_view) views;
 	struct tw_map view_numbers;
+	// Stands for all of the dump that is no module.
+	const struct tw_mapping *dumped;
 };
 
 // The part of a mapping around some address that nothing newer hides.
 struct tw_extent {
 	const struct tw_mapping *mapping;
 	uint64_t start, end;
+	// If this has data, the dump supplies the code.
+	struct tw_area dumped;
 };
 
-struct tw_error *tw_memory_init(struct tw_memory *memory, const char *sysroot,
+// Of the options, it takes the folders in which images are sought. They may be NULL.
+struct tw_error *tw_memory_init(struct tw_memory *memory, const struct tw_open_options *options,
 				const char *trace_path);
 void tw_memory_deinit(struct tw_memory *memory);
 
@@ -86,6 +93,12 @@ struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct 
 // linked.
 struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struct tw_image *image,
 				 uint64_t address);
+// Takes over the dump, and maps it and its modules in the kernel's space. What it has is the code
+// of all that is mapped there.
+struct tw_error *tw_memory_attach(struct tw_memory *memory, struct tw_dump *dump);
+// `module` must live as long as the memory.
+struct tw_error *tw_memory_add_module(struct tw_memory *memory, uint32_t space,
+				      const struct tw_module *module);
 struct tw_error *tw_memory_seal(struct tw_memory *memory);
 
 // The view of `space` once the first `order` mappings had been made.

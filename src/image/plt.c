@@ -151,7 +151,7 @@ static struct tw_error *add_stubs(struct plt *plt, Elf_Scn *section, const GElf_
 	return NULL;
 }
 
-struct tw_error *tw_plt_add(struct tw_symbols *symbols, Elf *elf, const struct tw_elf *facts)
+struct tw_error *tw_plt_add(struct tw_symbols *symbols, Elf *elf, const struct tw_layout *facts)
 {
 	// i386 has the first two numbers of x86-64.
 	static const struct plt_kind x86 = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,

@@ -6,6 +6,6 @@
 #include "image/symbols.h"
 
 // Adds NAME@plt for each stub, and the section's name for what is none.
-struct tw_error *tw_plt_add(struct tw_symbols *symbols, Elf *elf, const struct tw_elf *facts);
+struct tw_error *tw_plt_add(struct tw_symbols *symbols, Elf *elf, const struct tw_layout *facts);
 
 #endif

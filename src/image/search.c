@@ -14,7 +14,8 @@ struct search {
 	// The image being searched.
 	struct tw_image *image;
 	struct tw_nearest nearest;
-	// For a function.
+	// For a function, and the module that it must be in, if that has a size.
+	struct tw_bytes module;
 	struct tw_function_name name;
 	uint64_t offset;
 	bool found_resolver;
@@ -29,10 +30,19 @@ struct search {
 
 typedef struct tw_error *image_fn(struct search *search, struct tw_image_names *names);
 
+static bool is_in_module(const struct search *search, const struct tw_image *image)
+{
+	struct tw_bytes name = tw_image_module_name(image), wanted = search->module;
+	return !wanted.size ||
+	       ((wanted.size == name.size || wanted.size == strlen((const char *)name.data)) &&
+		!strncasecmp((const char *)name.data, (const char *)wanted.data, wanted.size));
+}
+
 static struct tw_error *each_image(struct search *search, unsigned parts, image_fn *visit)
 {
 	TW_EACH (image, &search->memory->images.all) {
-		if (!((*image)->findings & TW_IMAGE_ENTERED) && !(*image)->name_list)
+		if ((!((*image)->findings & TW_IMAGE_ENTERED) && !(*image)->name_list) ||
+		    !is_in_module(search, *image))
 			continue;
 		TW_TRY(tw_names_read(search->memory, search->image = *image, parts));
 		TW_TRY(visit(search, (*image)->names));
@@ -116,6 +126,11 @@ struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, 
 {
 	TW_CLEANUP(tw_arena_deinit) struct tw_arena arena = { 0 };
 	struct search search = { memory, sites, .nearest = { .wanted = name }, .offset = offset };
+	const char *mark = strchr(name, '!');
+	if (mark && !memmem(name, (size_t)(mark - name), "operator", strlen("operator"))) {
+		search.module = (struct tw_bytes){ (const uint8_t *)name, (size_t)(mark - name) };
+		name = mark + 1;
+	}
 	const char *plain = tw_demangle(&arena, name);
 	size_t known = sites->count;
 	TW_NEED(plain);
@@ -145,10 +160,11 @@ struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, 
 static struct tw_bytes previous_part(const char *path, const char **end)
 {
 	for (unsigned cancelled = 0; *end > path;) {
-		const char *slash = memrchr(path, '/', (size_t)(*end - path));
-		const char *start = slash ? slash + 1 : path;
+		const char *start = *end;
+		while (start > path && start[-1] != '/' && start[-1] != '\\')
+			start--;
 		struct tw_bytes part = { (const uint8_t *)start, (size_t)(*end - start) };
-		*end = slash ? slash : path;
+		*end = start - (start > path);
 		if (part.size <= 2 && !memcmp(start, "..", part.size))
 			cancelled += part.size == 2;
 		else if (!cancelled--)
@@ -167,7 +183,8 @@ static bool is_wanted_file(void *context, const char *path)
 		if (!wanted.size)
 			return true;
 		if (!part.data || part.size != wanted.size ||
-		    memcmp(part.data, wanted.data, part.size) != 0)
+		    (tw_is_windows_path(path) ? strncasecmp : strncmp)(
+			    (const char *)part.data, (const char *)wanted.data, part.size) != 0)
 			return false;
 	}
 }
@@ -242,6 +259,24 @@ struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint
 	return tw_nearest_error(&search.nearest, TW_ERR_NOT_FOUND, "source file", NO_LINES_REMEDY);
 }
 
+struct range_search {
+	const struct tw_mapping *mapping;
+	tw_range_fn *receive;
+	void *context;
+};
+
+static struct tw_error *map_range(void *context, uint64_t start, uint64_t end)
+{
+	const struct range_search *search = context;
+	const struct tw_mapping *mapping = search->mapping;
+	uint64_t last = tw_names_mapped_address(mapping, end - 1);
+	start = tw_names_mapped_address(mapping, start);
+	if (start == TW_UNKNOWN && last == TW_UNKNOWN)
+		return NULL;
+	return search->receive(search->context, start == TW_UNKNOWN ? mapping->start : start,
+			       last == TW_UNKNOWN ? mapping->end : last + 1);
+}
+
 struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive,
 					   void *context)
 {
@@ -252,17 +287,8 @@ struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn
 		if (mapping->symbol || !(mapping->image->findings & TW_IMAGE_ENTERED))
 			continue;
 		TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_LINES));
-		const struct tw_lines *lines = &mapping->image->names->lines;
-		TW_EACH (unit, &lines->units) {
-			uint64_t start =
-				tw_names_mapped_address(mapping, unit->start + lines->bias);
-			uint64_t last =
-				tw_names_mapped_address(mapping, unit->end - 1 + lines->bias);
-			if (start != TW_UNKNOWN || last != TW_UNKNOWN)
-				TW_TRY(receive(context,
-					       start == TW_UNKNOWN ? mapping->start : start,
-					       last == TW_UNKNOWN ? mapping->end : last + 1));
-		}
+		TW_TRY(tw_lines_each_range(&mapping->image->names->lines, map_range,
+					   &(struct range_search){ mapping, receive, context }));
 	}
 	return NULL;
 }
@@ -282,7 +308,7 @@ struct tw_error *tw_search_variable(struct tw_memory *memory, const char *name,
 	*address = TW_UNKNOWN;
 	TW_EACH (each, &memory->mappings) {
 		const struct tw_mapping *mapping = *each;
-		if (mapping->image == last || !tw_is_elf(mapping->image->bytes))
+		if (mapping->image == last || !mapping->image->layout.format)
 			continue;
 		last = mapping->image;
 		TW_TRY(tw_names_read(memory, mapping->image, TW_NAMES_SYMBOLS));

@@ -3,6 +3,7 @@
 #define TW_IMAGE_SEARCH_H
 
 #include "base/nearest.h"
+#include "image/line_search.h"
 #include "image/memory.h"
 #include <tracewalk/sites.h>
 
@@ -29,8 +30,7 @@ struct tw_error *tw_search_variable(struct tw_memory *memory, const char *name,
 				    struct tw_nearest *nearest, uint64_t *address,
 				    uint64_t *size_bytes);
 
-// Gives `receive` the ranges of addresses that have line information, in no order.
-typedef struct tw_error *tw_range_fn(void *context, uint64_t start, uint64_t end);
+// As tw_lines_each_range(), for all the code that ran.
 struct tw_error *tw_search_code_with_lines(struct tw_memory *memory, tw_range_fn *receive,
 					   void *context);
 

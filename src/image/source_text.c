@@ -1,12 +1,15 @@
 #include "image/source_text.h"
 
+#include "base/loose_path.h"
+
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 
 struct tw_error *tw_source_texts_map(struct tw_source_texts *texts, struct tw_source_map map)
 {
 	size_t size = strlen(map.from);
-	while (size && map.from[size - 1] == '/')
+	while (size && strchr("/\\", map.from[size - 1]))
 		size--;
 	map = (struct tw_source_map){ tw_arena_text(&texts->arena, map.from, size),
 				      tw_arena_string(&texts->arena, map.to) };
@@ -19,9 +22,35 @@ static bool exists(char path[PATH_MAX], const char *folder, const char *name)
 	return snprintf(path, PATH_MAX, "%s%s", folder, name) < PATH_MAX && tw_is_file(path);
 }
 
-static bool locate(const struct tw_source_texts *texts, const struct tw_images *images,
-		   const char *name, char path[PATH_MAX])
+// Windows tells neither the letter case nor the two slashes apart.
+static bool is_under(const char *name, const char *folder)
 {
+	for (; *folder; name++, folder++)
+		if (!*name || (tolower((unsigned char)*name) != tolower((unsigned char)*folder) &&
+			       !(strchr("/\\", *name) && strchr("/\\", *folder))))
+			return false;
+	return strchr("/\\", *name);
+}
+
+static const char *locate_windows(struct tw_source_texts *texts, const struct tw_images *images,
+				  const char *name)
+{
+	const char *path = NULL;
+	TW_EACH (map, &texts->maps)
+		if (!path && is_under(name, map->from))
+			path = tw_loose_path_find(&texts->arena, map->to,
+						  name + strlen(map->from) +
+							  !!name[strlen(map->from)]);
+	return path || !*images->sysroot ? path
+					 : tw_loose_path_find(&texts->arena, images->sysroot, name);
+}
+
+static bool locate(struct tw_source_texts *texts, const struct tw_images *images, const char *name,
+		   char path[PATH_MAX])
+{
+	const char *found = tw_is_windows_path(name) ? locate_windows(texts, images, name) : NULL;
+	if (found)
+		return exists(path, "", found);
 	TW_EACH (map, &texts->maps) {
 		size_t size = strlen(map->from);
 		if (tw_starts_with(name, map->from) && (!name[size] || name[size] == '/') &&

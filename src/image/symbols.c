@@ -1,6 +1,7 @@
 #include "image/symbols.h"
 
 #include "base/buffer.h"
+#include "image/decorated.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
@@ -112,8 +113,8 @@ static void collect(const char *text, size_t size, void *buffer)
 const char *tw_demangle(struct tw_arena *arena, const char *name)
 {
 	if (!tw_starts_with(name, "_Z") && !tw_starts_with(name, "_R"))
-		return name;
-	// What follows an @ is a version, or "plt".
+		return tw_undecorate(arena, name);
+	// What follows an @ is a version, "plt" or "import".
 	const char *suffix = strchrnul(name, '@');
 	TW_AUTO_FREE char *mangled = strndup(name, (size_t)(suffix - name));
 	TW_AUTO_BUFFER struct tw_buffer plain = { 0 };
@@ -129,10 +130,9 @@ const char *tw_demangle(struct tw_arena *arena, const char *name)
 	return plain.failed ? NULL : tw_arena_string(arena, (const char *)plain.data);
 }
 
-const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *entry)
+const char *tw_symbol_demangle(struct tw_arena *arena, struct tw_symbol_entry *entry)
 {
-	const char *name =
-		entry->is_demangled ? entry->name : tw_demangle(&symbols->arena, entry->name);
+	const char *name = entry->is_demangled ? entry->name : tw_demangle(arena, entry->name);
 	entry->is_demangled = name;
 	entry->name = name ? name : entry->name;
 	return name;

@@ -54,7 +54,12 @@ struct tw_symbol_entry *tw_symbols_find(const struct tw_symbols *symbols, uint64
 					bool nearest_export);
 
 // Demangles the entry's name, once. NULL without memory.
-const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *entry);
+const char *tw_symbol_demangle(struct tw_arena *arena, struct tw_symbol_entry *entry);
+
+static inline const char *tw_symbols_name(struct tw_symbols *symbols, struct tw_symbol_entry *entry)
+{
+	return tw_symbol_demangle(&symbols->arena, entry);
+}
 
 // C++ and Rust names as their languages spell them, and any other as it is. NULL without memory.
 const char *tw_demangle(struct tw_arena *arena, const char *name);

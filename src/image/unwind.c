@@ -108,8 +108,9 @@ static struct tw_error *add_arm_entries(tw_unwind_table *table, const struct tw_
 									  tw_reader_u32(&in)) };
 		uint32_t word = tw_reader_u32(&in);
 		uint64_t own = add_relative_31(place + 4, word);
-		struct tw_reader next = in, rest = tw_reader_at(image->bytes,
-								tw_elf_offset(&image->elf, own), 8);
+		struct tw_reader next = in,
+				 rest = tw_reader_at(image->bytes,
+						     tw_layout_offset(&image->layout, own), 8);
 		entry.end = add_relative_31(place + 8, tw_reader_u32(&next));
 		// The personality routine, and the instructions for unwinding, come first.
 		bool is_compact = word >> 31 || word == 1 || tw_reader_u32(&rest) >> 31;
@@ -154,12 +155,12 @@ const struct tw_unwind_entry *tw_unwind_find(const tw_unwind_table *table, uint6
 uint64_t tw_unwind_landing(const struct tw_image *image, const struct tw_unwind_entry *entry,
 			   uint64_t address)
 {
-	uint64_t offset = tw_elf_offset(&image->elf, entry->call_sites);
+	uint64_t offset = tw_layout_offset(&image->layout, entry->call_sites);
 	if (!entry->call_sites || offset >= image->bytes.size)
 		return 0;
 	struct decoder decoder = { tw_reader_at(image->bytes, offset, image->bytes.size - offset),
 				   entry->call_sites - offset - (uintptr_t)image->bytes.data,
-				   image->elf.is_32_bit ? 4 : 8 };
+				   image->layout.is_32_bit ? 4 : 8 };
 	uint64_t base = read_encoded(&decoder, (uint8_t)tw_reader_number(&decoder.in, 1));
 	if (tw_reader_number(&decoder.in, 1) != DW_EH_PE_omit)
 		read_leb128(&decoder.in, false);

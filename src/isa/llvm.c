@@ -10,6 +10,13 @@
 // The first that can be asked for every extension of AArch64.
 #define VERSION_WITH_ALL 15
 #define PRINT_HEX 2
+// Leaves out access, calling convention, return type and the kind of member.
+#define ONLY_NAME_AND_PARAMETERS 30
+
+struct string_view {
+	size_t size;
+	const char *text;
+};
 
 // From llvm-c/Disassembler.h, whose interface is stable.
 static struct {
@@ -19,6 +26,11 @@ static struct {
 	size_t (*disassemble)(struct tw_llvm *llvm, const uint8_t *bytes, uint64_t size,
 			      uint64_t address, char *text, size_t text_size);
 	void (*dispose)(struct tw_llvm *llvm);
+	// llvm::microsoftDemangle() has no C form. Its name spells out its parameters, which are
+	// the first of these up to version 16.
+	char *(*undecorate_text)(const char *name, size_t *used, char *buffer, size_t *size,
+				 int *status, int flags);
+	char *(*undecorate_view)(struct string_view name, size_t *used, int *status, int flags);
 	int version;
 } api;
 
@@ -35,6 +47,13 @@ static bool bind(void *library)
 			return false;
 		initialise();
 	}
+	tw_find_function(library, "_ZN4llvm17microsoftDemangleEPKcPmPcS2_PiNS_15MSDemangleFlagsE",
+			 &api.undecorate_text);
+	tw_find_function(
+		library,
+		"_ZN4llvm17microsoftDemangleESt17basic_string_viewIcSt11char_traitsIcEEPmPi"
+		"NS_15MSDemangleFlagsE",
+		&api.undecorate_view);
 	return tw_find_function(library, "LLVMCreateDisasmCPUFeatures", &api.create) &&
 	       tw_find_function(library, "LLVMSetDisasmOptions", &api.set_options) &&
 	       tw_find_function(library, "LLVMDisasmInstruction", &api.disassemble) &&
@@ -70,11 +89,29 @@ static void load(void)
 	}
 }
 
-struct tw_llvm *tw_llvm_open(enum tw_mode mode)
+static bool is_installed(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, load);
-	if (!api.version)
+	return api.version;
+}
+
+char *tw_llvm_undecorate(const char *name)
+{
+	int status;
+	if (!is_installed())
+		return NULL;
+	if (api.undecorate_view)
+		return api.undecorate_view((struct string_view){ strlen(name), name }, NULL,
+					   &status, ONLY_NAME_AND_PARAMETERS);
+	return api.undecorate_text ? api.undecorate_text(name, NULL, NULL, NULL, &status,
+							 ONLY_NAME_AND_PARAMETERS)
+				   : NULL;
+}
+
+struct tw_llvm *tw_llvm_open(enum tw_mode mode)
+{
+	if (!is_installed())
 		return NULL;
 	const char *all = api.version >= VERSION_WITH_ALL ? "+all" : "+v8.6a,+sve2,+crypto,+mte";
 	struct tw_llvm *llvm =

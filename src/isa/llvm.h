@@ -1,4 +1,4 @@
-// The text of Arm instructions, from LLVM's disassembler, which is loaded on first use.
+// The text of Arm instructions and of Microsoft's names, from LLVM, which is loaded on first use.
 #ifndef TW_ISA_LLVM_H
 #define TW_ISA_LLVM_H
 
@@ -14,5 +14,8 @@ void tw_llvm_close(struct tw_llvm *llvm);
 // `code` holds exactly the instruction `insn`. False if LLVM does not know it.
 bool tw_llvm_format(struct tw_llvm *llvm, struct tw_bytes code, const struct tw_insn *insn,
 		    uint64_t address, char *text, size_t text_size);
+
+// A C++ name with its parameters, for the caller to free. NULL without LLVM, or if it is no name.
+char *tw_llvm_undecorate(const char *name);
 
 #endif

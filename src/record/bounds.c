@@ -21,9 +21,10 @@ static struct tw_error *match(struct tw_bounds *bounds, struct tw_image *image, 
 		if (!tw_function_name_matches(&wanted, entry->name))
 			continue;
 		bounds->found |= 1u << index;
-		TW_TRY(TW_PUSH(&bounds->entries,
-			       (struct tw_bound_entry){ tw_elf_offset(&image->elf, entry->address),
-							1u << index }));
+		TW_TRY(TW_PUSH(
+			&bounds->entries,
+			(struct tw_bound_entry){ tw_layout_offset(&image->layout, entry->address),
+						 1u << index }));
 	}
 	return NULL;
 }

@@ -1,11 +1,14 @@
 #include "source/recording.h"
 
 #include "base/loose_path.h"
+#include "source/dumped.h"
+#include "source/target.h"
 
-static const struct tw_source *const sources[] = { &tw_source_ring,     &tw_source_etm,
-						   &tw_source_tw,       &tw_source_perf,
-						   &tw_source_snapshot, &tw_source_tarmac,
-						   &tw_source_raw };
+static const struct tw_source *const sources[] = {
+	&tw_source_target,   &tw_source_ring,   &tw_source_etm,    &tw_source_tw,
+	&tw_source_perf,     &tw_source_dump,   &tw_source_bundle, &tw_source_ipt,
+	&tw_source_snapshot, &tw_source_tarmac, &tw_source_raw
+};
 
 struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...)
 {
@@ -34,28 +37,49 @@ struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct 
 	return NULL;
 }
 
+struct tw_error *tw_recording_break_stream(struct tw_recording *recording, struct tw_stream **out)
+{
+	struct tw_stream next = recording->streams.items[recording->streams.count - 1];
+	next.origin += next.info.size_bytes;
+	next.follows_loss = true;
+	next.info.size_bytes = 0;
+	memset(&next.pieces, 0, sizeof next.pieces);
+	return tw_recording_add_stream(recording, next, out);
+}
+
 struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording,
 					struct tw_stream *stream, struct tw_bytes bytes)
 {
-	return tw_stream_add(
-		stream, (struct tw_piece){ .size_bytes = bytes.size,
-					   .stored = bytes,
-					   .file_offset = (uint64_t)(bytes.data -
-								     recording->file.bytes.data) });
+	uint64_t offset = (uintptr_t)bytes.data - (uintptr_t)recording->file.bytes.data;
+	return tw_stream_add(stream,
+			     (struct tw_piece){ .size_bytes = bytes.size,
+						.stored = bytes,
+						.file_offset = offset <= recording->file.bytes.size
+								       ? offset
+								       : TW_UNKNOWN });
+}
+
+struct tw_error *tw_recording_add_thread(struct tw_recording *recording,
+					 struct tw_recorded_thread thread, uint32_t view,
+					 struct tw_stream **out)
+{
+	struct tw_switch only = { .thread = (uint32_t)recording->threads.count, .view = view };
+	struct tw_stream stream = { .info = { 0, TW_UNKNOWN, thread.tid },
+				    .switches =
+					    tw_arena_copy(&recording->arena, &only, sizeof only),
+				    .switch_count = 1 };
+	TW_NEED(stream.switches);
+	TW_TRY(TW_PUSH(&recording->threads, thread));
+	return tw_recording_add_stream(recording, stream, out);
 }
 
 struct tw_error *tw_recording_add_bare_stream(struct tw_recording *recording,
 					      struct tw_stream **out)
 {
-	static const struct tw_switch only = { .view = TW_VIEW_BARE };
 	TW_TRY(tw_recording_seal(recording));
-	TW_TRY(TW_PUSH(&recording->threads,
-		       (struct tw_recorded_thread){ TW_UNKNOWN, TW_UNKNOWN, NULL }));
-	return tw_recording_add_stream(recording,
-				       (struct tw_stream){ .info = { 0, TW_UNKNOWN, TW_UNKNOWN },
-							   .switches = &only,
-							   .switch_count = 1 },
-				       out);
+	return tw_recording_add_thread(recording,
+				       (struct tw_recorded_thread){ TW_UNKNOWN, TW_UNKNOWN, NULL },
+				       TW_VIEW_BARE, out);
 }
 
 struct tw_error *tw_recording_add_anonymous(struct tw_recording *recording, uint64_t pid,
@@ -90,25 +114,33 @@ static struct tw_error *check_options(const struct tw_open_options *options)
 				    "most 255, and not a frequency");
 	if ((options->flags & TW_OPEN_TOPA) && !(options->flags & TW_OPEN_RING))
 		return tw_error_new(TW_ERR_USAGE, "--topa needs --offline");
+	if (options->page_levels && options->page_levels != 4 && options->page_levels != 5)
+		return tw_error_new(TW_ERR_USAGE, "--page-levels takes 4 or 5");
+	if (options->download_path && !(options->flags & TW_OPEN_TARGET))
+		return tw_error_new(TW_ERR_USAGE, "only what a target gives can be saved so");
 	return NULL;
 }
 
 struct tw_error *tw_recording_open(struct tw_recording *recording, const char **path,
-				   const char *sysroot)
+				   const struct tw_open_options *options)
 {
+	if (options->flags & TW_OPEN_TARGET)
+		return tw_memory_init(&recording->memory, options, "");
 	if (tw_is_folder(*path)) {
 		const char *folder = *path;
 		TW_NEED(*path = tw_arena_format(&recording->arena, "%s/data", folder));
 		if (!tw_is_file(*path))
 			*path = tw_loose_path_find(&recording->arena, folder, "snapshot.ini");
 		if (!*path)
-			return tw_error_new(
-				TW_ERR_FORMAT,
-				"%s: a folder, and not one that `perf record --kcore` "
-				"made, nor one with a snapshot.ini; name the trace file",
-				folder);
+			*path = tw_loose_path_find(&recording->arena, folder, "trace.json");
+		if (!*path)
+			return tw_error_new(TW_ERR_FORMAT,
+					    "%s: a folder, and not one that `perf record --kcore` "
+					    "made, nor one with a snapshot.ini or a trace.json; "
+					    "name the trace file",
+					    folder);
 	}
-	TW_TRY(tw_memory_init(&recording->memory, sysroot, *path));
+	TW_TRY(tw_memory_init(&recording->memory, options, *path));
 	if (!recording->file.bytes.size)
 		TW_TRY(tw_file_init_input(&recording->file, *path));
 	return recording->file.bytes.size
@@ -119,15 +151,23 @@ struct tw_error *tw_recording_open(struct tw_recording *recording, const char **
 					      : "empty");
 }
 
+static bool names_images(const struct tw_recording *recording, const struct tw_source *source)
+{
+	const struct tw_dump *dump = recording->memory.images.dump;
+	return source->names_images || (dump && dump->modules.count);
+}
+
 // Where the input names its images, a file without an address is offered in place of one of them.
 static struct tw_error *add_given_image(struct tw_recording *recording,
 					const struct tw_image_option *option,
 					const struct tw_source *source)
 {
-	bool is_bare = !source->names_images;
+	bool is_bare = !names_images(recording, source);
 	struct tw_image *image;
 	TW_TRY(tw_images_open(&recording->memory.images, option->path, &image));
-	if (is_bare && image->elf.is_32_bit)
+	if (option->address == TW_UNKNOWN && tw_dumped_is_kernel(recording, image))
+		return tw_dumped_place_kernel(recording, image);
+	if (is_bare && image->layout.is_32_bit)
 		recording->config.first_mode = TW_MODE_X86_32;
 	if (option->address == TW_UNKNOWN && !is_bare)
 		return TW_PUSH(&recording->memory.images.offered, image);
@@ -144,9 +184,9 @@ static struct tw_error *add_hint(struct tw_recording *recording, const char *pat
 	if (!tw_succeeded(tw_images_open(&recording->memory.images, path, &image)))
 		return NULL;
 	image->is_hint = true;
-	if (source->names_images)
+	if (names_images(recording, source))
 		return TW_PUSH(&recording->memory.images.offered, image);
-	return image->elf.is_fixed
+	return image->layout.is_fixed || image->layout.format == TW_FORMAT_PE
 		       ? add_given_image(recording, &(struct tw_image_option){ path, TW_UNKNOWN },
 					 source)
 		       : NULL;
@@ -164,12 +204,12 @@ static bool is_wanted(const struct tw_images *images, const struct tw_image *off
 static struct tw_error *check_placed(const struct tw_memory *memory,
 				     const struct tw_mapping *placed)
 {
-	const struct tw_build_id *id = &placed->image->elf.build_id;
+	const struct tw_build_id *id = &placed->image->layout.build_id;
 	const struct tw_image *other = NULL;
 	TW_EACH (each, &memory->mappings) {
 		const struct tw_mapping *recorded = *each;
-		if (recorded->space == TW_SPACE_USER_GIVEN || recorded->start >= placed->end ||
-		    recorded->end <= placed->start)
+		if (recorded->space == TW_SPACE_USER_GIVEN || recorded == memory->dumped ||
+		    recorded->start >= placed->end || recorded->end <= placed->start)
 			continue;
 		if (!recorded->image->recorded_id.size ||
 		    tw_build_id_matches(&recorded->image->recorded_id, id))
@@ -199,7 +239,7 @@ struct tw_error *tw_recording_seal(struct tw_recording *recording)
 		struct tw_image *image = *each;
 		if (image->is_hint || is_wanted(&memory->images, image))
 			continue;
-		if (image->elf.segments.count && image->elf.segments.items[0].address)
+		if (image->layout.segments.count && image->layout.segments.items[0].address)
 			TW_TRY(tw_memory_place(memory, TW_SPACE_USER_GIVEN, image, TW_UNKNOWN));
 		else
 			TW_TRY(tw_recording_warn(
@@ -210,7 +250,7 @@ struct tw_error *tw_recording_seal(struct tw_recording *recording)
 	}
 	TW_EACH (mapping, &memory->mappings)
 		if ((*mapping)->space == TW_SPACE_USER_GIVEN &&
-		    (*mapping)->image->elf.build_id.size)
+		    (*mapping)->image->layout.build_id.size)
 			TW_TRY(check_placed(memory, *mapping));
 	return tw_memory_seal(memory);
 }
@@ -258,7 +298,7 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 {
 	const char *file = path;
 	TW_TRY(check_options(options));
-	TW_TRY(tw_recording_open(recording, &file, options->sysroot));
+	TW_TRY(tw_recording_open(recording, &file, options));
 	const struct tw_source *source = find_source(recording->file.bytes, options);
 	if (!source)
 		return tw_error_new(
@@ -266,6 +306,8 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 			tw_is_elf(recording->file.bytes)
 				? "an ELF file, not a trace; `tracewalk record` makes "
 				  "a trace of a program"
+			: tw_is_pe(recording->file.bytes)
+				? "a Windows image, not a trace; pass it with --image"
 				: "not a trace: no perf.data, no .tw recording, no Tarmac, and no "
 				  "Intel PT sync point (PSB) anywhere in it; a raw CoreSight "
 				  "buffer needs --etm");
@@ -273,14 +315,28 @@ struct tw_error *tw_recording_init(struct tw_recording *recording, const char *p
 	recording->kind = "intel-pt";
 	// Only loading shows which processor the trace is of.
 	recording->memory.images.takes_any_processor = true;
+	const struct tw_image_option *dump = NULL;
+	if (source == &tw_source_target)
+		TW_TRY(tw_error_about(path, tw_target_connect(recording, path, options)));
+	else
+		TW_TRY(tw_dumped_attach(recording, path, source, options, &dump));
 	for (size_t i = 0; i < options->image_count; i++)
-		TW_TRY(add_given_image(recording, &options->images[i], source));
-	for (; hints && *hints && (source->names_images || !options->image_count); hints++)
+		if (&options->images[i] != dump)
+			TW_TRY(add_given_image(recording, &options->images[i], source));
+	for (;
+	     hints && *hints && (names_images(recording, source) || options->image_count == !!dump);
+	     hints++)
 		TW_TRY(add_hint(recording, *hints, source));
 	if (recording->file.is_cut_short)
 		TW_TRY(tw_recording_warn(recording,
 					 "the gzip data is cut short; what followed is missing"));
 	TW_TRY(tw_error_about(path, source->load(recording, options)));
+	if (recording->memory.dumped)
+		TW_TRY(tw_dumped_follow_paging(recording));
+	else if (options->cr3 || options->page_levels)
+		TW_TRY(tw_recording_warn(recording,
+					 "--cr3 and --page-levels are not used, since "
+					 "there is no dump; pass one with --image FILE"));
 	apply_options(&recording->config, options);
 	if (!recording->config.is_from_software)
 		recording->config.errata = tw_errata_of(recording->config.cpu);
@@ -311,6 +367,12 @@ uint64_t tw_recording_key(const struct tw_recording *recording, uint64_t seed)
 	TW_EACH (image, &memory->images.all)
 		if ((*image)->origin == TW_IMAGE_OPENED)
 			key = mix(key, (*image)->file.identity);
+	TW_EACH (file, &recording->more_files)
+		key = mix(key, file->identity);
+	const struct tw_dump *dump = memory->images.dump;
+	if (dump)
+		key = mix(mix(mix(mix(key, dump->file.identity), dump->root), dump->levels),
+			  recording->ring_key);
 	TW_EACH (mapping, &memory->mappings)
 		key = mix(mix(key, (*mapping)->start), (*mapping)->image->index);
 	// The options for a ring decide which bytes its stream has.
@@ -332,6 +394,9 @@ void tw_recording_deinit(struct tw_recording *recording)
 	free(recording->warnings.items);
 	tw_memory_deinit(&recording->memory);
 	tw_file_deinit(&recording->file);
+	TW_EACH (file, &recording->more_files)
+		tw_file_deinit(file);
+	free(recording->more_files.items);
 	tw_file_deinit(&recording->package);
 	tw_file_deinit(&recording->cached);
 	tw_buffer_deinit(&recording->lowered);

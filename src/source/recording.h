@@ -21,10 +21,14 @@ struct tw_recording {
 	struct tw_file file;
 	// If `file` is a perf.data that was packed, the .tw file around it.
 	struct tw_file package;
+	// Others that hold its packets.
+	TW_VEC(struct tw_file) more_files;
 	// Flow that was lowered lies in one of these.
 	struct tw_file cached;
 	struct tw_buffer lowered;
 	struct tw_value_log values;
+	// Tells one ring in a dump from another.
+	uint64_t ring_key;
 	struct tw_pt_config config;
 	struct tw_time_scale scale;
 	// What the recorder says of its times, or NULL.
@@ -41,7 +45,7 @@ struct tw_recording {
 // Maps the file, and sets `path` to it if that was a folder. `recording` starts zeroed, but for a
 // file that is already mapped, and needs tw_recording_deinit() even after a failure.
 struct tw_error *tw_recording_open(struct tw_recording *recording, const char **path,
-				   const char *sysroot);
+				   const struct tw_open_options *options);
 // Opens it, reads its outline and decodes nothing. `hints` are paths of files that may supply
 // code, ending with NULL; it may be NULL itself.
 struct tw_error *tw_recording_init(struct tw_recording *recording, const char *path,
@@ -58,6 +62,10 @@ struct tw_source {
 	const char *name;
 	// Whether its files say what was mapped where.
 	bool names_images;
+	// Whether one of the user's images may be a dump that holds their code.
+	bool takes_dump;
+	// If set, says whether the file itself is memory, which is then read as a dump first.
+	bool (*is_memory)(struct tw_bytes file, const struct tw_open_options *options);
 	// Whether they hold every instruction that ran, so that the user's images only add to that.
 	bool has_code;
 	bool (*detect)(struct tw_bytes file, const struct tw_open_options *options);
@@ -67,7 +75,8 @@ struct tw_source {
 };
 
 extern const struct tw_source tw_source_ring, tw_source_tw, tw_source_perf, tw_source_raw,
-	tw_source_etm, tw_source_snapshot, tw_source_tarmac;
+	tw_source_etm, tw_source_snapshot, tw_source_tarmac, tw_source_dump, tw_source_ipt,
+	tw_source_bundle, tw_source_target;
 
 TW_PRINTF(2, 3)
 struct tw_error *tw_recording_warn(struct tw_recording *recording, const char *format, ...);
@@ -81,10 +90,16 @@ struct tw_error *tw_recording_seal(struct tw_recording *recording);
 // The stream lives until another is added.
 struct tw_error *tw_recording_add_stream(struct tw_recording *recording, struct tw_stream stream,
 					 struct tw_stream **out);
-// Appends packets that lie in the recording's file.
+// Appends packets, which must live as long as the recording.
 struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording,
 					struct tw_stream *stream, struct tw_bytes bytes);
-// For input that is nothing but packets: one thread, which sees only what the user placed.
+// Starts a new stream like the last one, after a loss.
+struct tw_error *tw_recording_break_stream(struct tw_recording *recording, struct tw_stream **out);
+// A new thread, and a stream that is all of that thread in that view.
+struct tw_error *tw_recording_add_thread(struct tw_recording *recording,
+					 struct tw_recorded_thread thread, uint32_t view,
+					 struct tw_stream **out);
+// For input that is nothing but packets: one thread, which sees only what the user gave.
 struct tw_error *tw_recording_add_bare_stream(struct tw_recording *recording,
 					      struct tw_stream **out);
 

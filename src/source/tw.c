@@ -1,7 +1,8 @@
 // Our own recordings.
 #include "format/container.h"
 #include "format/notes.h"
-#include "source/recording.h"
+#include "source/download.h"
+#include "source/dumped.h"
 
 #include <sys/mman.h>
 
@@ -12,6 +13,7 @@ struct thread {
 	switches anchors;
 	// One more than the index of its latest stream, or 0.
 	size_t stream;
+	bool is_cut_short;
 };
 
 struct loader {
@@ -22,6 +24,7 @@ struct loader {
 	TW_VEC(struct thread) threads;
 	TW_VEC(struct tw_image *) images;
 	uint32_t first_space, first_mapping;
+	struct tw_dump *dump;
 };
 
 struct embedded {
@@ -36,6 +39,7 @@ static void deinit_loader(struct loader *loader)
 	TW_EACH (thread, &loader->threads)
 		free(thread->anchors.items);
 	free(loader->threads.items);
+	tw_dump_close(loader->dump);
 	free(loader->images.items);
 	free(loader->container.chunks.items);
 }
@@ -155,8 +159,22 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 		return add_mapping(loader, note);
 	case TW_NOTE_ANCHOR:
 		return add_anchor(loader, note);
-	default:
+	case TW_NOTE_PROCESSOR:
+		recording->config.cpu = (struct tw_cpu){ (uint32_t)numbers[0], (uint32_t)numbers[1],
+							 (uint32_t)numbers[2] };
+		recording->config.clock = (struct tw_clock_options){
+			numbers[4] ? (uint32_t)numbers[3] : 0,
+			numbers[3] ? (uint32_t)numbers[4] : 0, (uint8_t)numbers[5],
+			numbers[6] ? (numbers[6] - 1) & 15 : 0, !!numbers[6]
+		};
 		return NULL;
+	case TW_NOTE_CUT:
+		if (numbers[0] >= loader->threads.count)
+			return bad_note(note);
+		loader->threads.items[numbers[0]].is_cut_short = true;
+		return NULL;
+	default:
+		return tw_download_take_note(&loader->dump, note);
 	}
 }
 
@@ -206,6 +224,7 @@ static struct tw_error *add_flow(struct loader *loader, const struct tw_chunk *c
 			.switch_count = thread->anchors.count,
 			.origin = chunk->offset,
 			.follows_loss = chunk->offset,
+			.starts_anywhere = chunk->kind == TW_CHUNK_HARDWARE_FLOW,
 		};
 		TW_NEED(next.switches);
 		TW_TRY(tw_recording_add_stream(recording, next, &stream));
@@ -228,15 +247,17 @@ static struct tw_error *add_streams(struct loader *loader)
 		if (tw_chunk_is_flow(loader->container.chunks.items[i].kind))
 			TW_TRY(add_flow(loader, &loader->container.chunks.items[i]));
 	bool is_damaged = loader->usable_chunks < loader->container.chunks.count;
-	if (!is_damaged && !loader->container.cut_short)
+	bool is_whole = !is_damaged && !loader->container.cut_short;
+	TW_EACH (thread, &loader->threads)
+		if (thread->stream)
+			recording->streams.items[thread->stream - 1].truncated =
+				thread->is_cut_short || !is_whole;
+	if (is_whole)
 		return NULL;
 	const char *cause = is_damaged ? "damaged" : "cut short";
 	if (!recording->streams.count)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "the recording is %s before its first instruction", cause);
-	TW_EACH (thread, &loader->threads)
-		if (thread->stream)
-			recording->streams.items[thread->stream - 1].truncated = true;
 	return tw_recording_warn(recording, "the recording is %s; its later part is missing",
 				 cause);
 }
@@ -311,7 +332,11 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	TW_TRY(read_notes(&loader));
 	if (has_kind(&loader.container, TW_CHUNK_PERF))
 		return load_perf(&loader, options);
-	recording->config.is_from_software = true;
+	recording->config.is_from_software = !has_kind(&loader.container, TW_CHUNK_HARDWARE_FLOW);
+	if (loader.dump) {
+		TW_TRY(tw_areas_sort(&loader.dump->areas));
+		TW_TRY(tw_dumped_adopt(recording, TW_TAKE(loader.dump), options));
+	}
 	if (has_kind(&loader.container, TW_CHUNK_ARM_FLOW))
 		tw_recording_set_arm(recording, "qemu");
 	TW_TRY(tw_recording_seal(recording));

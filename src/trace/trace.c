@@ -1,10 +1,12 @@
 #include "trace/trace.h"
 
 #include "image/names.h"
+#include "source/target.h"
 #include "trace/history.h"
 
 #define KNOWN_FLAGS                                                                                \
-	(TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING)
+	(TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING |    \
+	 TW_OPEN_TARGET)
 #define REMEDY "pass --sysroot DIR, or --image FILE[@ADDR], with the file that ran"
 
 const char *tw_version(void)
@@ -37,13 +39,22 @@ static struct tw_error *warn_of_image(struct tw_recording *recording, struct tw_
 					 "one that ran; " REMEDY,
 					 image->name);
 	}
+	if (image->is_refused)
+		return tw_recording_warn(recording, "%s", image->problem);
+	if (recording->memory.dumped && image == recording->memory.dumped->image)
+		return image->findings & TW_IMAGE_MISFIT
+			       ? tw_recording_warn(
+					 recording,
+					 "the trace does not fit the code in memory; unless it is "
+					 "damaged, that code or its page tables have changed since")
+			       : NULL;
 	if (is_unproven && (image->findings & TW_IMAGE_MISFIT))
 		return tw_recording_warn(
 			recording,
 			"%s: the trace does not fit this code; unless the trace is damaged, it is "
 			"another build or at another address; " REMEDY,
 			image->path ? image->path : image->name);
-	if (is_unproven && image->origin == TW_IMAGE_SOUGHT && !image->path)
+	if (is_unproven && image->origin == TW_IMAGE_SOUGHT && !image->path && image->bytes.size)
 		return tw_recording_warn(
 			recording,
 			"%s: the recording has no build id for it, so this kernel's is used; if "
@@ -56,10 +67,15 @@ static struct tw_error *report_image(struct tw_trace *trace, struct tw_image *im
 {
 	struct tw_recording *recording = &trace->recording;
 	TW_TRY(warn_of_image(recording, image));
+	if (image->origin != TW_IMAGE_EMBEDDED && image->layout.format == TW_FORMAT_PE) {
+		TW_TRY(tw_names_read(&recording->memory, image, TW_NAMES_PDB));
+		if (image->names->pdb_problem)
+			TW_TRY(tw_recording_warn(recording, "%s", image->names->pdb_problem));
+	}
 	// An embedded image is unpacked only when needed, so its id would depend on the cache.
 	const struct tw_build_id *id = image->origin == TW_IMAGE_EMBEDDED || image->recorded_id.size
 					       ? &image->recorded_id
-					       : &image->elf.build_id;
+					       : &image->layout.build_id;
 	struct tw_image_info info = { image->name, image->path, NULL,
 				      (image->findings & TW_IMAGE_FELL_SHORT) &&
 					      !image->bytes.size };
@@ -79,11 +95,14 @@ struct tw_error *tw_trace_report_images(struct tw_trace *trace, bool has_gaps)
 	// Lowered flow never enters missing code, and its source has warned of that.
 	if (unmapped == TW_UNKNOWN || !has_gaps || trace->graph->is_arm)
 		return NULL;
+	const struct tw_dump *dump = trace->recording.memory.images.dump;
+	bool lacks_root = dump && dump->is_physical && !dump->root && !dump->is_unpaged;
 	return tw_recording_warn(
 		&trace->recording,
 		"no image supplies the code at 0x%" PRIx64
-		"; pass --image FILE@ADDR with the file and the address where it was mapped",
-		unmapped);
+		"%s; pass %s--image FILE@ADDR with the file and the address where it was mapped",
+		unmapped, dump && !lacks_root ? ", and its page is missing from memory" : "",
+		lacks_root ? "--cr3 with the page table that maps it, or " : "");
 }
 
 static const char *advise_on_timing(uint32_t timing, const struct tw_clock_options *clock)
@@ -165,8 +184,11 @@ struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
 	TW_TRY(tw_recording_init(&trace->recording, path, &options, hints));
 	TW_TRY(tw_graph_open(&trace->recording.memory, tw_config_is_arm(&trace->recording.config),
 			     &trace->graph));
-	if (!(options.flags & TW_OPEN_NO_INDEX))
+	bool is_live = options.flags & TW_OPEN_TARGET;
+	if (is_live || !(options.flags & TW_OPEN_NO_INDEX))
 		TW_TRY(make_index(trace, &options));
+	if (is_live)
+		TW_TRY(tw_target_finish(&trace->recording, path, &options));
 	TW_TRY(summarise(trace));
 	*out = TW_TAKE(trace);
 	return NULL;

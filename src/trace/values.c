@@ -204,7 +204,7 @@ static struct tw_error *add_code(struct tw_cursor *cursor, uint64_t address, str
 		    !tw_memory_find(memory, cursor->point.space, address + i, &extent))
 			continue;
 		bool is_code = extent.mapping->bytes;
-		TW_EACH (segment, &extent.mapping->image->elf.segments)
+		TW_EACH (segment, &extent.mapping->image->layout.segments)
 			is_code |= segment->executable && segment->offset == extent.mapping->offset;
 		if (is_code)
 			TW_TRY(tw_memory_read(memory, cursor->point.space, address + i,

@@ -33,12 +33,14 @@ static void deinit_job(struct job *job)
 	gathering_deinit(&job->gathering);
 }
 
-static bool is_elf_file(const char *path)
+// An ELF file other than a core, or a Windows image.
+static bool is_image_file(const char *path)
 {
-	char magic[SELFMAG];
+	Elf32_Ehdr header;
 	TW_AUTO_CLOSE int fd = tw_is_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	return fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic &&
-	       !memcmp(magic, ELFMAG, SELFMAG);
+	return fd >= 0 && read(fd, &header, sizeof header) == sizeof header &&
+	       ((!memcmp(&header, ELFMAG, SELFMAG) && header.e_type != ET_CORE) ||
+		!memcmp(&header, "MZ", 2));
 }
 
 // The image is usually the first operand, but may be any, or left out.
@@ -47,7 +49,7 @@ static char *take_image(struct options *options)
 	char **words = options->operands.items;
 	for (size_t i = 0; i < (options->offline ? 1 : options->operands.count); i++) {
 		char *word = words[i];
-		if (!is_elf_file(word))
+		if (!is_image_file(word))
 			continue;
 		memmove(words + i, words + i + 1, (options->operands.count-- - i) * sizeof *words);
 		return word;

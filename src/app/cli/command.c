@@ -68,6 +68,10 @@ static struct tw_error *check_operands(const struct options *options)
 {
 	if (!options->operands.count)
 		return tw_error_new(TW_ERR_USAGE, "name a trace file");
+	if (options->operands.count > 1 && options->target)
+		return tw_error_new(TW_ERR_USAGE,
+				    "'%s' is no option, and --target takes the place of a file",
+				    options->operands.items[0]);
 	if (options->operands.count > 1)
 		return tw_error_new(TW_ERR_USAGE,
 				    "'%s' is no option, and '%s' is already the trace file",
@@ -87,8 +91,9 @@ struct tw_error *check_reading_options(const struct options *options)
 				    "(/cpuid_0x15_ebx) are a ratio: give both");
 	if (options->offline && !(options->output_base.given && options->output_mask.given))
 		return tw_error_new(TW_ERR_USAGE,
-				    "--offline needs --output-base (/output_base, MSR 0x560) and "
-				    "--output-mask (/output_mask, MSR 0x561)");
+				    "%s needs --output-base (/output_base, MSR 0x560) and "
+				    "--output-mask (/output_mask, MSR 0x561)",
+				    options->target ? "a ring" : "--offline");
 	if (!options->offline &&
 	    (options->output_base.given || options->output_mask.given || options->topa))
 		return tw_error_new(TW_ERR_USAGE,
@@ -108,6 +113,7 @@ struct tw_open_options reading_options(const struct options *options)
 		.size = sizeof(struct tw_open_options),
 		.flags = (options->no_cache ? TW_OPEN_NO_CACHE : 0) |
 			 (options->offline ? TW_OPEN_RING : 0) |
+			 (options->target ? TW_OPEN_TARGET : 0) |
 			 (options->topa ? TW_OPEN_TOPA : 0) |
 			 (options->stepping.given ? TW_OPEN_STEPPING : 0),
 		.jobs = narrow(options->jobs),
@@ -127,6 +133,11 @@ struct tw_open_options reading_options(const struct options *options)
 			   options->mtc_freq.given },
 		.output_base = options->output_base.value,
 		.output_mask = options->output_mask.value,
+		.symbol_path = options->symbol_path,
+		.cr3 = options->cr3.value,
+		.page_levels = options->page_levels.value,
+		.timeout_ms = options->timeout_ms.value,
+		.download_path = options->download,
 	};
 }
 

@@ -258,7 +258,8 @@ const struct command command_info = {
 	.details = "Decodes FILE and says what it holds, and which processor and clock settings "
 		   "are in use.\n"
 		   "FILE is a perf.data, a `perf record --kcore` folder, a .tw recording, raw "
-		   "Intel PT,\na CoreSight snapshot's folder, Tarmac text, or -.\n",
-	.groups = GROUP_READING | GROUP_OUTPUT,
+		   "Intel PT,\na CoreSight snapshot's folder, Tarmac text, a Windows IPT file, an "
+		   "lldb bundle, a dump, or -.\n",
+	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_TARGET,
 	.run = run,
 };

@@ -113,12 +113,14 @@ const struct command command_list = {
 	.alias = "decode",
 	.operands = "FILE [N | -N | FIRST LAST]",
 	.summary = "list the instructions that ran (also called decode)",
-	.details = "Lists instructions in the order they ran, with a line for each gap.\n\n"
-		   "  tracewalk list run.tw                 every thread, under a heading\n"
-		   "  tracewalk list run.tw 5               the first five of thread 1\n"
-		   "  tracewalk list run.tw -12             the last twelve\n"
-		   "  tracewalk list run.tw 15 23           15 through 23\n"
-		   "  tracewalk decode run.tw /src -12      with source, as WinDbg spells it\n",
-	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_LIST | GROUP_FROM | GROUP_TO,
+	.details =
+		"Lists instructions in the order they ran, with a line for each gap.\n\n"
+		"  tracewalk list run.tw                 every thread, under a heading\n"
+		"  tracewalk list run.tw 5               the first five of thread 1\n"
+		"  tracewalk list run.tw -12             the last twelve\n"
+		"  tracewalk list run.tw 15 23           15 through 23\n"
+		"  tracewalk decode run.tw /src -12      with source, as WinDbg spells it\n"
+		"  tracewalk decode --target :2345 -12   from a gdbserver that traces branches\n",
+	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_LIST | GROUP_FROM | GROUP_TO | GROUP_TARGET,
 	.run = run,
 };

@@ -76,6 +76,40 @@ static struct tw_error *set_narrow(struct options *options, const struct option_
 		       : NULL;
 }
 
+static struct tw_error *set_seconds(struct options *options, const struct option_use *use)
+{
+	char *end;
+	double seconds = strtod(use->value, &end);
+	if (!(seconds >= 0.001 && seconds <= 86400) || (*end && strcmp(end, "s") != 0))
+		return refuse(use, "a number of seconds, such as 30 or 0.5");
+	*(struct number_option *)field_of(options, use) =
+		(struct number_option){ (uint64_t)(seconds * 1000), true };
+	return NULL;
+}
+
+// An address is hexadecimal wherever it is printed, so one that cannot be decimal is taken so; as
+// is one that only then is that of a page.
+static struct tw_error *set_page(struct options *options, const struct option_use *use)
+{
+	struct number_option *number = field_of(options, use);
+	if (tw_succeeded(set_wide(options, use)) && number->value % TW_PAGE_BYTES == 0 &&
+	    *use->value != '0')
+		return NULL;
+	struct option_use hexadecimal = *use;
+	hexadecimal.base = 16;
+	return set_wide(options, &hexadecimal);
+}
+
+// Several make one list.
+static struct tw_error *add_symbol_path(struct options *options, const struct option_use *use)
+{
+	const char *known = options->symbol_path;
+	TW_NEED(options->symbol_path =
+			tw_arena_format(&options->arena, "%s%s%s", known ? known : "",
+					known ? ";" : "", use->value));
+	return NULL;
+}
+
 static struct tw_error *set_cpu(struct options *options, const struct option_use *use)
 {
 	struct number_option *const fields[] = { &options->family, &options->model,
@@ -327,7 +361,9 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	{ "sysroot", NULL, 0, GROUP_TRACE, "DIR", set_text, FIELD(sysroot),
 	  "look for images and debug files under DIR" },
 	{ "image", NULL, 0, GROUP_TRACE, "FILE[@ADDR]", set_image, 0,
-	  "take code from FILE, whose lowest page was at ADDR" },
+	  "take code from FILE, mapped at ADDR; or from a dump" },
+	{ "symbol-path", NULL, 0, GROUP_TRACE, "DIR", add_symbol_path, 0,
+	  "look for PDBs and Windows images in DIR, or its store" },
 	{ "source-map", NULL, 0, GROUP_TRACE, "OLD=NEW", set_source_map, 0,
 	  "read sources that were under OLD from NEW" },
 	{ "jobs", NULL, 'j', GROUP_TRACE, "N", set_count, FIELD(jobs),
@@ -359,13 +395,21 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	{ "etm", NULL, 0, GROUP_PROCESSOR, "TYPE,REG=N,...", set_etm, 0,
 	  "FILE is a raw CoreSight buffer of this trace unit" },
 	{ "offline", "/offline", 0, GROUP_RING, NULL, set_flag, FIELD(offline),
-	  "FILE is memory that holds a ring buffer" },
+	  "FILE is a dump, or raw memory, that holds a ring buffer" },
 	{ "output-base", "/output_base", 0, GROUP_RING, "N", set_wide, FIELD(output_base),
 	  "MSR 0x560: where the buffer or its table is" },
 	{ "output-mask", "/output_mask", 0, GROUP_RING, "N", set_wide, FIELD(output_mask),
 	  "MSR 0x561: its size and write position" },
 	{ "topa", "/topa", 0, GROUP_RING, NULL, set_flag, FIELD(topa),
 	  "the buffer is a table of regions, not a single range" },
+	{ "cr3", NULL, 0, GROUP_RING, "ADDR", set_page, FIELD(cr3),
+	  "the page table that maps the code in physical memory" },
+	{ "page-levels", NULL, 0, GROUP_RING, "4|5", set_count, FIELD(page_levels),
+	  "its depth (default: the dump's, or 4)" },
+	{ "target", NULL, 0, GROUP_TARGET, "HOST:PORT", set_text, FIELD(target),
+	  "download from a gdbserver or stub; -o saves a .tw" },
+	{ "timeout", NULL, 0, GROUP_TARGET, "SECONDS", set_seconds, FIELD(timeout_ms),
+	  "how long it may take over one reply (default: 10)" },
 	{ "json", NULL, 0, GROUP_OUTPUT | GROUP_JSON, NULL, set_flag, FIELD(json),
 	  "print JSON" },
 	{ "color", NULL, 0, GROUP_ALL, "WHEN", set_colour, 0,

@@ -29,7 +29,7 @@ struct option_row {
 	const char *help;
 };
 
-#define OPTION_ROW_LIMIT 112
+#define OPTION_ROW_LIMIT 160
 
 // Ends with a row that has no name.
 extern const struct option_row option_rows[OPTION_ROW_LIMIT];

@@ -149,6 +149,13 @@ struct tw_error *options_parse(struct options *options, unsigned groups, int arg
 			optind++;
 		}
 	}
+	if (options->target) {
+		TW_TRY(TW_PUSH(&options->operands, (char *)options->target));
+		if (options->output && strcmp(options->output, "-") != 0)
+			options->download = TW_TAKE(options->output);
+		options->offline |=
+			options->output_base.given || options->output_mask.given || options->topa;
+	}
 	TW_NEED(TW_RESERVE(&options->operands, 1));
 	options->operands.items[options->operands.count] = NULL;
 	return NULL;
@@ -217,7 +224,7 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
 				   "hex after a /option)" },
-		{ GROUP_RING, "Ring buffers" },
+		{ GROUP_RING | GROUP_TARGET, "Ring buffers, dumps and live targets" },
 		{ GROUP_THREAD | GROUP_OUTPUT | GROUP_JSON | GROUP_ALL, "Output" },
 	};
 	for (size_t i = 0; i < TW_COUNT(sections); i++) {

@@ -30,6 +30,7 @@ enum option_group {
 	GROUP_GPU = 1 << 18,
 	GROUP_LAUNCHES = 1 << 19,
 	GROUP_JSON = 1 << 20,
+	GROUP_TARGET = 1 << 21,
 	// The commands that run a program.
 	GROUP_RUNNING = GROUP_RECORD | GROUP_GPU,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
@@ -68,7 +69,10 @@ struct options {
 	struct number_option diff;
 	struct number_option family, model, stepping;
 	struct number_option cpuid_0x15_eax, cpuid_0x15_ebx, nom_freq, mtc_freq;
-	struct number_option output_base, output_mask;
+	struct number_option output_base, output_mask, cr3, page_levels, timeout_ms;
+	const char *symbol_path, *target;
+	// What -o named, if that is for the download from a target.
+	const char *download;
 	// Nothing from here on is inherited.
 	TW_VEC(struct tw_image_option) images;
 	TW_VEC(struct tw_source_map) source_maps;

@@ -7,7 +7,8 @@ struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *op
 				uint32_t space, enum tw_mode mode, bool with_symbols,
 				struct row_facts *facts)
 {
-	uint32_t flags = options->symbols ? TW_SYMBOL_NEAREST_EXPORT : 0;
+	uint32_t flags = (options->symbols ? TW_SYMBOL_NEAREST_EXPORT : TW_SYMBOL_NO_PE_EXPORTS) |
+			 (options->json ? 0 : TW_SYMBOL_WITH_MODULE);
 	TW_TRY(tw_code_instruction(trace, space, mode, facts->address, options->syntax,
 				   &facts->instruction));
 	facts->target.name = NULL;

@@ -35,10 +35,10 @@ static void read_interpreter(struct tw_bytes bytes, struct program *program)
 static struct tw_error *examine(const char *name, struct program *program)
 {
 	TW_AUTO_FILE struct tw_file file = { 0 };
-	TW_CLEANUP(tw_elf_deinit) struct tw_elf elf = { 0 };
+	TW_CLEANUP(tw_layout_deinit) struct tw_layout elf = { 0 };
 	TW_TRY(tw_program_find(name, program->path));
 	TW_TRY(tw_file_init(&file, program->path));
-	if (!tw_is_elf(file.bytes) || !tw_succeeded(tw_elf_init(&elf, file.bytes)) ||
+	if (!tw_is_elf(file.bytes) || !tw_succeeded(tw_elf_read(&elf, file.bytes)) ||
 	    !elf.is_known || elf.mode < TW_MODE_AARCH64)
 		return tw_error_new(TW_ERR_CANNOT_RUN,
 				    "cannot run %s under QEMU: it is no program for "
