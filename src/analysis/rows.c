@@ -135,7 +135,7 @@ static struct tw_error *warn_of_names(struct tw_profile *profile, const struct t
 			binary->name);
 	if (image->problem && *binary->name != '[')
 		return tw_profile_warn(profile, true, "%s", image->problem);
-	if (group->procedure && !image->names->symbols.is_complete)
+	if (group->procedure && image->names && !image->names->symbols.is_complete)
 		is_stripped[binary->index] = true;
 	return NULL;
 }

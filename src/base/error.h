@@ -15,6 +15,19 @@ TW_RETURNS_ERROR TW_PRINTF(1, 2) struct tw_error *tw_error_errno(const char *for
 
 TW_RETURNS_ERROR struct tw_error *tw_error_no_memory(void);
 
+// The analyzer ignores returns_nonnull, and would follow paths on which a new error is NULL.
+#if defined __clang_analyzer__ && !defined TW_DEFINES_ERRORS
+static inline struct tw_error *tw_error_surely(struct tw_error *error)
+{
+	if (!error)
+		abort();
+	return error;
+}
+#define tw_error_new(...) tw_error_surely(tw_error_new(__VA_ARGS__))
+#define tw_error_errno(...) tw_error_surely(tw_error_errno(__VA_ARGS__))
+#define tw_error_no_memory() tw_error_surely(tw_error_no_memory())
+#endif
+
 // Puts "subject: " before the message. Takes over `error`, and passes NULL through.
 struct tw_error *tw_error_about(const char *subject, struct tw_error *error);
 

@@ -16,7 +16,7 @@ struct tw_map {
 
 static inline size_t tw_map_home(const struct tw_map *map, uint64_t key, uint32_t subkey)
 {
-	uint64_t mixed = (key + ((uint64_t)subkey << 32) + subkey) * 0x9e3779b97f4a7c15;
+	uint64_t mixed = (key + subkey * (uint64_t)0x100000001) * 0x9e3779b97f4a7c15;
 	return mixed >> (__builtin_clzll(map->capacity) + 1);
 }
 

@@ -45,16 +45,18 @@ struct tw_image {
 	const struct tw_module *module;
 	// Where a PE image was loaded, or 0.
 	uint64_t loaded_at;
-	// It is offered, but is not to be used unless it stands for a sought one.
-	bool is_hint;
 	// A text file that names its code by run-time address: kallsyms, or perf-PID.map.
 	const char *name_list;
 	// Supplies an embedded image's bytes on first use, if they are not set from the start.
 	struct tw_error *(*unpack)(const void *context, struct tw_buffer *bytes);
 	const void *unpack_context;
+	// It is offered, but is not to be used unless it stands for a sought one.
+	bool is_hint;
 
 	// From here on, valid after tw_image_load().
 	bool loaded;
+	// A file of its name was found, but is another.
+	bool is_refused;
 	// A mapping's offset counts in these. They are the file, or a PE image as it is loaded.
 	struct tw_bytes bytes;
 	struct tw_layout layout;
@@ -62,8 +64,6 @@ struct tw_image {
 	const char *path;
 	// Why there are no bytes, with the remedy.
 	const char *problem;
-	// A file of its name was found, but is another.
-	bool is_refused;
 	struct tw_file file;
 	struct tw_buffer unpacked;
 

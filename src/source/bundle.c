@@ -4,6 +4,7 @@
 #include "format/perf_layout.h"
 #include "source/recording.h"
 
+#include <ctype.h>
 #include <json-c/json.h>
 #include <limits.h>
 
@@ -155,9 +156,9 @@ static struct tw_error *add_switch(struct bundle *bundle, struct tw_recorded_thr
 		TW_TRY(tw_map_set(&bundle->thread_numbers, ids.tid, 0,
 				  number = (uint32_t)bundle->spaces.count));
 	}
-	const struct tw_switch *last =
-		bundle->switches.count ? &bundle->switches.items[bundle->switches.count - 1] : NULL;
-	if (last && (last->thread == number - 1 || tsc < last->when))
+	size_t count = bundle->switches.count;
+	if (count && (bundle->switches.items[count - 1].thread == number - 1 ||
+		      tsc < bundle->switches.items[count - 1].when))
 		return NULL;
 	return TW_PUSH(&bundle->switches, (struct tw_switch){ tsc, tsc, number - 1,
 							      bundle->spaces.items[number - 1] });
@@ -273,7 +274,7 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 		return false;
 	const char *wanted = "{\"";
 	for (size_t i = 0; i < start.size && *wanted; i++)
-		if (!memchr(" \t\r\n", start.data[i], 4) && start.data[i] != (uint8_t)*wanted++)
+		if (!isspace(start.data[i]) && start.data[i] != (uint8_t)*wanted++)
 			return false;
 	return !*wanted;
 }

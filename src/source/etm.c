@@ -39,7 +39,7 @@ bool tw_etm_framing_named(const char *name, enum tw_etm_framing *out)
 void tw_etm_set_core(struct tw_etm *etm, const char *name)
 {
 	static const char *const newest[] = { "8.1-M", "-M52", "-M55", "-M85" };
-	etm->profile = strcasestr(name, "-M") ? 'M' : strcasestr(name, "-R") ? 'R' : 'A';
+	etm->profile = (char)(strcasestr(name, "-M") ? 'M' : strcasestr(name, "-R") ? 'R' : 'A');
 	for (size_t i = 0; i < TW_COUNT(newest); i++)
 		etm->is_v8_1_m |= !!strcasestr(name, newest[i]);
 }

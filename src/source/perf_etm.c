@@ -224,7 +224,7 @@ static struct tw_error *decode_fragment(struct decoding *decoding,
 	}
 	struct unit *unit = find_unit(decoding, fragment->cpu);
 	struct tw_sink *sink;
-	bool is_whole;
+	bool is_whole = false;
 	TW_TRY(tw_perf_tasks_advance(decoding->tasks, fragment->time_ns));
 	TW_TRY(find_sink(decoding, unit, fragment->flags & AUX_RAW, &sink));
 	for (size_t i = 0; i < TW_TRACE_IDS; i++)

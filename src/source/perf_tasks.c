@@ -77,7 +77,7 @@ static struct tw_error *add_process(struct tw_perf_tasks *replay, uint64_t pid,
 static struct tw_error *find_process(struct tw_perf_tasks *replay, uint64_t pid, uint32_t *out)
 {
 	*out = tw_map_get(&replay->process_numbers, pid, 0) - 1;
-	return *out == UINT32_MAX ? add_process(replay, pid, TW_NO_SPACE, out) : NULL;
+	return *out >= replay->processes.count ? add_process(replay, pid, TW_NO_SPACE, out) : NULL;
 }
 
 // Every processor has its own idle thread, all with id 0, and its own unknown one.
@@ -102,7 +102,7 @@ static struct tw_error *find_thread(struct tw_perf_tasks *replay, uint64_t pid, 
 				    uint64_t cpu, uint32_t *out)
 {
 	*out = tw_map_get(&replay->thread_numbers, tid, thread_subkey(tid, cpu)) - 1;
-	return *out == NO_THREAD ? add_thread(replay, pid, tid, cpu, out) : NULL;
+	return *out >= replay->process_of.count ? add_thread(replay, pid, tid, cpu, out) : NULL;
 }
 
 static struct tw_error *note_name(struct tw_perf_tasks *replay,

@@ -66,7 +66,7 @@ static struct tw_error *read_file(struct snapshot *snapshot, const char *name, s
 
 static struct tw_error *read_ini(struct snapshot *snapshot, const char *name, struct tw_ini *out)
 {
-	struct tw_bytes bytes;
+	struct tw_bytes bytes = { 0 };
 	TW_TRY(read_file(snapshot, name, &bytes));
 	return tw_error_about(name, tw_ini_parse(&snapshot->arena, bytes, out));
 }

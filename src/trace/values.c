@@ -96,6 +96,7 @@ struct tw_error *tw_values_locate(struct tw_value_reader *reader, uint32_t threa
 			      ? TW_RANK(&log->marks.items[thread], position, position)
 			      : 0;
 	const tw_accesses *accesses;
+	*out = (struct tw_moment){ 0 };
 	if (!rank ||
 	    (out->chunk = log->marks.items[thread].items[rank - 1].chunk) >= log->chunks.count)
 		return tw_trace_error_changed();

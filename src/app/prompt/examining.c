@@ -26,7 +26,7 @@ bool say_watched(struct session *session, const struct tw_breakpoint *breakpoint
 	if (!tw_watchpoint_target(session->cursor, breakpoint->number, &target, &kind))
 		return false;
 	tw_watchpoint_values(session->cursor, &values[0], &values[1]);
-	bool has_changed = strcmp(value_hex(&values[0], before), value_hex(&values[1], after)) &&
+	bool has_changed = strcmp(value_hex(&values[0], before), value_hex(&values[1], after)) != 0 &&
 			   kind != TW_WATCH_READ;
 	session_say(session, "Watchpoint %" PRIu32 ", %s: %s%s%s", breakpoint->number,
 		    breakpoint->location, has_changed ? before : "", has_changed ? " -> " : "",

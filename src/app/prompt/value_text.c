@@ -19,7 +19,7 @@ const char *value_hex(const struct tw_value *value, char text[VALUE_TEXT_BYTES])
 const char *value_format(const struct tw_value *value, char format, char text[VALUE_TEXT_BYTES])
 {
 	size_t size = value->size_bytes;
-	if (size > sizeof(uint64_t) || value_count_known(value) < size)
+	if (!size || size > sizeof(uint64_t) || value_count_known(value) < size)
 		return value_hex(value, text);
 	union {
 		uint64_t bits;

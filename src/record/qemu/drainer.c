@@ -84,7 +84,9 @@ static void close_ring(struct drainer *drainer, size_t index, int signal)
 	if (drainer->threads[index])
 		tw_guest_thread_finish(drainer->threads[index], signal);
 	free(TW_TAKE(drainer->threads[index]));
-	ring->filled = ring->read = ring->waits = 0;
+	ring->filled = 0;
+	ring->read = 0;
+	ring->waits = 0;
 	ring->state = TW_QEMU_FREE;
 }
 

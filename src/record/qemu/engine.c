@@ -163,7 +163,7 @@ static struct tw_error *run(struct tw_log *log, char *const argv[],
 			    const struct tw_record_options *options, struct tw_record_result *out)
 {
 	struct program program;
-	pid_t pid;
+	pid_t pid = 0;
 	TW_TRY(examine(*argv, &program));
 	TW_CLEANUP(deinit_world)
 	struct tw_guest_world world = { .log = log, .is_a64 = program.is_a64 };

@@ -80,9 +80,10 @@ static struct tw_error *map_file(struct tw_guest *guest, const struct tw_qemu_bl
 	if (!out->file.bytes.size)
 		return NULL;
 	number = find_region(guest, block->address);
-	const struct tw_guest_region *old = number ? &guest->regions.items[number - 1] : NULL;
-	if (!old || old->file.image != out->file.image ||
-	    old->start - old->offset != out->start - out->offset) {
+	struct tw_guest_region old =
+		number ? guest->regions.items[number - 1] : (struct tw_guest_region){ 0 };
+	if (!number || old.file.image != out->file.image ||
+	    old.start - old.offset != out->start - out->offset) {
 		log_mapping(guest, out, (struct tw_bytes){ 0 });
 		TW_TRY(TW_PUSH(&guest->regions, *out));
 		number = (uint32_t)guest->regions.count;

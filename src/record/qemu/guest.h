@@ -57,10 +57,10 @@ struct tw_error *tw_guest_learn_handlers(struct tw_guest *guest);
 
 // Logs the block's code if it is new. `before` is how it was come to. A span without a count has no
 // code that can be known.
-struct tw_error *tw_guest_find(struct tw_guest *guest, uint32_t block,
+struct tw_error *tw_guest_find(struct tw_guest *guest, uint32_t number,
 			       const struct tw_lowering *before, struct tw_span *out);
 // The part of a block that lies before `address`, which may be none of it.
-struct tw_span tw_guest_cut(const struct tw_guest *guest, uint32_t block, uint64_t address);
+struct tw_span tw_guest_cut(const struct tw_guest *guest, uint32_t number, uint64_t address);
 
 void tw_guest_deinit(struct tw_guest *guest);
 
