@@ -6,11 +6,14 @@
 #include <tracewalk/code.h>
 #include <tracewalk/cursor.h>
 #include <tracewalk/doctor.h>
+#include <tracewalk/excerpt.h>
 #include <tracewalk/export.h>
+#include <tracewalk/gdb.h>
 #include <tracewalk/gpu.h>
 #include <tracewalk/packets.h>
 #include <tracewalk/profile.h>
 #include <tracewalk/record.h>
+#include <tracewalk/scene.h>
 #include <tracewalk/sites.h>
 #include <tracewalk/trace.h>
 #include <tracewalk/values.h>

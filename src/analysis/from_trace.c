@@ -1,11 +1,6 @@
 #include "analysis/inputs.h"
 #include "analysis/trace_places.h"
 
-static void deinit_census(struct tw_census *census)
-{
-	tw_counter_deinit(&census->counter);
-}
-
 static struct tw_error *add_runs(struct tw_trace_places *known, uint32_t event,
 				 struct tw_counted_pair part)
 {
@@ -94,7 +89,7 @@ static struct tw_error *add_cycles(struct tw_trace_places *known, uint32_t event
 struct tw_error *tw_add_trace(struct tw_profile *profile, struct tw_trace *trace,
 			      struct tw_excerpt excerpt, bool *has_gaps)
 {
-	TW_CLEANUP(deinit_census) struct tw_census census = { 0 };
+	TW_CLEANUP(tw_census_deinit) struct tw_census census = { 0 };
 	TW_CLEANUP(tw_trace_places_deinit)
 	struct tw_trace_places known = { .profile = profile, .trace = trace };
 	const tw_block_counts *timed = &census.counter.timed;

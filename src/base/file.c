@@ -261,17 +261,28 @@ struct tw_error *tw_write_all(int fd, const void *bytes, size_t size, const char
 	return NULL;
 }
 
+int tw_memory_file(struct tw_bytes bytes)
+{
+	int fd = memfd_create("tracewalk", MFD_CLOEXEC);
+	if (fd < 0 || tw_succeeded(tw_write_all(fd, bytes.data, bytes.size, "memory")))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 struct tw_error *tw_new_file_init(struct tw_new_file *file, const char *path)
 {
 	struct stat status;
 	bool exists = !stat(path, &status);
-	bool in_place = exists && !S_ISREG(status.st_mode);
+	bool is_output = !strcmp(path, "/dev/stdout");
+	bool in_place = is_output || (exists && !S_ISREG(status.st_mode));
 	// Replace what a link points to, not the link.
 	char *name = exists && !in_place ? realpath(path, NULL) : NULL;
 	*file = (struct tw_new_file){ .path = name ? name : strdup(path), .fd = -1 };
 	TW_NEED(file->path);
 	if (in_place) {
-		file->fd = open(path, O_WRONLY | O_CLOEXEC);
+		file->fd = is_output ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+				     : open(path, O_WRONLY | O_CLOEXEC);
 		return file->fd < 0 ? tw_error_errno("cannot write %s", path) : NULL;
 	}
 	char *temporary;

@@ -56,6 +56,9 @@ struct tw_error *tw_make_folders(const char *path);
 
 struct tw_error *tw_write_all(int fd, const void *bytes, size_t size, const char *name);
 
+// A file in memory with those bytes, which the caller closes; or -1.
+int tw_memory_file(struct tw_bytes bytes);
+
 // A file that takes its name only when committed, readable by its owner alone. A path that names
 // a device, a pipe or a link to one is written in place. A zeroed one is closed.
 struct tw_new_file {

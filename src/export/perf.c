@@ -234,8 +234,14 @@ static struct tw_error *write_streams(struct export *export, struct tw_new_file 
 	return NULL;
 }
 
-static struct tw_error *write_perf(struct tw_trace *trace, const char *path)
+static struct tw_error *write_perf(struct tw_export *request)
 {
+	struct tw_trace *trace = request->job.trace;
+	const char *path = request->path;
+	if (request->job.excerpt.thread)
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"a perf.data holds the whole trace; for a part, `tracewalk pack` it first");
 	struct tw_recording *recording = &trace->recording;
 	if (!strcmp(recording->container, tw_source_perf.name))
 		return tw_error_new(TW_ERR_UNSUPPORTED, "the trace is a perf.data already");
@@ -276,6 +282,4 @@ static struct tw_error *write_perf(struct tw_trace *trace, const char *path)
 	return tw_new_file_commit(&file);
 }
 
-const struct tw_exporter tw_exporter_perf = { .name = "perf",
-					      .extension = ".data",
-					      .write = write_perf };
+const struct tw_exporter tw_exporter_perf = { "perf", "perf.data", { "*.data" }, true, write_perf };

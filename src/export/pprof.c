@@ -5,6 +5,7 @@
 #include "analysis/inputs.h"
 #include "analysis/procedures.h"
 #include "base/gzip.h"
+#include "export/exporter.h"
 
 // Where a kernel is said to lie.
 #define KERNEL_START 0xffffffff80000000
@@ -383,3 +384,26 @@ struct tw_error *tw_profile_save(struct tw_profile *profile, const char *path)
 	TW_TRY(tw_gzip(tw_buffer_bytes(&writer.strings), &packed));
 	return tw_file_save(path, tw_buffer_bytes(&packed));
 }
+
+static struct tw_error *write_trace(struct tw_export *export)
+{
+	const struct tw_job *job = &export->job;
+	TW_AUTO(tw_profile) struct tw_profile *profile = NULL;
+	struct tw_open_options reading = { sizeof reading, .jobs = job->options.jobs,
+					   .sysroot = job->trace->recording.memory.images.sysroot,
+					   .progress = job->options.progress,
+					   .progress_context = job->options.context };
+	struct tw_profile_options options = { sizeof options, TW_PROFILE_KEEP_STACKS,
+					      .reading = &reading };
+	TW_TRY(tw_profile_open(&options, &profile));
+	TW_TRY(tw_profile_add_trace(profile, job->trace, job->options.thread, job->excerpt.first,
+				    job->excerpt.last));
+	TW_TRY(tw_profile_save(profile, export->path));
+	for (size_t i = 0; tw_profile_warning(profile, i); i++)
+		tw_job_warn(job, "%s", tw_profile_warning(profile, i));
+	return NULL;
+}
+
+const struct tw_exporter tw_exporter_pprof = {
+	"pprof", NULL, { "*.pprof", "*.pprof.gz", "*.pb.gz" }, true, write_trace
+};

@@ -3,6 +3,9 @@
 #include "flow/burst.h"
 
 #define MAINTENANCE 0x88c3
+#define MODE_TSX 0x20
+#define TSX_INSIDE 1
+#define TSX_ABORT 2
 // Paths are checked and encoded this many at a time, which write less than the slack.
 #define RUN_WORDS 256
 #define RUN_SLACK_BYTES (16 * RUN_WORDS)
@@ -66,6 +69,8 @@ void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address)
 	encoder->return_count = 0;
 	tw_encoder_time(encoder, tsc);
 	put_mode(encoder, encoder->mode);
+	if (encoder->is_speculative)
+		put(encoder, TW_OP_MODE, MODE_TSX | TSX_INSIDE, 1);
 	if (encoder->enabled)
 		put_address(encoder, TW_OP_FUP, address);
 	put(encoder, TW_OP_EXTENDED, TW_EXT_PSBEND, 1);
@@ -122,6 +127,27 @@ static void put_own(struct tw_encoder *encoder, unsigned kind, uint64_t value)
 void tw_encoder_event(struct tw_encoder *encoder, enum tw_event_kind kind, uint64_t value)
 {
 	put_own(encoder, kind - TW_EVENT_SYSTEM_CALL, value);
+}
+
+void tw_encoder_any_event(struct tw_encoder *encoder, const struct tw_item *event)
+{
+	uint64_t difference = (event->value ^ (uint64_t)((int64_t)(event->value << 8) >> 8)) >> 56;
+	if (event->address != TW_UNKNOWN)
+		put_own(encoder, TW_MNT_ADDRESS, event->address);
+	if (difference)
+		put_own(encoder, TW_MNT_TOP_BYTE, difference);
+	put_own(encoder, TW_MNT_EVENT + event->kind, event->value);
+}
+
+void tw_encoder_abort(struct tw_encoder *encoder)
+{
+	put(encoder, TW_OP_MODE, MODE_TSX | TSX_ABORT, 1);
+}
+
+void tw_encoder_disable(struct tw_encoder *encoder, uint64_t target)
+{
+	put_address(encoder, TW_OP_TIP_PGD, target);
+	encoder->enabled = false;
 }
 
 void tw_encoder_gap(struct tw_encoder *encoder, enum tw_gap_reason reason, uint64_t address)

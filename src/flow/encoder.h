@@ -14,6 +14,8 @@ struct tw_encoder {
 	// The owner may empty this after any call. It remembers running out of memory.
 	struct tw_buffer out;
 	bool enabled;
+	// For sync points to tell. The owner sets it.
+	bool is_speculative;
 	enum tw_mode mode;
 	uint64_t last_ip;
 	// Outcomes not yet written, the oldest highest.
@@ -51,7 +53,7 @@ void tw_encoder_retire(struct tw_encoder *encoder, uint64_t address, const struc
 void tw_encoder_interrupt(struct tw_encoder *encoder, uint64_t address, uint64_t target,
 			  enum tw_mode mode);
 
-// For lowering.h. A gap's address may be TW_UNKNOWN.
+// A gap's address may be TW_UNKNOWN.
 void tw_encoder_step(struct tw_encoder *encoder, enum tw_step step, uint64_t address);
 void tw_encoder_gap(struct tw_encoder *encoder, enum tw_gap_reason reason, uint64_t address);
 void tw_encoder_cycles(struct tw_encoder *encoder, uint64_t cycles);
@@ -60,6 +62,12 @@ void tw_encoder_cycles(struct tw_encoder *encoder, uint64_t cycles);
 void tw_encoder_pass(struct tw_encoder *encoder, unsigned count);
 // One from TW_EVENT_SYSTEM_CALL on, as an MNT packet. It keeps 56 bits of the value.
 void tw_encoder_event(struct tw_encoder *encoder, enum tw_event_kind kind, uint64_t value);
+// Any event, whole, as up to three of them.
+void tw_encoder_any_event(struct tw_encoder *encoder, const struct tw_item *event);
+// The next interrupt is that of an aborted transaction.
+void tw_encoder_abort(struct tw_encoder *encoder);
+// Tracing goes off with the next branch, which goes to `target`. That may be TW_UNKNOWN.
+void tw_encoder_disable(struct tw_encoder *encoder, uint64_t target);
 // Some of the flow is lost, and tracing is off.
 void tw_encoder_overflow(struct tw_encoder *encoder);
 

@@ -164,12 +164,28 @@ static void handle_timing(struct tw_walker *walker, const struct tw_packet *pack
 	tw_clock_advance(&walker->clock, packet);
 }
 
+static void report_own(struct tw_walker *walker, enum tw_event_kind kind, uint64_t value)
+{
+	tw_events_release(walker, TW_UNKNOWN);
+	walker->waiting[walker->waiting_count++] =
+		(struct tw_waiting_event){ value ^ walker->own_difference, kind };
+	tw_events_release(walker, walker->own_address);
+	walker->own_address = TW_UNKNOWN;
+	walker->own_difference = 0;
+}
+
 static void handle_own(struct tw_walker *walker, const struct tw_packet *packet)
 {
 	unsigned kind = packet->payload % 256;
 	uint64_t value = (uint64_t)((int64_t)packet->payload >> 8);
 	if (kind > TW_MNT_GAP && kind <= TW_MNT_GAP + TW_GAP_HIDDEN)
 		tw_follow_gap(walker, kind - TW_MNT_GAP, value);
+	else if (kind > TW_MNT_EVENT && kind <= TW_MNT_EVENT + TW_EVENT_A32_SYSTEM_CALL)
+		report_own(walker, kind - TW_MNT_EVENT, value);
+	else if (kind == TW_MNT_ADDRESS)
+		walker->own_address = value;
+	else if (kind == TW_MNT_TOP_BYTE)
+		walker->own_difference = value << 56;
 	else if (kind <= TW_EVENT_A32_SYSTEM_CALL - TW_EVENT_SYSTEM_CALL)
 		report_packet(walker, TW_EVENT_SYSTEM_CALL + kind, value, packet);
 	else

@@ -247,6 +247,7 @@ static inline void run(struct tw_walker *walker, const struct tw_block *block, u
 		add_item(walker,
 			 (struct tw_item){ .type = TW_ITEM_RUN,
 					   .address = block->address,
+					   .value = walker->names_blocks ? *walker->top : 0,
 					   .count = count,
 					   .kind = block->ends_skipped ? TW_RUN_ENDS_SKIPPED : 0 });
 	} else if (walker->footprint) {
@@ -255,6 +256,12 @@ static inline void run(struct tw_walker *walker, const struct tw_block *block, u
 		count_run(walker, block, count);
 	}
 	walker->instructions += count;
+}
+
+static inline void note_outcome(struct tw_walker *walker, uint32_t outcome)
+{
+	if (walker->passes && walker->passes->count)
+		walker->passes->items[walker->passes->count - 1].stack = outcome;
 }
 
 static inline void push_return(struct tw_walker *walker, struct tw_block *block)
@@ -376,13 +383,14 @@ static void dash(struct tw_walker *walker)
 	for (; left && pass < end; pass++) {
 		const struct tw_block *block = tw_graph_block(graph, number);
 		bool takes_bit = block->kind == TW_INSN_CONDITIONAL;
-		uint32_t link = atomic_load_explicit(
-			&block->links[(bits >> (left - 1) & 1) | !takes_bit], memory_order_acquire);
+		uint32_t edge = (bits >> (left - 1) & 1) | !takes_bit;
+		uint32_t link = atomic_load_explicit(&block->links[edge], memory_order_acquire);
 		if (!(KIND(block->kind) & (KIND(TW_INSN_CONDITIONAL) | KIND(TW_INSN_JUMP))) ||
 		    !link)
 			break;
 		pass->offset = (uint32_t)instructions;
 		pass->block = number;
+		pass->stack = edge;
 		instructions += block->count;
 		left -= takes_bit;
 		number = link;
@@ -414,6 +422,7 @@ void tw_walker_take_bits(struct tw_walker *walker)
 			return;
 		bool taken = walker->bits >> --walker->bit_count & 1;
 		run(walker, block, block->count);
+		note_outcome(walker, taken);
 		if (counts_last(walker) && taken && block->kind == TW_INSN_CONDITIONAL)
 			tw_counter_add(walker->counter, &walker->counter->blocks, *walker->top,
 				       (struct tw_block_count){ .amount = 1 });
@@ -431,6 +440,8 @@ void tw_follow_indirect(struct tw_walker *walker, uint64_t target)
 	if (!block)
 		return;
 	run(walker, block, block->count);
+	if (walker->passes && block->kind > TW_INSN_RETURN && target != TW_UNKNOWN)
+		note_outcome(walker, tw_finder_find(walker->finder, walker->scope, target));
 	if (counts_last(walker) && tw_block_is_indirect(block) && target != TW_UNKNOWN)
 		tw_counter_add_pair(walker->counter, &walker->counter->targets,
 				    (struct tw_counted_pair){

@@ -34,6 +34,15 @@ struct tw_lane {
 	uint64_t instructions;
 	struct tw_walker *walker;
 	size_t segment;
+	// Where the next number of its gist goes.
+	uint32_t *out;
+};
+
+// What a step does with its entry's marks.
+enum tw_lane_task {
+	TW_LANE_MARK,
+	TW_LANE_COUNT,
+	TW_LANE_LIST,
 };
 
 void tw_forms_init(struct tw_forms *forms);
@@ -73,22 +82,27 @@ static inline void tw_lane_read(const struct tw_forms *forms, struct tw_memo_tab
 
 // No store has an address that depends on what the entry holds. A processor that is told not to
 // guess such addresses, as in many virtual machines, would hold up the next lane's loads for it.
-static inline uint32_t tw_lane_apply(struct tw_lane *lane, struct tw_memo_entry *entry, bool counts)
+static inline uint32_t tw_lane_apply(struct tw_lane *lane, struct tw_memo_entry *entry,
+				     enum tw_lane_task task)
 {
 	uint32_t *top = lane->top, block = (uint32_t)tw_first_nonzero(entry->next, top[-1]);
 	lane->instructions += entry->instructions;
 	lane->top = top + entry->move;
-	entry->marks = counts ? entry->marks + 1 : entry->marks | lane->mark;
+	if (task == TW_LANE_LIST)
+		*lane->out++ = entry->marks;
+	else
+		entry->marks = task == TW_LANE_COUNT ? entry->marks + 1 : entry->marks | lane->mark;
 	memcpy(top, entry->pushes, sizeof entry->pushes);
 	return block;
 }
 
 static inline void tw_lane_step(const struct tw_forms *forms, struct tw_memo_table table,
-				struct tw_lane *lane, struct tw_memo_entry *entry, bool counts)
+				struct tw_lane *lane, struct tw_memo_entry *entry,
+				enum tw_lane_task task)
 {
 	const uint8_t *at = lane->at + entry->advance;
 	unsigned rest = entry->rest;
-	tw_lane_read(forms, table, lane, at, tw_lane_apply(lane, entry, counts), rest);
+	tw_lane_read(forms, table, lane, at, tw_lane_apply(lane, entry, task), rest);
 }
 
 #endif

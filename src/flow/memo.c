@@ -67,10 +67,14 @@ static inline void count_block(struct tw_counter *counter, const struct tw_memo_
 				    (struct tw_counted_pair){ number, entry->next, entry->marks });
 }
 
-// Walks the entry's blocks again. All their links were made when it was filled.
-static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
-			 struct tw_memo_entry *entry)
+// Walks the entry's blocks again. All their links were made when it was filled. With `hops`, it
+// lists them and gives their count; and otherwise it spreads the entry's marks over them.
+static inline __attribute__((always_inline)) size_t retrace(struct tw_memo *memo,
+							    const struct tw_graph *graph,
+							    const struct tw_memo_entry *entry,
+							    struct tw_hop *hops)
 {
+	size_t count = 0;
 	unsigned first = entry->start & tw_low_bits(TW_OUTCOME_BITS),
 		 second = (uint8_t)entry->token;
 	unsigned first_count = tw_outcome_count(first);
@@ -93,7 +97,11 @@ static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
 		}
 		outcomes <<= takes_bit;
 		bits_left -= takes_bit;
-		if (memo->counter)
+		if (hops)
+			hops[count++] = (struct tw_hop){ number, block->count,
+							 tw_block_is_indirect(block) ? entry->next
+										     : is_taken };
+		else if (memo->counter)
 			count_block(memo->counter, entry, block, number, is_taken);
 		else
 			tw_footprint_add(&memo->footprint, number, entry->marks);
@@ -104,7 +112,21 @@ static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
 		else if (block->kind == TW_INSN_RETURN && left)
 			number = *top--;
 	}
+	return count;
+}
+
+static void spread_marks(struct tw_memo *memo, const struct tw_graph *graph,
+			 struct tw_memo_entry *entry)
+{
+	retrace(memo, graph, entry, NULL);
 	entry->marks = 0;
+}
+
+static uint32_t digest(struct tw_memo *memo, const struct tw_graph *graph,
+		       const struct tw_memo_entry *entry)
+{
+	struct tw_hop hops[TW_MAX_HOPS];
+	return tw_digester_digest(memo->digester, hops, retrace(memo, graph, entry, hops));
 }
 
 void tw_memo_sweep(struct tw_memo *memo, const struct tw_graph *graph)
@@ -124,14 +146,20 @@ void tw_memo_sweep(struct tw_memo *memo, const struct tw_graph *graph)
 	}
 }
 
+void tw_memo_forget(struct tw_memo *memo)
+{
+	tw_map_deinit(&memo->scopes);
+	memo->used = 0;
+	memset(memo->entries, 0, memo->capacity * sizeof *memo->entries);
+}
+
 void tw_memo_refresh(struct tw_memo *memo, const struct tw_graph *graph)
 {
 	if (memo->scopes.count < TW_TOKEN_SCOPES / 2)
 		return;
-	tw_memo_sweep(memo, graph);
-	tw_map_deinit(&memo->scopes);
-	memo->used = 0;
-	memset(memo->entries, 0, memo->capacity * sizeof *memo->entries);
+	if (!memo->digester)
+		tw_memo_sweep(memo, graph);
+	tw_memo_forget(memo);
 }
 
 bool tw_memo_adapt(struct tw_memo *memo)
@@ -275,7 +303,9 @@ struct tw_memo_entry *tw_memo_find(struct tw_memo *memo, struct tw_finder *finde
 		return NULL;
 	memo->used += !place->token;
 	memo->evictions += !!place->token;
-	if (place->marks)
+	if (memo->digester)
+		entry.marks = digest(memo, finder->graph, &entry);
+	else if (place->marks)
 		spread_marks(memo, finder->graph, place);
 	*place = entry;
 	return place;

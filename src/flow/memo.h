@@ -4,6 +4,7 @@
 
 #include "flow/counter.h"
 #include "flow/footprint.h"
+#include "flow/gist.h"
 
 // An entry is for a block, some branch outcomes, and the packet after them. Outcomes are at most
 // six bits under a stop bit, as in a short TNT packet, or 0 for none. They share a word, the
@@ -49,7 +50,7 @@ struct tw_memo_entry {
 	// 0 stands for the block that the move has taken off the stack.
 	uint32_t next;
 	// The marks of the segments that took this step, as in footprint.h; or, in a memo with a
-	// counter, how often it was taken.
+	// counter, how often it was taken; or, with a digester, the number of its blocks.
 	uint32_t marks;
 };
 
@@ -65,6 +66,7 @@ struct tw_memo {
 	// they are overwritten.
 	struct tw_counter *counter;
 	struct tw_footprint footprint;
+	struct tw_digester *digester;
 };
 
 struct tw_error *tw_memo_init(struct tw_memo *memo, size_t limit_bytes);
@@ -90,6 +92,9 @@ uint64_t tw_memo_scope_bits(struct tw_memo *memo, uint32_t scope);
 
 // Moves the marks of all entries to the blocks that they run.
 void tw_memo_sweep(struct tw_memo *memo, const struct tw_graph *graph);
+
+// Empties the table. No token may be in use.
+void tw_memo_forget(struct tw_memo *memo);
 
 // Forgets everything if the numbers for scopes run low. No token may be in use.
 void tw_memo_refresh(struct tw_memo *memo, const struct tw_graph *graph);

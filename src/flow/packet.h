@@ -55,6 +55,11 @@ enum tw_step {
 
 // In the low byte of our own MNT packets, with an enum tw_gap_reason.
 #define TW_MNT_GAP 0x80
+// With any enum tw_event_kind. These two may come before it, with its address and the bits to flip
+// in the top byte of its value.
+#define TW_MNT_EVENT 0x40
+#define TW_MNT_ADDRESS 0x20
+#define TW_MNT_TOP_BYTE 0x21
 
 // In the payload of a PIP, below the bits of CR3.
 #define TW_PIP_GUEST 1

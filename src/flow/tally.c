@@ -9,6 +9,7 @@
 #define ROUND_STEPS 120
 // An entry counts its steps in 32 bits.
 #define MAX_STEPS ((uint64_t)1 << 31)
+#define LIST_ROOM (ROUND_STEPS + 2)
 #define ADDRESS_MASK (((uint64_t)1 << TW_TOKEN_SCOPE_SHIFT) - 1)
 
 _Static_assert((ROUND_STEPS + 2) * (TW_MEMO_PUSHES + 1) <= TW_STACK_MARGIN,
@@ -23,6 +24,8 @@ struct tw_tally {
 	uint64_t steps;
 	const struct tw_segment *segments;
 	size_t segment_count, next_segment;
+	enum tw_lane_task task;
+	struct tw_gist *gists;
 	tw_tally_fn *done;
 	void *context;
 	struct tw_finder finder;
@@ -37,6 +40,7 @@ struct tw_error *tw_tally_open(struct tw_graph *graph, const struct tw_pt_config
 	TW_NEED(tally);
 	tw_forms_init(&tally->forms);
 	tally->finder.graph = graph;
+	tally->task = counter ? TW_LANE_COUNT : TW_LANE_MARK;
 	for (size_t i = 0; i < LANES; i++) {
 		tally->walkers[i].config = config;
 		tally->walkers[i].finder = &tally->finder;
@@ -66,8 +70,10 @@ static inline struct tw_memo_table table_of(const struct tw_tally *tally)
 }
 
 // Steps all lanes until the round is over, or one cannot step; that one is returned.
-static inline __attribute__((always_inline)) struct tw_lane *
-step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left, bool counts)
+static inline __attribute__((always_inline)) struct tw_lane *step_lanes(struct tw_tally *tally,
+									struct tw_lane *lane,
+									unsigned *steps_left,
+									enum tw_lane_task task)
 {
 	const struct tw_memo_table table = table_of(tally);
 	const struct tw_lane *end = tally->lanes + tally->lane_count;
@@ -77,7 +83,7 @@ step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left, b
 			if (TW_UNLIKELY(entry->token != lane->token ||
 					entry->start != lane->start || lane->at >= lane->limit))
 				return lane;
-			tw_lane_step(&tally->forms, table, lane, entry, counts);
+			tw_lane_step(&tally->forms, table, lane, entry, task);
 		}
 	}
 	return NULL;
@@ -86,8 +92,31 @@ step_lanes(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left, b
 static __attribute__((noinline)) struct tw_lane *
 step_round(struct tw_tally *tally, struct tw_lane *lane, unsigned *steps_left)
 {
-	return tally->memo.counter ? step_lanes(tally, lane, steps_left, true)
-				   : step_lanes(tally, lane, steps_left, false);
+	if (tally->task == TW_LANE_LIST)
+		return step_lanes(tally, lane, steps_left, TW_LANE_LIST);
+	return tally->task == TW_LANE_COUNT ? step_lanes(tally, lane, steps_left, TW_LANE_COUNT)
+					    : step_lanes(tally, lane, steps_left, TW_LANE_MARK);
+}
+
+// A lane's `out` is set only while it steps, and the gist's count is right only while it does not.
+static void close_list(struct tw_tally *tally, struct tw_lane *lane)
+{
+	if (lane->out) {
+		tw_words *numbers = &tally->gists[lane->segment].numbers;
+		numbers->count = (size_t)(TW_TAKE(lane->out) - numbers->items);
+	}
+}
+
+// Without memory, it makes room by dropping the list, and the run will fail.
+static void open_list(struct tw_tally *tally, struct tw_lane *lane)
+{
+	tw_words *numbers = &tally->gists[lane->segment].numbers;
+	close_list(tally, lane);
+	if (!TW_RESERVE(numbers, LIST_ROOM)) {
+		tally->memo.digester->failed = true;
+		numbers->count = 0;
+	}
+	lane->out = numbers->items + numbers->count;
 }
 
 // Takes over from the walker, if it is in the state that steps assume.
@@ -113,8 +142,10 @@ static bool leave_walker(struct tw_tally *tally, struct tw_lane *lane)
 	return scope_bits;
 }
 
-static void make_room(struct tw_lane *lane)
+static void make_room(struct tw_tally *tally, struct tw_lane *lane)
 {
+	if (tally->gists)
+		open_list(tally, lane);
 	lane->walker->top = lane->top;
 	tw_returns_make_room(lane->walker);
 	lane->top = lane->walker->top;
@@ -147,7 +178,31 @@ static struct tw_error *start_segment(struct tw_tally *tally, struct tw_lane *la
 	lane->segment = tally->next_segment++;
 	const struct tw_segment *segment = &tally->segments[lane->segment];
 	lane->mark = lane->walker->footprint_mark = tw_footprint_mark(segment->cell);
-	return tw_walker_start(lane->walker, segment);
+	if (!tally->gists)
+		return tw_walker_start(lane->walker, segment);
+	struct tw_gist *gist = &tally->gists[lane->segment];
+	gist->numbers.count = gist->landmarks.count = gist->passes.count = gist->instructions = 0;
+	TW_NEED(TW_RESERVE(&gist->numbers, LIST_ROOM));
+	lane->walker->passes = &gist->passes;
+	return tw_walker_start_turn(lane->walker, segment, gist->turn);
+}
+
+// Runs the walker until steps can take over, or the gist is whole.
+static struct tw_error *walk_gist(struct tw_tally *tally, struct tw_lane *lane, bool *can_step)
+{
+	struct tw_walker *walker = lane->walker;
+	struct tw_gist *gist = &tally->gists[lane->segment];
+	close_list(tally, lane);
+	for (; walker->turns.count > gist->turn; tw_walker_step(walker)) {
+		TW_TRY(tw_gist_take(gist, tally->memo.digester, walker));
+		if (tw_walker_is_past_turn(walker, gist->turn))
+			break;
+		if ((*can_step = !gist->is_exact && leave_walker(tally, lane))) {
+			open_list(tally, lane);
+			break;
+		}
+	}
+	return NULL;
 }
 
 // Runs the walker, and then others on further segments, until steps can take over. If no segment is
@@ -156,13 +211,17 @@ static struct tw_error *walk(struct tw_tally *tally, struct tw_lane *lane)
 {
 	for (;;) {
 		struct tw_walker *walker = lane->walker;
-		while (!walker->finished) {
-			if (leave_walker(tally, lane))
-				return NULL;
-			tw_walker_step(walker);
-		}
+		bool can_step = false;
+		if (tally->gists)
+			TW_TRY(walk_gist(tally, lane, &can_step));
+		else
+			while (!walker->finished && !(can_step = leave_walker(tally, lane)))
+				tw_walker_step(walker);
+		if (can_step)
+			return NULL;
 		TW_TRY(tw_walker_check(walker));
-		TW_TRY(tally->done(tally->context, lane->segment, walker));
+		if (tally->done)
+			TW_TRY(tally->done(tally->context, lane->segment, walker));
 		if (tally->next_segment == tally->segment_count) {
 			*lane = tally->lanes[--tally->lane_count];
 			return NULL;
@@ -179,8 +238,8 @@ static bool step_alone(struct tw_tally *tally, struct tw_lane *lane, uint64_t to
 	if (!entry || ((entry->token & TW_TOKEN_CHECKED) && lane->top[-1] != entry->next))
 		return false;
 	tally->steps++;
-	tw_lane_step(&tally->forms, table_of(tally), lane, entry, tally->memo.counter);
-	make_room(lane);
+	tw_lane_step(&tally->forms, table_of(tally), lane, entry, tally->task);
+	make_room(tally, lane);
 	return true;
 }
 
@@ -213,8 +272,8 @@ static uint64_t take_long_outcomes(struct tw_tally *tally, struct tw_lane *lane,
 			break;
 		tally->steps++;
 		left -= count - tw_outcome_count(entry->rest);
-		lane->start = tw_lane_apply(lane, entry, tally->memo.counter) << TW_OUTCOME_BITS;
-		make_room(lane);
+		lane->start = tw_lane_apply(lane, entry, tally->task) << TW_OUTCOME_BITS;
+		make_room(tally, lane);
 	}
 	return left ? (uint64_t)1 << left | (packet->payload & tw_low_bits(left)) : 0;
 }
@@ -265,7 +324,7 @@ static void end_round(struct tw_tally *tally)
 	bool has_moved = tw_memo_adapt(&tally->memo);
 	struct tw_memo_table table = table_of(tally);
 	for (struct tw_lane *lane = tally->lanes; lane < tally->lanes + tally->lane_count; lane++) {
-		make_room(lane);
+		make_room(tally, lane);
 		if (has_moved)
 			lane->entry =
 				tw_memo_place(table.entries, table.mask, lane->token, lane->start);
@@ -295,6 +354,29 @@ struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *s
 		end_round(tally);
 	}
 	return NULL;
+}
+
+struct tw_error *tw_tally_list(struct tw_tally *tally, struct tw_digester *digester,
+			       const struct tw_segment *segments, struct tw_gist *gists,
+			       size_t count)
+{
+	tally->task = TW_LANE_LIST;
+	tally->gists = gists;
+	tally->memo.digester = digester;
+	for (size_t i = 0; i < LANES; i++) {
+		tally->walkers[i].footprint = NULL;
+		tally->walkers[i].keeps_journal = false;
+	}
+	TW_TRY(tw_tally_run(tally, segments, count, NULL, NULL));
+	TW_NEED(!digester->failed);
+	return NULL;
+}
+
+void tw_tally_forget(struct tw_tally *tally)
+{
+	tw_memo_forget(&tally->memo);
+	if (tally->memo.digester)
+		tw_map_clear(&tally->memo.digester->numbers);
 }
 
 void tw_tally_sweep(struct tw_tally *tally)

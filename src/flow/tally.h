@@ -5,7 +5,7 @@
 #ifndef TW_FLOW_TALLY_H
 #define TW_FLOW_TALLY_H
 
-#include "flow/walker.h"
+#include "flow/gist.h"
 
 // One thread's own.
 struct tw_tally;
@@ -22,6 +22,14 @@ void tw_tally_close(struct tw_tally *tally);
 // Segments finish in any order.
 struct tw_error *tw_tally_run(struct tw_tally *tally, const struct tw_segment *segments,
 			      size_t count, tw_tally_fn *done, void *context);
+
+// For a tally that does nothing else: replaces the gist of one turn of each segment. The digester
+// is the same at every call.
+struct tw_error *tw_tally_list(struct tw_tally *tally, struct tw_digester *digester,
+			       const struct tw_segment *segments, struct tw_gist *gists,
+			       size_t count);
+// The digester's numbers are no longer valid.
+void tw_tally_forget(struct tw_tally *tally);
 
 // Brings the counter or the footprint up to date.
 void tw_tally_sweep(struct tw_tally *tally);

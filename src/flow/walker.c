@@ -78,6 +78,8 @@ struct tw_error *tw_walker_start(struct tw_walker *walker, const struct tw_segme
 	walker->bit_count = walker->waiting_count = walker->doubt = 0;
 	walker->in_guest = walker->speculative = walker->finished = false;
 	walker->resumes_before_jump = false;
+	walker->own_address = TW_UNKNOWN;
+	walker->own_difference = 0;
 	walker->view = walker->anchors.items[0].to->view;
 	walker->next_mode = config->first_mode;
 	walker->scope = tw_scope(walker->view, walker->next_mode);

@@ -64,7 +64,7 @@ struct tw_pass {
 	// The low bits of the number of instructions that precede it in its turn.
 	uint32_t offset;
 	uint32_t block;
-	// Left for the owner to fill in.
+	// For the owner to fill in. Until then `stack` is the outcome of struct tw_hop.
 	uint32_t stack, depth;
 };
 
@@ -87,6 +87,8 @@ struct tw_walker {
 	struct tw_turn_window window;
 	uint32_t footprint_mark;
 	bool keeps_journal;
+	// The value of a run is then the number of its block.
+	bool names_blocks;
 
 	struct tw_segment segment;
 	struct tw_packet_reader in;
@@ -126,6 +128,8 @@ struct tw_walker {
 		enum tw_event_kind kind;
 	} waiting[4];
 	unsigned waiting_count;
+	// For the next of our own events: its address, and what its value lacks.
+	uint64_t own_address, own_difference;
 	// The EVD types since the last CFE, as a set of bits.
 	uint64_t event_data;
 	// The erratum that excuses tracing being off after all, while `instructions` is

@@ -11,18 +11,20 @@
 
 // The comments list the numbers. A reader skips types and further numbers that it does not know.
 enum tw_note_type {
-	// Zero, multiplier and shift, which turn time stamp counts into nanoseconds; and the most
-	// instructions between two of them. The last note counts.
+	// Zero, multiplier and shift, which turn time stamp counts into nanoseconds; the most
+	// instructions between two of them; and any whole count. The last note counts.
 	TW_NOTE_CLOCK = 1,
 	// pid, tid. Its flow has the thread's number as its subject.
 	TW_NOTE_THREAD,
 	// Thread. The text is its name.
 	TW_NOTE_NAME,
-	// Size, which is 0 for memory with no file; pid, for such memory. The text is its name.
+	// Size, which is 0 for memory with no file; pid, for such memory; whether the text names
+	// even that.
 	TW_NOTE_IMAGE,
 	// One more than the number of the space that it was forked from, or 0.
 	TW_NOTE_SPACE,
-	// Space, start, end, image, offset in the image. Any bytes replace the image's.
+	// Space, start, end, image, offset in the image. Any bytes replace the image's, and
+	// any text is the function that they are.
 	TW_NOTE_MAPPING,
 	// Thread, offset in its flow, space, how many mappings had been made.
 	TW_NOTE_ANCHOR,
@@ -44,6 +46,20 @@ enum tw_note_type {
 	TW_NOTE_MEMORY,
 	// Thread, whose flow ends before it should.
 	TW_NOTE_CUT,
+	// Image; and the one that is its debug file or PDB.
+	TW_NOTE_COMPANION,
+	// Offset in the next mapping, line. The text is its file.
+	TW_NOTE_LINE,
+	// Thread, enum tw_call_kind, address: a call that is open at its start, outermost first.
+	TW_NOTE_CALL,
+	// The text is the kind of flow that was packed.
+	TW_NOTE_SOURCE,
+	// These three are a log of values. Offset, size, group. The text is its name.
+	TW_NOTE_REGISTER,
+	// Size. The bytes are a zstd frame, and then the filter.
+	TW_NOTE_VALUES,
+	// Thread and position, for the values that come next.
+	TW_NOTE_MARK,
 };
 
 struct tw_note {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <zlib.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -77,6 +76,8 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 	bool is_for_image = bias == (Dwarf_Addr)-1;
 	char usual_link[NAME_MAX + 1];
 	snprintf(usual_link, sizeof usual_link, "%s.debug", tw_base_name(file->image->name));
+	if (is_for_image && file->image->companion)
+		return tw_image_open_companion(file->image);
 	if (is_for_image && (find_by_id(file, path) ||
 			     find_by_link(file, link ? link : usual_link, checksum, path))) {
 		*found = strdup(path);
@@ -93,14 +94,7 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 // libdw needs a file of its own to read, since it changes what it maps.
 static int open_image(const struct tw_image *image)
 {
-	if (image->path)
-		return open(image->path, O_RDONLY | O_CLOEXEC);
-	int fd = memfd_create("image", MFD_CLOEXEC);
-	if (fd < 0 ||
-	    tw_succeeded(tw_write_all(fd, image->bytes.data, image->bytes.size, image->name)))
-		return fd;
-	close(fd);
-	return -1;
+	return image->path ? open(image->path, O_RDONLY | O_CLOEXEC) : tw_memory_file(image->bytes);
 }
 
 void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image,

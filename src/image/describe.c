@@ -60,9 +60,16 @@ struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uin
 {
 	struct tw_extent extent;
 	tw_source_facts_clear(out);
-	if (!tw_memory_find(memory, view, address, &extent))
-		return NULL;
-	const struct tw_mapping *mapping = extent.mapping;
+	return tw_memory_find(memory, view, address, &extent)
+		       ? tw_describe_mapped_source(memory, extent.mapping, address, choice, out)
+		       : NULL;
+}
+
+struct tw_error *tw_describe_mapped_source(struct tw_memory *memory,
+					   const struct tw_mapping *mapping, uint64_t address,
+					   enum tw_row_choice choice, struct tw_source_facts *out)
+{
+	tw_source_facts_clear(out);
 	if (!mapping->symbol) {
 		TW_TRY(prepare(memory, mapping, TW_NAMES_LINES, &address));
 		return tw_lines_find(&mapping->image->names->lines, address, choice, out);

@@ -16,6 +16,10 @@ struct tw_error *tw_describe_mode(struct tw_memory *memory, uint32_t view, uint6
 struct tw_error *tw_describe_source(struct tw_memory *memory, uint32_t view, uint64_t address,
 				    enum tw_row_choice choice, struct tw_source_facts *out);
 
+struct tw_error *tw_describe_mapped_source(struct tw_memory *memory,
+					   const struct tw_mapping *mapping, uint64_t address,
+					   enum tw_row_choice choice, struct tw_source_facts *out);
+
 // The function and any line of generated code, or of code that only a list names.
 struct tw_error *tw_describe_unfiled(struct tw_memory *memory, const struct tw_mapping *mapping,
 				     uint64_t address, struct tw_location *out);

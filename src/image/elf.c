@@ -71,8 +71,8 @@ static struct tw_error *read_headers(struct tw_layout *layout, Elf *handle, stru
 		if (part.p_type == PT_LOAD && part.p_filesz)
 			TW_TRY(TW_PUSH(&layout->segments,
 				       (struct tw_load_segment){ part.p_vaddr, part.p_offset,
-								 part.p_filesz,
-								 part.p_flags & PF_X }));
+								 part.p_filesz, part.p_flags & PF_X,
+								 !(part.p_flags & PF_W) }));
 	}
 	return NULL;
 }

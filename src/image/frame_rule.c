@@ -20,7 +20,7 @@ static struct tw_saved_register find_saved(Dwarf_Frame *frame, int number)
 	return (struct tw_saved_register){ count == 2 ? (int64_t)steps[1].number : 0, true };
 }
 
-static Dwarf_Frame *find_frame(Dwfl_Module *module, uint64_t address)
+Dwarf_Frame *tw_frame_find(Dwfl_Module *module, uint64_t address)
 {
 	Dwarf_Addr bias;
 	Dwarf_Frame *frame;
@@ -34,7 +34,8 @@ static Dwarf_Frame *find_frame(Dwfl_Module *module, uint64_t address)
 struct tw_frame_rule tw_frame_rule_at(const struct tw_debug_file *file, uint64_t address)
 {
 	enum tw_mode mode = file->image->layout.mode;
-	TW_AUTO_FREE Dwarf_Frame *frame = file->module ? find_frame(file->module, address) : NULL;
+	TW_AUTO_FREE Dwarf_Frame *frame =
+		file->module ? tw_frame_find(file->module, address) : NULL;
 	Dwarf_Op *steps;
 	size_t count;
 	if (!frame || dwarf_frame_cfa(frame, &steps, &count) || count != 1 ||

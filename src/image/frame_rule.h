@@ -19,6 +19,9 @@ struct tw_frame_rule {
 	uint8_t word_bytes;
 };
 
+// All of the rules at an address, which the caller frees; or NULL.
+Dwarf_Frame *tw_frame_find(Dwfl_Module *module, uint64_t address);
+
 struct tw_frame_rule tw_frame_rule_at(const struct tw_debug_file *file, uint64_t address);
 
 #endif

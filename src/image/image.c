@@ -319,6 +319,16 @@ static struct tw_error *unpack(struct tw_images *images, struct tw_image *image)
 	return NULL;
 }
 
+int tw_image_open_companion(const struct tw_image *image)
+{
+	TW_AUTO_BUFFER struct tw_buffer bytes = { 0 };
+	const struct tw_image *companion = image->companion;
+	if (!companion || !companion->unpack ||
+	    !tw_succeeded(companion->unpack(companion->unpack_context, &bytes)))
+		return -1;
+	return tw_memory_file(tw_buffer_bytes(&bytes));
+}
+
 struct tw_error *tw_image_load(struct tw_images *images, struct tw_image *image)
 {
 	struct tw_error *error = NULL;

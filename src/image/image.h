@@ -50,6 +50,8 @@ struct tw_image {
 	// Supplies an embedded image's bytes on first use, if they are not set from the start.
 	struct tw_error *(*unpack)(const void *context, struct tw_buffer *bytes);
 	const void *unpack_context;
+	// The debug file or PDB that the recording holds for it, or NULL. It is never loaded.
+	const struct tw_image *companion;
 	// It is offered, but is not to be used unless it stands for a sought one.
 	bool is_hint;
 
@@ -132,6 +134,9 @@ struct tw_error *tw_images_check_processor(const struct tw_images *images,
 
 // Whether an offered file is meant for a sought image: they share a build id or a base name.
 bool tw_image_stands_for(const struct tw_image *offered, const struct tw_image *image);
+
+// A file in memory that holds the image's companion, which the caller closes; or -1.
+int tw_image_open_companion(const struct tw_image *image);
 
 // Finds the image's bytes, once. Not finding them is no failure: it sets `problem`.
 struct tw_error *tw_image_load(struct tw_images *images, struct tw_image *image);

@@ -24,6 +24,8 @@ enum tw_image_format {
 struct tw_load_segment {
 	uint64_t address, offset, size_bytes;
 	bool executable;
+	// It is known that it cannot be written.
+	bool is_constant;
 };
 
 // A zeroed one is of raw code.

@@ -51,13 +51,21 @@ static bool try_beside(struct search *search, const char *file, const char *name
 			 name);
 }
 
+static bool try_companion(struct search *search)
+{
+	TW_AUTO_CLOSE int fd = tw_image_open_companion(search->image);
+	char path[32];
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	return fd >= 0 && try_path(search, path);
+}
+
 static bool try_everywhere(struct search *search, const struct tw_images *images)
 {
 	const struct tw_image *image = search->image;
 	const char *recorded = image->pe.pdb_path, *name = tw_base_name(recorded);
 	name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
 	char key[TW_BUILD_ID_TEXT_BYTES];
-	return *name && (try_beside(search, image->path, name) ||
+	return *name && (try_companion(search) || try_beside(search, image->path, name) ||
 			 tw_symbol_store_search(images, name,
 						tw_symbol_store_key(&image->layout.build_id, key),
 						try_path, search) ||

@@ -204,13 +204,14 @@ static struct tw_error *describe(const struct tw_pe *pe, const struct header *he
 	layout->is_32_bit = header->is_32_bit;
 	layout->is_fixed = header->flags & RELOCATIONS_STRIPPED;
 	TW_TRY(TW_PUSH(&layout->segments,
-		       (struct tw_load_segment){ pe->base, 0, header->size_bytes, false }));
+		       (struct tw_load_segment){ pe->base, 0, header->size_bytes, false, true }));
 	struct tw_pe_section section;
 	for (size_t i = 0; tw_pe_section(pe, i, &section); i++) {
 		layout->has_code |= section.is_code;
 		TW_TRY(TW_PUSH(&layout->segments,
 			       (struct tw_load_segment){ pe->base + section.place, section.place,
-							 section.size_bytes, section.is_code }));
+							 section.size_bytes, section.is_code,
+							 false }));
 	}
 	return NULL;
 }

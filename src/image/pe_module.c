@@ -48,9 +48,9 @@ struct tw_error *tw_pe_module_recall(const struct tw_images *images, struct tw_i
 		image->pe = (struct tw_pe){ .base = module->start,
 					    .timestamp = module->timestamp,
 					    .size_bytes = (uint32_t)(module->end - module->start) };
-		TW_TRY(TW_PUSH(
-			&image->layout.segments,
-			(struct tw_load_segment){ module->start, 0, image->pe.size_bytes, true }));
+		TW_TRY(TW_PUSH(&image->layout.segments,
+			       (struct tw_load_segment){ module->start, 0, image->pe.size_bytes,
+							 true, false }));
 	}
 	if (module->id.size) {
 		image->layout.build_id = module->id;

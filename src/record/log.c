@@ -50,6 +50,11 @@ static void write_notes(struct tw_log *log)
 		clock.numbers[1] = (uint64_t)(rate * (1 << CLOCK_SHIFT));
 		clock.numbers[2] = CLOCK_SHIFT;
 	}
+	if (log->scale)
+		clock = (struct tw_note){
+			TW_NOTE_CLOCK, .numbers = { log->scale->zero_ns, log->scale->multiplier,
+						    log->scale->shift, 0, log->scale->reference }
+		};
 	tw_note_write(&log->notes, &clock);
 	tw_log_fail(log, tw_buffer_check(&log->notes));
 	tw_log_write(log, (struct tw_chunk){ TW_CHUNK_NOTES, .offset = log->notes_written },

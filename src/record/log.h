@@ -2,6 +2,7 @@
 #ifndef TW_RECORD_LOG_H
 #define TW_RECORD_LOG_H
 
+#include "flow/clock.h"
 #include "format/container.h"
 #include "format/notes.h"
 
@@ -19,6 +20,8 @@ struct tw_log {
 
 	// If `first_tsc` is set, times are time stamp counts since then, and otherwise nanoseconds.
 	uint64_t first_tsc, first_ns;
+	// If set, they are on this scale instead.
+	const struct tw_time_scale *scale;
 	// The most instructions that a thread has run between two times.
 	uint64_t resolution;
 

@@ -49,37 +49,9 @@ static void pack(struct tw_lowered *lowered, struct tw_buffer *bytes)
 	bytes->size = 0;
 }
 
-static void write_values(struct tw_lowered *lowered)
-{
-	struct tw_value_writer *values = &lowered->values;
-	uint64_t size = values->bytes.size;
-	if (!size)
-		return;
-	pack(lowered, &values->bytes);
-	tw_buffer_add(&lowered->packed, values->filter, sizeof values->filter);
-	lowered->notes.failed |= lowered->packed.failed;
-	tw_lowered_note(lowered, TW_LOWERED_VALUES,
-			(struct tw_note){ .numbers = { size },
-					  .bytes = tw_buffer_bytes(&lowered->packed) });
-	memset(values->filter, 0, sizeof values->filter);
-	lowered->marked.count = 0;
-}
-
 void tw_lowered_add_access(struct tw_lowered *lowered, const struct tw_access *access)
 {
-	if (TW_UNLIKELY(lowered->values.bytes.size >= TW_VALUE_CHUNK_BYTES))
-		write_values(lowered);
-	tw_value_write(&lowered->values, access);
-	if (access->kind != TW_ACCESS_STEP)
-		return;
-	if (!TW_EXTEND(&lowered->marked, access->thread + 1)) {
-		lowered->notes.failed = true;
-	} else if (!lowered->marked.items[access->thread]) {
-		lowered->marked.items[access->thread] = true;
-		tw_lowered_note(
-			lowered, TW_LOWERED_MARK,
-			(struct tw_note){ .numbers = { access->thread, access->position } });
-	}
+	tw_value_notes_add(&lowered->values, access, &lowered->notes);
 }
 
 struct tw_error *tw_lowered_add_track(struct tw_lowered *lowered, uint64_t cpu, uint64_t tid,
@@ -158,8 +130,7 @@ static void deinit_lowered(struct tw_lowered *lowered)
 		free(*track);
 	}
 	free(lowered->tracks.items);
-	free(lowered->marked.items);
-	tw_buffer_deinit(&lowered->values.bytes);
+	tw_value_notes_deinit(&lowered->values);
 	tw_buffer_deinit(&lowered->notes);
 	tw_buffer_deinit(&lowered->packed);
 }
@@ -180,7 +151,7 @@ static struct tw_error *finish(struct tw_lowered *lowered)
 				.bytes = { (const uint8_t *)track->switches.items,
 					   track->switches.count * sizeof(struct tw_switch) } });
 	}
-	write_values(lowered);
+	tw_value_notes_flush(&lowered->values, &lowered->notes);
 	for (size_t i = TW_VIEW_BARE + 1; i < memory->views.count; i++)
 		tw_lowered_note(lowered, TW_LOWERED_VIEW,
 				(struct tw_note){ .numbers = { memory->views.items[i].space,

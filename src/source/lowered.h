@@ -4,7 +4,7 @@
 #define TW_SOURCE_LOWERED_H
 
 #include "flow/lowering.h"
-#include "format/notes.h"
+#include "format/value_notes.h"
 #include "source/recording.h"
 
 // The comments list the numbers.
@@ -24,12 +24,7 @@ enum tw_lowered_note {
 	TW_LOWERED_FLOW,
 	// Track, cpu, tid. The bytes are its switches, whose views count the notes above.
 	TW_LOWERED_TRACK,
-	// Offset, size, group. The text is its name.
-	TW_LOWERED_REGISTER,
-	// Size. The bytes are a zstd frame, and then the filter.
-	TW_LOWERED_VALUES,
-	// Thread and position, for the values that come next.
-	TW_LOWERED_MARK,
+	// The notes of value_notes.h may be among them.
 };
 
 // One stream being written.
@@ -52,9 +47,7 @@ struct tw_lowered {
 	struct tw_buffer packed;
 	TW_VEC(struct tw_track *) tracks;
 	uint32_t thread_count;
-	struct tw_value_writer values;
-	// By thread: whether the values being written have a mark.
-	TW_VEC(bool) marked;
+	struct tw_value_notes values;
 };
 
 typedef struct tw_error *tw_lower_fn(struct tw_lowered *lowered, void *context);

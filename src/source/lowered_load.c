@@ -111,34 +111,6 @@ static struct tw_error *add_to_track(struct loader *loader, const struct tw_note
 	return NULL;
 }
 
-static struct tw_error *add_values(struct tw_recording *recording, const struct tw_note *note)
-{
-	struct tw_value_log *log = &recording->values;
-	const uint64_t *numbers = note->numbers;
-	size_t stored = note->bytes.size - TW_VALUE_FILTER_BYTES;
-	switch ((enum tw_lowered_note)note->type) {
-	case TW_LOWERED_REGISTER:
-		if (numbers[1] - 1 >= TW_VALUE_MAX_BYTES)
-			return damaged();
-		return TW_PUSH(&log->registers,
-			       (struct tw_logged_register){ { note->text, (uint32_t)numbers[1],
-							      (enum tw_register_group)numbers[2] },
-							    (uint32_t)numbers[0] });
-	case TW_LOWERED_VALUES:
-		if (stored > note->bytes.size || numbers[0] > MAX_PIECE_BYTES)
-			return damaged();
-		return TW_PUSH(&log->chunks, (struct tw_value_chunk){ { note->bytes.data, stored },
-								      numbers[0],
-								      note->bytes.data + stored });
-	default:
-		if (numbers[0] >= recording->threads.count)
-			return damaged();
-		TW_NEED(TW_EXTEND(&log->marks, numbers[0] + 1));
-		return TW_PUSH(&log->marks.items[numbers[0]],
-			       (struct tw_value_mark){ numbers[1], log->chunks.count });
-	}
-}
-
 static struct tw_error *take_note(struct loader *loader, const struct tw_note *note)
 {
 	struct tw_recording *recording = loader->recording;
@@ -165,7 +137,7 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 	case TW_LOWERED_FINDINGS:
 		return NULL;
 	default:
-		return add_values(recording, note);
+		return tw_value_log_take(&recording->values, note, recording->threads.count);
 	}
 }
 

@@ -390,6 +390,7 @@ void tw_recording_deinit(struct tw_recording *recording)
 		free(stream->pieces.items);
 	free(recording->streams.items);
 	free(recording->threads.items);
+	free(recording->early_calls.items);
 	free(recording->samples.items);
 	free(recording->warnings.items);
 	tw_memory_deinit(&recording->memory);

@@ -13,6 +13,14 @@ struct tw_recorded_thread {
 	const char *name;
 };
 
+// A call that was open when a thread's trace began. A thread's are in order, outermost first.
+struct tw_early_call {
+	uint64_t address;
+	uint32_t thread;
+	// An enum tw_call_kind.
+	uint8_t kind;
+};
+
 struct tw_recording {
 	// The name of the source that read it.
 	const char *container;
@@ -37,6 +45,7 @@ struct tw_recording {
 	TW_VEC(struct tw_stream) streams;
 	// A switch's thread is an index here.
 	TW_VEC(struct tw_recorded_thread) threads;
+	TW_VEC(struct tw_early_call) early_calls;
 	TW_VEC(struct tw_sample_info) samples;
 	TW_VEC(const char *) warnings;
 	struct tw_arena arena;

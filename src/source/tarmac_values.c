@@ -163,8 +163,9 @@ static struct tw_tarmac_register find_usual(const char *name, bool is_a32)
 static void name_register(struct tw_tarmac_values *values, const char *name, uint32_t offset,
 			  uint32_t size, enum tw_register_group group)
 {
-	tw_lowered_note(values->lowered, TW_LOWERED_REGISTER,
-			(struct tw_note){ .numbers = { offset, size, group }, .text = name });
+	tw_note_write(&values->lowered->notes,
+		      &(struct tw_note){ TW_NOTE_REGISTER, .numbers = { offset, size, group },
+					 .text = name });
 }
 
 static struct tw_error *find_system(struct tw_tarmac_values *values, const char *name, size_t size,

@@ -1,6 +1,6 @@
 // Our own recordings.
 #include "format/container.h"
-#include "format/notes.h"
+#include "format/value_notes.h"
 #include "source/download.h"
 #include "source/dumped.h"
 
@@ -25,6 +25,9 @@ struct loader {
 	TW_VEC(struct tw_image *) images;
 	uint32_t first_space, first_mapping;
 	struct tw_dump *dump;
+	// For the next mapping.
+	TW_VEC(struct tw_generated_line) lines;
+	const char *arm_kind;
 };
 
 struct embedded {
@@ -41,6 +44,7 @@ static void deinit_loader(struct loader *loader)
 	free(loader->threads.items);
 	tw_dump_close(loader->dump);
 	free(loader->images.items);
+	free(loader->lines.items);
 	free(loader->container.chunks.items);
 }
 
@@ -71,7 +75,7 @@ static struct tw_error *add_image(struct loader *loader, const struct tw_note *n
 {
 	struct tw_recording *recording = loader->recording;
 	struct tw_image *image;
-	if (!note->numbers[0]) {
+	if (!note->numbers[0] && !note->numbers[2]) {
 		TW_TRY(tw_recording_add_anonymous(recording, note->numbers[1], TW_IMAGE_EMBEDDED,
 						  &image));
 		return TW_PUSH(&loader->images, image);
@@ -103,6 +107,13 @@ static struct tw_error *add_mapping(struct loader *loader, const struct tw_note 
 	if (note->bytes.size)
 		TW_NEED(mapping.bytes = tw_arena_copy(&loader->recording->arena, note->bytes.data,
 						      note->bytes.size));
+	if (*note->text)
+		TW_NEED(mapping.symbol = tw_arena_string(&loader->recording->arena, note->text));
+	if ((mapping.line_count = loader->lines.count))
+		TW_NEED(mapping.lines =
+				tw_arena_copy(&loader->recording->arena, loader->lines.items,
+					      mapping.line_count * sizeof *mapping.lines));
+	loader->lines.count = 0;
 	return tw_memory_map(&loader->recording->memory, loader->first_space + (uint32_t)numbers[0],
 			     mapping);
 }
@@ -120,6 +131,38 @@ static struct tw_error *add_anchor(struct loader *loader, const struct tw_note *
 						    loader->first_space + (uint32_t)numbers[2] });
 }
 
+// Those that only `tracewalk pack` writes.
+static struct tw_error *take_packed_note(struct loader *loader, struct tw_note note)
+{
+	struct tw_recording *recording = loader->recording;
+	const uint64_t *numbers = note.numbers;
+	TW_NEED(note.text = tw_arena_string(&recording->arena, note.text));
+	if (note.bytes.size)
+		TW_NEED(note.bytes.data =
+				tw_arena_copy(&recording->arena, note.bytes.data, note.bytes.size));
+	switch (note.type) {
+	case TW_NOTE_COMPANION:
+		if (TW_MAX(numbers[0], numbers[1]) >= loader->images.count)
+			return bad_note(&note);
+		loader->images.items[numbers[0]]->companion = loader->images.items[numbers[1]];
+		return NULL;
+	case TW_NOTE_LINE:
+		return TW_PUSH(&loader->lines, (struct tw_generated_line){ numbers[0], note.text,
+									   (uint32_t)numbers[1] });
+	case TW_NOTE_CALL:
+		return TW_PUSH(&recording->early_calls,
+			       (struct tw_early_call){ numbers[2], (uint32_t)numbers[0],
+						       (uint8_t)numbers[1] });
+	case TW_NOTE_SOURCE:
+		loader->arm_kind = !strcmp(note.text, "coresight") ? "coresight"
+				   : !strcmp(note.text, "tarmac")  ? "tarmac"
+								   : NULL;
+		return NULL;
+	default:
+		return tw_value_log_take(&recording->values, &note, recording->threads.count);
+	}
+}
+
 static struct tw_error *take_note(struct loader *loader, const struct tw_note *note,
 				  const struct tw_chunk *chunks)
 {
@@ -128,7 +171,8 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 	uint32_t space;
 	switch (note->type) {
 	case TW_NOTE_CLOCK:
-		recording->scale = (struct tw_time_scale){ numbers[0], numbers[1], numbers[2], 0 };
+		recording->scale =
+			(struct tw_time_scale){ numbers[0], numbers[1], numbers[2], numbers[4] };
 		if (numbers[3])
 			TW_NEED(recording->timing_advice = tw_arena_format(
 					&recording->arena,
@@ -174,6 +218,8 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 		loader->threads.items[numbers[0]].is_cut_short = true;
 		return NULL;
 	default:
+		if (note->type >= TW_NOTE_COMPANION && note->type <= TW_NOTE_MARK)
+			return take_packed_note(loader, *note);
 		return tw_download_take_note(&loader->dump, note);
 	}
 }
@@ -338,7 +384,7 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 		TW_TRY(tw_dumped_adopt(recording, TW_TAKE(loader.dump), options));
 	}
 	if (has_kind(&loader.container, TW_CHUNK_ARM_FLOW))
-		tw_recording_set_arm(recording, "qemu");
+		tw_recording_set_arm(recording, loader.arm_kind ? loader.arm_kind : "qemu");
 	TW_TRY(tw_recording_seal(recording));
 	return add_streams(&loader);
 }

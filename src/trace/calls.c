@@ -46,6 +46,16 @@ struct tw_error *tw_call_tracker_init(struct tw_call_tracker *tracker)
 	return enter(tracker, TW_CALL_BOTTOM, 0, 0, 0);
 }
 
+struct tw_error *tw_call_tracker_seed(struct tw_call_tracker *tracker, const struct tw_slice *slice)
+{
+	const struct tw_recording *recording = &tracker->trace->recording;
+	uint32_t view = recording->streams.items[slice->stream].switches->view;
+	TW_EACH (call, &recording->early_calls)
+		if (call->thread == slice->thread && call->kind < TW_CALL_BOTTOM)
+			TW_TRY(enter(tracker, call->kind, call->address, view, tracker->stack));
+	return NULL;
+}
+
 void tw_call_tracker_deinit(struct tw_call_tracker *tracker)
 {
 	TW_EACH (stacks, &tracker->parked)

@@ -59,6 +59,9 @@ struct tw_call_tracker {
 };
 
 struct tw_error *tw_call_tracker_init(struct tw_call_tracker *tracker);
+// Opens the calls that the recording has for the thread whose first slice that is.
+struct tw_error *tw_call_tracker_seed(struct tw_call_tracker *tracker,
+				      const struct tw_slice *slice);
 void tw_call_tracker_deinit(struct tw_call_tracker *tracker);
 
 // Applies the entry at `place`. It may change calls of older stacks that were not known till now.

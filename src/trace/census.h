@@ -10,11 +10,16 @@ struct tw_excerpt {
 	uint64_t first, last;
 };
 
-// Starts zeroed, and ends with tw_counter_deinit() on its counter.
+// Starts zeroed.
 struct tw_census {
 	struct tw_counter counter;
 	bool has_gaps;
 };
+
+static inline void tw_census_deinit(struct tw_census *census)
+{
+	tw_counter_deinit(&census->counter);
+}
 
 // The whole trace needs no index. Of `options`, only the jobs and the progress count.
 struct tw_error *tw_census_take(struct tw_census *census, struct tw_trace *trace,

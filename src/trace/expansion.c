@@ -131,12 +131,7 @@ struct tw_error *tw_expand(struct tw_expander *expander, const struct tw_history
 {
 	out->stretch = NULL;
 	out->passes.count = out->circumstances.count = out->calls.count = 0;
-	if (stretch->slice->instructions > INT32_MAX)
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "%" PRIu64
-				    " instructions lie between two sync points, which is "
-				    "too many to replay; record with a shorter PSB period",
-				    stretch->slice->instructions);
+	TW_TRY(tw_stretch_check(stretch));
 	TW_TRY(decode(expander, stretch, out));
 	TW_TRY(follow_calls(expander->trace->graph, history, stretch, out));
 	out->stretch = stretch;

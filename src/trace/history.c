@@ -118,6 +118,7 @@ static struct tw_error *settle(struct tw_trace *trace, const struct tw_indexed_t
 	TW_CLEANUP(deinit_settling)
 	struct settling settling = { history, { .trace = trace, .calls = &history->calls }, { 0 } };
 	TW_TRY(tw_call_tracker_init(&settling.tracker));
+	TW_TRY(tw_call_tracker_seed(&settling.tracker, thread->slices.items));
 	TW_TRY(add_stretches(&settling, thread));
 	tw_calls_set_depths(&history->calls);
 	TW_TRY(plant_tree(&settling));
@@ -159,6 +160,16 @@ void tw_history_forget_all(struct tw_trace *trace)
 	for (size_t i = 0; trace->histories && i < trace->index.threads.count; i++)
 		tw_history_close(trace->histories[i]);
 	free(TW_TAKE(trace->histories));
+}
+
+struct tw_error *tw_stretch_check(const struct tw_stretch *stretch)
+{
+	if (stretch->slice->instructions <= INT32_MAX)
+		return NULL;
+	return tw_error_new(TW_ERR_UNSUPPORTED,
+			    "%" PRIu64 " instructions lie between two sync points, which is "
+			    "too many to replay; record with a shorter PSB period",
+			    stretch->slice->instructions);
 }
 
 size_t tw_history_find_below(const struct tw_history *history, size_t stretch,

@@ -40,6 +40,9 @@ struct tw_error *tw_history_get(struct tw_trace *trace, tw_thread_id id,
 				const struct tw_history **out);
 void tw_history_forget_all(struct tw_trace *trace);
 
+// Fails if offsets within it do not fit 31 bits.
+struct tw_error *tw_stretch_check(const struct tw_stretch *stretch);
+
 // The nearest stretch beyond `stretch` that may get below `depth`, or SIZE_MAX.
 size_t tw_history_find_below(const struct tw_history *history, size_t stretch,
 			     enum tw_direction direction, uint32_t depth);

@@ -51,6 +51,8 @@ struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id
 // The same, and fails as tw_walk_open() does if those are none of its instructions.
 struct tw_error *tw_trace_find_range(const struct tw_trace *trace, tw_thread_id id, uint64_t first,
 				     uint64_t last, const struct tw_indexed_thread **out);
+// From now on, the value of each run is the number of its block.
+void tw_walk_name_blocks(struct tw_walk *walk);
 // For a slice that does not decode to what the index says.
 TW_RETURNS_ERROR struct tw_error *tw_trace_error_changed(void);
 

@@ -43,6 +43,11 @@ struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t 
 	return NULL;
 }
 
+void tw_walk_name_blocks(struct tw_walk *walk)
+{
+	walk->walker.names_blocks = true;
+}
+
 void tw_walk_close(struct tw_walk *walk)
 {
 	if (!walk)

@@ -1,20 +1,14 @@
-// Putting text from the input where it cannot act as anything but text.
+// Text from the input in what a command prints, and the fields of its JSON.
 #ifndef TW_CLI_ESCAPE_H
 #define TW_CLI_ESCAPE_H
 
-#include "base/buffer.h"
+#include "base/escape.h"
 
-// Control characters, marks that reorder text, and bytes that are not UTF-8 become \xNN. Tabs stay.
-void escape_terminal(struct tw_buffer *out, const char *text, size_t size);
-// A JSON string with its quotes, or null for NULL. Bytes that are not UTF-8 become U+FFFD.
-void escape_json(struct tw_buffer *out, const char *text, size_t size);
-// As for the terminal, and safe in an element or a quoted attribute.
-void escape_html(struct tw_buffer *out, const char *text, size_t size);
 void escape_url(struct tw_buffer *out, const char *path);
 
 static inline void escape_text(struct tw_buffer *out, const char *text)
 {
-	escape_terminal(out, text, strlen(text));
+	tw_escape_terminal(out, text, strlen(text));
 }
 
 static inline void escape_buffer(struct tw_buffer *out, const struct tw_buffer *text,

@@ -25,7 +25,7 @@ static void add_json_lists(struct tw_buffer *out, const struct tw_trace *trace,
 	const struct tw_sample_info *samples;
 	for (uint32_t i = 0; (samples = tw_trace_samples(trace, i)); i++) {
 		tw_buffer_text(out, comma(out));
-		escape_json(out, samples->event, strlen(samples->event));
+		tw_escape_json(out, samples->event, strlen(samples->event));
 		tw_buffer_format(out, ":%" PRIu64, samples->count);
 	}
 	tw_buffer_text(out, "},\"threads\":[");

@@ -219,7 +219,8 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 	} sections[] = {
 		{ GROUP_LIST | GROUP_PACKETS | GROUP_RUNNING | GROUP_EXPORT | GROUP_FROM |
 			  GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE |
-			  GROUP_PROFILE | GROUP_COUNTS | GROUP_LAUNCHES,
+			  GROUP_PROFILE | GROUP_COUNTS | GROUP_LAUNCHES | GROUP_SERVER |
+			  GROUP_DEBUGGER,
 		  "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "

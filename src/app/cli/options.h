@@ -31,6 +31,8 @@ enum option_group {
 	GROUP_LAUNCHES = 1 << 19,
 	GROUP_JSON = 1 << 20,
 	GROUP_TARGET = 1 << 21,
+	GROUP_SERVER = 1 << 22,
+	GROUP_DEBUGGER = 1 << 23,
 	// The commands that run a program.
 	GROUP_RUNNING = GROUP_RECORD | GROUP_GPU,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
@@ -58,7 +60,8 @@ struct options {
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
 	bool offline, topa, batch, count, only_first, only_last, stalls, self, by_inclusive;
 	bool no_children, no_exec;
-	const char *start_at, *stop_at;
+	const char *start_at, *stop_at, *binary, *listen, *debugger;
+	struct number_option min_instructions;
 	struct number_option pid, last_bytes;
 	enum tw_grouping grouping;
 	enum colour_choice colour;

@@ -12,12 +12,12 @@ static void add_line(struct tw_buffer *out, const struct row_facts *facts)
 {
 	json_text(out, "function", facts->location_count ? facts->locations->function : NULL);
 	tw_buffer_text(out, ",\"source\":");
-	escape_json(out, facts->source.text, facts->source.size_bytes);
+	tw_escape_json(out, facts->source.text, facts->source.size_bytes);
 	tw_buffer_text(out, ",\"inlined_at\":[");
 	for (size_t i = 1; i < facts->location_count; i++) {
 		const char *function = facts->locations[i].function;
 		tw_buffer_text(out, i > 1 ? ",{\"function\":" : "{\"function\":");
-		escape_json(out, function, function ? strlen(function) : 0);
+		tw_escape_json(out, function, function ? strlen(function) : 0);
 		row_add_json_location(out, &facts->locations[i]);
 		tw_buffer_text(out, "}");
 	}

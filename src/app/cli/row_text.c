@@ -62,7 +62,7 @@ static void add_source(struct tw_buffer *out, const struct output *output,
 	tw_buffer_format(out, "]%s", is_link ? "\033]8;;\033\\" : "");
 	if (facts->source.size_bytes) {
 		tw_buffer_text(out, " ");
-		escape_terminal(out, facts->source.text, facts->source.size_bytes);
+		tw_escape_terminal(out, facts->source.text, facts->source.size_bytes);
 	}
 	tw_buffer_text(out, plain);
 	for (size_t i = 1; i < facts->location_count; i++) {

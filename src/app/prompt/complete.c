@@ -88,7 +88,7 @@ void completions_add(const struct completions *completions, size_t width, struct
 		bool is_full = out->size - start + 2 + word->size >= width;
 		tw_buffer_text(out, !i ? "" : is_full ? "\n" : "  ");
 		start = is_full ? out->size : start;
-		escape_terminal(out, (const char *)word->data, word->size);
+		tw_escape_terminal(out, (const char *)word->data, word->size);
 	}
 	if (count > MAX_SHOWN)
 		tw_buffer_format(out, "\n(and %zu more)", count - MAX_SHOWN);

@@ -26,8 +26,9 @@ bool say_watched(struct session *session, const struct tw_breakpoint *breakpoint
 	if (!tw_watchpoint_target(session->cursor, breakpoint->number, &target, &kind))
 		return false;
 	tw_watchpoint_values(session->cursor, &values[0], &values[1]);
-	bool has_changed = strcmp(value_hex(&values[0], before), value_hex(&values[1], after)) != 0 &&
-			   kind != TW_WATCH_READ;
+	bool has_changed =
+		strcmp(value_hex(&values[0], before), value_hex(&values[1], after)) != 0 &&
+		kind != TW_WATCH_READ;
 	session_say(session, "Watchpoint %" PRIu32 ", %s: %s%s%s", breakpoint->number,
 		    breakpoint->location, has_changed ? before : "", has_changed ? " -> " : "",
 		    after);
@@ -172,7 +173,7 @@ static struct tw_error *show_string(struct session *session)
 		size++;
 	bool is_whole = size < value.size_bytes && value.is_known[size];
 	tw_buffer_format(out, "0x%" PRIx64 ":  \"", session->examining.next);
-	escape_terminal(out, (const char *)value.bytes, size);
+	tw_escape_terminal(out, (const char *)value.bytes, size);
 	tw_buffer_text(out, is_whole ? "\"\n" : "\"...\n");
 	session->examining.next += TW_MAX(size + is_whole, 1);
 	return NULL;

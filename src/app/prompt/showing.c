@@ -24,7 +24,7 @@ static struct tw_error *add_source_line(struct session *session, const struct tw
 	tw_buffer_format(&output->buffer, "%s%" PRIu32 "\t%s", output_style(output, STYLE_FAINT),
 			 location->line, output_style(output, STYLE_PLAIN));
 	tw_buffer_text(&output->buffer, is_current ? output_style(output, STYLE_HEADING) : "");
-	escape_terminal(&output->buffer, line.text, line.size_bytes);
+	tw_escape_terminal(&output->buffer, line.text, line.size_bytes);
 	tw_buffer_format(&output->buffer, "%s\n",
 			 is_current ? output_style(output, STYLE_PLAIN) : "");
 	return NULL;

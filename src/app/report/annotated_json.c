@@ -83,7 +83,7 @@ static struct tw_error *add_lines(const struct gathering *gathering,
 		json_text(out, "function", line->location.function);
 		json_index(out, "inlined_at", line->parent);
 		tw_buffer_text(out, ",\"source\":");
-		escape_json(out, text.text, text.size_bytes);
+		tw_escape_json(out, text.text, text.size_bytes);
 		json_costs(out, gathering, "counts", "weights", line->self, NULL);
 		json_costs(out, gathering, "inclusive", "inclusive_weights", line->inclusive, NULL);
 		json_estimate(out, line->estimate);

@@ -57,7 +57,7 @@ static struct tw_error *add_title(const struct listing *listing)
 			describe_method(&line, gathering, info);
 		}
 		tw_buffer_text(out, "\n  ");
-		escape_buffer(out, &line, escape_terminal);
+		escape_buffer(out, &line, tw_escape_terminal);
 	}
 	tw_buffer_text(out, "\n\n");
 	return NULL;
@@ -182,7 +182,7 @@ static void add_instruction(const struct listing *listing, uint32_t index)
 	tw_buffer_text(out, instruction->text);
 	tw_buffer_text(out, instruction->is_branch ? plain : "");
 	describe_target(&target, instruction);
-	escape_buffer(out, &target, escape_terminal);
+	escape_buffer(out, &target, tw_escape_terminal);
 	describe_taken(&taken, listing->info, instruction);
 	if (taken.size)
 		tw_buffer_format(out, "  %s%.*s%s", output_style(output, STYLE_EVENT),

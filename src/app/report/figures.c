@@ -144,7 +144,7 @@ void add_procedure_name(struct tw_buffer *out, const struct tw_procedure *proced
 {
 	TW_AUTO_BUFFER struct tw_buffer name = { 0 };
 	describe_procedure(&name, procedure);
-	escape_buffer(out, &name, escape_terminal);
+	escape_buffer(out, &name, tw_escape_terminal);
 }
 
 void json_fraction(struct tw_buffer *out, const char *key, double value)
@@ -165,7 +165,7 @@ void json_costs(struct tw_buffer *out, const struct gathering *gathering, const 
 			struct tw_cost cost =
 				gathering->event_count ? costs[i] : (struct tw_cost){ 0 };
 			tw_buffer_text(out, i ? "," : "");
-			escape_json(out, name, strlen(name));
+			tw_escape_json(out, name, strlen(name));
 			tw_buffer_format(out, is_known && !is_known[i] ? ":null" : ":%" PRIu64,
 					 is_weight ? cost.weight : cost.count);
 		}

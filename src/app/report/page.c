@@ -27,13 +27,13 @@ static void deinit_page(struct page *page)
 
 static void add_words(struct page *page)
 {
-	escape_buffer(page->out, &page->words, escape_html);
+	escape_buffer(page->out, &page->words, tw_escape_html);
 	page->words.size = 0;
 }
 
 static void add_text(struct page *page, const char *text)
 {
-	escape_html(page->out, text, strlen(text));
+	tw_escape_html(page->out, text, strlen(text));
 }
 
 // The number of the procedure that starts there, or 0 if the page does not have it.
@@ -197,7 +197,7 @@ static struct tw_error *add_source_row(struct page *page, const struct source_ro
 	add_location(page, &row->location);
 	tw_buffer_text(out, line ? "</a><td>" : "<td>");
 	if (text.text)
-		escape_html(out, text.text, text.size_bytes);
+		tw_escape_html(out, text.text, text.size_bytes);
 	tw_buffer_text(out, "</tr>\n");
 	return NULL;
 }

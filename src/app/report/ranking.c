@@ -28,7 +28,7 @@ void ranking_add_totals(const struct gathering *gathering, const char *side, str
 		TW_AUTO_BUFFER struct tw_buffer line = { 0 };
 		tw_buffer_format(&line, "%s%s: ", side, event->name);
 		describe_cost(&line, event, event->total);
-		escape_buffer(&output->buffer, &line, escape_terminal);
+		escape_buffer(&output->buffer, &line, tw_escape_terminal);
 		tw_buffer_text(&output->buffer, "\n");
 	}
 }

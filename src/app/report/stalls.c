@@ -44,7 +44,7 @@ static void add_headings(const struct gathering *gathering, const annotation_lis
 		named |= 1u << info->method;
 		tw_buffer_text(out, "estimates: ");
 		describe_method(&line, gathering, info);
-		escape_buffer(out, &line, escape_terminal);
+		escape_buffer(out, &line, tw_escape_terminal);
 		tw_buffer_text(out, "\n");
 	}
 	tw_buffer_format(out, "\n%s  %*s  %*s %-*s  %-*s  where%s\n",

@@ -218,7 +218,7 @@ static void trace_text(struct pen *pen, const void *bytes, size_t size, bool dra
 	// A line of a generated file can be megabytes long, and no character takes over four bytes.
 	size_t room = (size_t)TW_MAX(pen->end - pen->x, 0) + (size_t)TW_MAX(pen->hidden, 0);
 	TW_AUTO_BUFFER struct tw_buffer safe = { 0 };
-	escape_terminal(&safe, bytes, TW_MIN(size, 8 * room + 8));
+	tw_escape_terminal(&safe, bytes, TW_MIN(size, 8 * room + 8));
 	for (size_t at = 0; at < safe.size && pen->x < pen->end;) {
 		wchar_t character;
 		int width;
