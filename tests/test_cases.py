@@ -21,13 +21,19 @@ def spell_ip(opcode):
     return lambda *arguments: pt.ip(opcode, *arguments)
 
 
-@pytest.mark.parametrize("path", sorted(tools.TESTS.glob("cases/*.case")), ids=lambda p: p.stem)
-def test_case(path):
-    case = parse(path)
+def build(case):
+    """Returns the words that open its trace, and its labels."""
     image, labels = tools.assemble(case["code"])
     names = {name.lower(): spell_ip(getattr(pt, name)) for name in ("TIP", "PGE", "PGD", "FUP")}
     packets = b"".join(eval(f"[{case['packets']}]", {**vars(pt), **names, **labels}))
     words = [tools.write("trace.pt", packets), "--image", image, *case.get("options", "").split()]
+    return words, labels
+
+
+@pytest.mark.parametrize("path", sorted(tools.TESTS.glob("cases/*.case")), ids=lambda p: p.stem)
+def test_case(path):
+    case = parse(path)
+    words, labels = build(case)
     expected = [labels.get(word, word.strip("<>")) for word in case["listing"].split()]
     assert tools.history(*words, *["--events"] * ("<" in case["listing"])) == expected
     assert tools.info(*words)["instructions"] == sum(isinstance(each, int) for each in expected)

@@ -298,6 +298,8 @@ def test_jitdump_supplies_code_names_and_lines():
     old = [("old", 3), ("old", 4)]
     assert [(each["sym"], each["line"]) for each in tools.records(save(data))] == (
         old + [("new", None)] * 3 + old)
+    tools.run("pack", "perf.data", "-o", "packed.tw")
+    assert tools.records("packed.tw") == tools.records("perf.data")
 
 
 @pytest.mark.parametrize("encode", [

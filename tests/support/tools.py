@@ -140,3 +140,12 @@ def total(*words, event):
     """Of one event in a profile."""
     return next(each["weight"] for each in records(*words, command="profile", kinds=("event",))
                 if each["name"] == event)
+
+
+def peer(pattern):
+    """A file that scripts/test has installed from elsewhere than Debian."""
+    need("node")
+    found = sorted((TESTS.parent / "build" / "peers").glob(pattern))
+    if not found:
+        pytest.skip(f"build/peers has no {pattern}; see install_peers in scripts/common.sh")
+    return found[0]

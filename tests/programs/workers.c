@@ -1,0 +1,36 @@
+// Two threads that take turns, through a library's function.
+#include <pthread.h>
+#include <semaphore.h>
+
+static sem_t turns[2];
+static volatile int sink;
+
+__attribute__((noinline)) static void work(int who)
+{
+	sink += who;
+	sink *= 3;
+}
+
+static void *take_turns(void *argument)
+{
+	int who = argument != NULL;
+	for (int i = 0; i < 3; i++) {
+		sem_wait(&turns[who]);
+		work(who);
+		sem_post(&turns[!who]);
+	}
+	return NULL;
+}
+
+int main(void)
+{
+	pthread_t threads[2];
+	for (int i = 0; i < 2; i++)
+		sem_init(&turns[i], 0, 0);
+	for (int i = 0; i < 2; i++)
+		pthread_create(&threads[i], NULL, take_turns, i ? turns : NULL);
+	sem_post(&turns[0]);
+	for (int i = 0; i < 2; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}
