@@ -114,7 +114,7 @@ def test_callgrind_is_valgrinds(lines):
         assert [ours[name] for name in names] == [expected[name] for name in names]
     tree = annotated("callgrind.out.1", "--tree=calling")[1]
     assert re.search(r"> +\S*lines.c:classify \(4x\)", tree)
-    assert tools.total("callgrind.out.1", event="executed") == len(lines.rows)
+    assert tools.total("callgrind.out.1", event="Ir") == len(lines.rows)
 
 
 def test_flame_graphs(lines):

@@ -212,7 +212,7 @@ uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_e
 {
 	uint32_t link = intern_block(graph, block->region,
 				     edge == TW_EDGE_TAKEN
-					     ? block->target | (block->is_thumb ^ block->exchanges)
+					     ? tw_block_target_entry(block)
 					     : tw_block_end(block) | block->is_thumb);
 	atomic_store_explicit(&block->links[edge], link, memory_order_release);
 	return link;

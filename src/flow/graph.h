@@ -56,6 +56,12 @@ static inline uint64_t tw_block_entry(const struct tw_block *block)
 	return block->address | block->is_thumb;
 }
 
+// Where its direct branch enters code.
+static inline uint64_t tw_block_target_entry(const struct tw_block *block)
+{
+	return block->target | (block->is_thumb ^ block->exchanges);
+}
+
 static inline bool tw_block_calls(const struct tw_block *block)
 {
 	return block->kind == TW_INSN_CALL || block->kind == TW_INSN_INDIRECT_CALL;

@@ -99,10 +99,14 @@ static void retire_direct(struct tw_recoder *recoder, uint64_t own, bool must_pr
 	recoder->unproven[recoder->unproven_count++] =
 		(struct tw_unproven){ run->address, whole ? tw_block_end(block) : own };
 	bool loops = is_ambiguous(recoder, own);
+	uint64_t last = loops ? entry_at(recoder, run, run->count - 1) : TW_UNKNOWN;
 	if (is_arm && (loops || must_prove))
 		put_step(recoder, TW_STEP_THROUGH);
 	else if (loops)
-		put_sync(recoder, entry_at(recoder, run, run->count - 1));
+		put_sync(recoder, last);
+	// Only the end of tracing shows that a jump to itself has run.
+	if (!is_arm && own == last)
+		tw_encoder_disable(&recoder->encoder, own);
 	if (whole && block->kind == TW_INSN_CALL)
 		tw_encoder_push(&recoder->encoder, tw_block_end(block) | block->is_thumb);
 	if (!is_arm && (loops || must_prove))
@@ -121,9 +125,9 @@ static uint64_t retire(struct tw_recoder *recoder, uint64_t next, enum tw_mode m
 	uint64_t end =
 		whole ? tw_block_end(block) | block->is_thumb : entry_at(recoder, run, run->count);
 	uint64_t own = kind < TW_INSN_JUMP          ? end
-		       : kind < TW_INSN_CONDITIONAL ? block->target
+		       : kind < TW_INSN_CONDITIONAL ? tw_block_target_entry(block)
 						    : next;
-	if (kind == TW_INSN_CONDITIONAL && next != block->target)
+	if (kind == TW_INSN_CONDITIONAL && next != tw_block_target_entry(block))
 		own = end;
 	if (own == TW_UNKNOWN)
 		return own;
