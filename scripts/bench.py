@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import bench_arm
+import bench_connect
 import bench_dumps
 import bench_gpu
 import bench_profiles
@@ -160,7 +161,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
     parser.add_argument("--only", help="one part alone",
-                        choices=("traces", "profiles", "gpu", "record", "arm", "dumps"))
+                        choices=("traces", "profiles", "gpu", "record", "arm", "dumps",
+                                 "connect"))
     arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
     with tempfile.TemporaryDirectory() as folder:
@@ -185,6 +187,9 @@ def main() -> None:
         if arguments.only in (None, "profiles"):
             for name in list(TARGETS)[:-1]:
                 bench_profiles.measure_counts(name, paths[name], arguments.rounds)
+        if arguments.only in (None, "connect"):
+            bench_connect.measure(paths, repeat_trace(paths["gzip"], 10),
+                                  max(arguments.rounds // 5, 1))
         if arguments.only in (None, "traces"):
             measure_traces(paths, arguments.rounds)
 
