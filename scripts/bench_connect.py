@@ -15,6 +15,12 @@ class Timed(gdb.Command):
         gdb.execute(text)
         print("took", time.perf_counter() - start)
 Timed("timed", gdb.COMMAND_USER)
+def named():
+    frame, found = gdb.newest_frame(), []
+    while frame.older():
+        found += [frame] * bool(frame.name())
+        frame = frame.older()
+    return found
 end
 """
 FORMATS = ("perfetto", "flamegraph", "folded", "callgrind", "bolt", "tw")
@@ -35,15 +41,15 @@ def in_gdb(path: Path, thread: int, commands: list[str]) -> list[tuple[float, in
 
 
 def measure_gdb(name: str, path: Path, rounds: int) -> None:
-    """The outermost call that is open at the middle is left backwards, and then stepped over."""
+    """At the middle, the innermost and the outermost call that gdb can name are left backwards."""
     words: Command = [TRACEWALK, "info", "-q", path, "--sysroot", path.parent]
     (decode,) = best([[*words, "--no-cache", "--jobs", "1"]], rounds)
     seconds(words)
     thread = 2 if name == "xz" else 1
-    commands = ["monitor goto 99%", "timed reverse-continue", f"monitor goto t{thread}:50%", "bt",
-                "frame 0", "timed reverse-finish", "python gdb.execute('up %d' % max(0, len("
-                "gdb.execute('bt', to_string=True).splitlines()) - 6))", "timed reverse-finish",
-                "timed nexti"]
+    commands = ["set backtrace past-main on", "bt", "monitor goto 99%", "timed reverse-continue"]
+    for frame in (0, -1):
+        commands += ["monitor goto 50%", f"python named()[{frame}].select()", "timed reverse-finish"]
+    commands += ["timed nexti"]
     runs = [in_gdb(path, thread, commands) for _ in range(rounds)]
     titles = ("reverse-continue to the start", "reverse-finish", "reverse-finish, far out", "nexti")
     for title, figures in zip(titles, zip(*runs)):

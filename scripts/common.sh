@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev libdw-dev libelf-dev
 	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1 libedit-dev libncurses-dev
 	opencl-c-headers libopencsd-dev libexpat1-dev libjson-c-dev)
-TEST_PACKAGES=(libcmocka-dev python3 python3-pytest zstd gdb linux-perf g++ tmux valgrind
+TEST_PACKAGES=(libcmocka-dev python3 python3-pytest python3-pytest-xdist zstd gdb linux-perf g++ tmux valgrind
 	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium golang-go parallel
 	make git sqlite3 xz-utils perl nodejs rustc libopencsd-bin qemu-user gdb-multiarch
 	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf
@@ -88,5 +88,5 @@ run_tests() {
 	local folder=$1
 	shift
 	ctest --test-dir "$folder" --output-on-failure
-	TW_BUILD=$folder python -m pytest -q tests "$@"
+	TW_BUILD=$folder python -m pytest -q -n auto --maxprocesses 8 tests "$@"
 }

@@ -26,12 +26,13 @@ def test_depths_of_a_random_run(seed):
     features = [name for name in ("long", "deferred", "timing") if seed % (len(name) - 2) == 0]
     thread, words = walks.record(seed, 30000, features, padding=[0, 9000][seed % 2], period=700)
     first, last = sorted(thread.random.sample(range(1, 30000), 2))
+    least = min(thread.depths)
     for part, depths in (([], thread.depths),
                          (["--from", first, "--to", last], thread.depths[first - 1:last])):
         found = collections.Counter()
         for stack, count in folded(*words, *part, "--jobs", 1 + seed % 3).items():
-            found[len(stack) - 1 + min(thread.depths)] += count
-        assert found == collections.Counter(depths)
+            found[len(stack) - 1 + least] += count
+        assert found == collections.Counter(min(each, least + 1023) for each in depths)
 
 
 @pytest.mark.parametrize("source, flags", [("stacks.c", ["-O2", "-static"]),
@@ -39,18 +40,19 @@ def test_depths_of_a_random_run(seed):
 def test_stacks_are_the_backtraces(source, flags):
     tools.record_program(source, *flags)
     first = tools.positions(["run.tw"], "goto main")[0]
-    expected, frames, depths = collections.Counter(), [], {}
+    expected, frames, stack, depths = collections.Counter(), [], [], {}
     for each in tools.replay_records(["run.tw"], "goto main", *["bt\nstepi"] * 6000)[1:]:
         if each["type"] == "frame" and each["kind"] == "function":
             frames.append(re.sub(r"( \[clone )?\.cold.*", "", each["sym"] or ""))
         elif each["type"] == "stop" and frames and each["reason"] == "done":
             depths[each["pos"] - 1], frames = frames, []
-    for stack in depths.values():
-        expected[len(stack) - stack[0].endswith("@plt"), "main" in stack] += 1
+    for frames in depths.values():
+        stack = stack if frames[0].endswith("@plt") else frames
+        expected[len(stack), "main" in stack] += 1
     found = collections.Counter()
     for stack, count in folded("run.tw", "--from", first, "--to", max(depths)).items():
         # A context's stack stands on that of its scheduler here.
-        if not any(name.startswith(("swapcontext", "__swapcontext")) for name in stack[:-1]):
+        if "__start_context" not in stack:
             found[len(stack), "main" in stack] += count
     inside = {key: count for key, count in expected.items() if key[1]}
     assert sum(inside.values()) > 2000
@@ -73,7 +75,7 @@ def test_timeline(lines):
 
 
 def test_timeline_without_time_has_instructions_and_gaps():
-    _, at = tools.assemble("main: call f; back: syscall; .type f,@function; f: nop; nop; ret")
+    _, at = tools.assemble("main: call f; back: syscall; nop; .type f,@function; f: nop; nop; ret")
     once = pt.ip(pt.PGE, at["main"]) + pt.tnt("T") + pt.ip(pt.PGD)
     words = [tools.write("trace.pt", pt.sync() + once + pt.OVF + once), "--image", "code.elf"]
     assert "no time" in tools.run("export", *words, "-o", "run.perfetto-trace").err

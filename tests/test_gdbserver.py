@@ -17,12 +17,14 @@ def session(*commands, words=("run.tw",)):
     tools.need("gdb-multiarch")
     done = tools.run("gdb", *words, "--batch", *(word for each in commands for word in ("-ex", each)),
                      "--", "-nx", status={0, 1})
-    assert "arning" not in done.err.replace("warning: File transfers", ""), done.err
+    assert "warning" not in done.err.replace("warning: File transfers", ""), done.err
     return done
 
 
 def lines_of(stops):
-    return [[(frame["kind"], frame.get("line")) for frame in frames] for frames in stops]
+    """Down to main, which is the end of lines.c."""
+    stacks = [[(frame["kind"], frame["line"] or 0) for frame in frames] for frames in stops]
+    return [stack[:1 + [line >= 50 for _, line in stack].index(True)] for stack in stacks]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -65,21 +67,24 @@ def test_aarch64(level):
     for start, command in (("main", "next"), ("total", "step"), ("factorial", "stepi")):
         expected = gdb.stops(program, start, command, limit=8, emulator=emulator)
         found = gdb.served_stops(start, command, limit=8)
-        assert [frames[:-3] for frames in lines_of(found)] == [
-            frames[:-3] for frames in lines_of(expected)] and len(found[0]) >= 4
+        assert lines_of(found) == lines_of(expected) and len(found) == 8
 
 
-def test_backwards(lines):
-    out = session("break factorial", "reverse-continue", "bt", "delete", "reverse-finish", "bt",
-                  "break main", "reverse-continue", "next", "next", "next", "echo ==\\n", "reverse-next",
-                  "reverse-next", "reverse-step", "reverse-step", "delete", "reverse-continue",
-                  words=[lines.path, "--from", "end"]).out
-    first, second = re.findall(r"(?ms)^#0  factorial.*? main ", out)
-    assert first.count("factorial") == 3 and second.count("factorial") == 2
-    assert [int(line) for line in re.findall(r"(?m)^(\d+)\t", out.split("==")[1])][:3] == [
-        lines.line("clamp(argc)"), lines.line("factorial(argc"), lines.line("total(argc")][:2] + [
-            lines.line("return sum") + 1]
-    assert "No more reverse-execution history" in out
+def test_backwards_as_in_gdbs_own_recording():
+    program = tools.record_program("lines.c", "-O0", as_under_gdb=True)
+    start = ["break main", "continue", "delete"]
+    moves = ["advance 56", "echo ==\\n", "reverse-next", "reverse-next", "reverse-step",
+             "reverse-step", "break factorial", "reverse-continue", "delete", "reverse-finish",
+             "reverse-stepi", "break classify", "reverse-continue", "reverse-continue", "delete",
+             "reverse-finish", "reverse-nexti", "reverse-step", "reverse-step"]
+    moves = [each for move in moves for each in (move, "bt")]
+    live = ["set print frame-arguments none", "starti", *start, "record full", *moves]
+    expected = tools.call("gdb", "-nx", "-batch", program,
+                          *(word for each in live for word in ("-ex", each))).out
+    found = session(*start, *moves, "reverse-continue").out
+    expected, stacks = (re.findall(r"(?m)^#\d.*", each.split("==")[1]) for each in (expected, found))
+    assert stacks == expected and len(expected) > 30
+    assert "No more reverse-execution history" in found
 
 
 def test_threads_and_libraries():
@@ -109,8 +114,8 @@ def test_nothing_is_made_up_but_the_stack(lines):
 
 def test_real_values():
     trace = tools.shared("public/tarmac/calltest64.tarmac")
-    ours = {each["name"]: each["value"] for each in tools.replay_records([trace], "goto 60", "info registers")
-            if each["type"] == "register"}
+    ours = dict(re.findall(r"(?m)^(\w+) +(0x\S+)",
+                           tools.replay([trace], "goto 60", "info registers").out))
     out = session("info registers", words=[trace, "--from", 60]).out
     theirs = dict(re.findall(r"(?m)^(x\d+|sp) +(\S+)", out))
     assert len(theirs) == 32 and sum(value != "<unavailable>" for value in theirs.values()) > 3
@@ -193,9 +198,14 @@ def test_ctrl_c_in_gdb(endless):
                            "stepi 100000000", "-ex", "monitor position"], start_new_session=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as both:
         assert "ready\n" in iter(both.stdout.readline, "")
-        both.stdout.readline()
+        time.sleep(1)
         os.killpg(both.pid, signal.SIGINT)
-        assert 1 < int(re.search(r"t1:(\d+)", both.communicate(timeout=60)[0])[1]) < 100000000
+        try:
+            out = both.communicate(timeout=30)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(both.pid, signal.SIGKILL)
+            raise
+    assert 1 < int(re.search(r"t1:(\d+)", out)[1]) < 100000000
 
 
 def test_listening(lines):

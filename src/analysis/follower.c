@@ -54,9 +54,12 @@ static struct tw_error *find_caller(struct tw_follower *follower, const struct t
 	if (call->kind == TW_CALL_BOTTOM || call->address == TW_UNKNOWN)
 		return NULL;
 	if (!(*out = tw_map_get(&follower->callers, address, call->view))) {
-		TW_TRY(tw_functions_find(functions,
-					 tw_trace_mapping(functions->trace, call->view, address),
-					 address, out));
+		const struct tw_mapping *mapping =
+			tw_trace_mapping(functions->trace, call->view, address);
+		TW_TRY(tw_functions_find(functions, mapping, address, out));
+		// makecontext() has its function return to the very start of another.
+		if (tw_function(functions, *out & ~TW_FUNCTION_ENTRY)->kind == TW_FUNCTION_REST)
+			TW_TRY(tw_functions_find(functions, mapping, call->address, out));
 		TW_TRY(tw_map_set(&follower->callers, address, call->view,
 				  *out &= ~TW_FUNCTION_ENTRY));
 	}

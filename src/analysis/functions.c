@@ -58,7 +58,7 @@ static struct tw_error *find_unnamed(struct tw_functions *functions,
 
 static bool is_stub(const char *name)
 {
-	return tw_ends_with(name, "@plt") || tw_ends_with(name, "@import") ||
+	return tw_is_plt_name(name) || tw_ends_with(name, "@import") ||
 	       tw_starts_with(name, "__x86_indirect_") || !strcmp(name, "__x86_return_thunk") ||
 	       tw_starts_with(name, "__llvm_retpoline");
 }

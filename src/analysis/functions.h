@@ -51,6 +51,11 @@ static inline const char *tw_function_image(const struct tw_function *function)
 	return function->mapping ? function->mapping->image->name : NULL;
 }
 
+static inline bool tw_is_plt_name(const char *name)
+{
+	return tw_ends_with(name, "@plt") || tw_starts_with(name, ".plt");
+}
+
 // Set beside a number if the address is the function's first.
 #define TW_FUNCTION_ENTRY (1u << 31)
 

@@ -17,6 +17,7 @@ struct range {
 
 struct guide {
 	struct tw_executions executions;
+	struct tw_functions *functions;
 	const struct tw_image *image;
 	TW_VEC(struct range) ranges;
 	// One that comes from another image is from 0.
@@ -74,6 +75,13 @@ static struct tw_error *add_instruction(struct guide *guide, const struct tw_exe
 	*first = TW_MIN(*first, at->image_address);
 	if (at->kind < TW_INSN_JUMP && next_count == at->count)
 		return NULL;
+	// Neither reader takes a PLT for code.
+	uint32_t function;
+	TW_TRY(tw_functions_find(guide->functions, at->mapping, at->address, &function));
+	if (tw_is_plt_name(tw_function(guide->functions, function & ~TW_FUNCTION_ENTRY)->name)) {
+		*first = UINT64_MAX;
+		return NULL;
+	}
 	uint64_t through = calls || at->kind < TW_INSN_JUMP || at->kind == TW_INSN_FAR ? at->count
 			   : at->kind == TW_INSN_CONDITIONAL ? at->count - taken
 							     : 0;
@@ -117,10 +125,11 @@ static struct tw_error *add_indirect(struct guide *guide, const struct tw_trace 
 	return NULL;
 }
 
-static struct tw_error *gather(struct guide *guide, const struct tw_export *export)
+static struct tw_error *gather(struct guide *guide, struct tw_export *export)
 {
 	const tw_executed_list *list = &guide->executions.list;
 	uint64_t first = UINT64_MAX;
+	guide->functions = &export->job.functions;
 	TW_TRY(tw_executions_init(&guide->executions, &export->job));
 	TW_TRY(choose_image(guide, export->options.binary));
 	TW_EACH (at, list) {

@@ -27,7 +27,7 @@ static struct tw_error *go_back(struct adapter *adapter, uint64_t *address, size
 		size_t total = 0;
 		TW_TRY(tw_code_function(adapter->trace, adapter->session.point->space, end - 1,
 					&start));
-		if (end - start - 1 >= MAX_FUNCTION_BYTES) {
+		if (start >= end || end - start > MAX_FUNCTION_BYTES) {
 			decode(adapter, 0, &instruction);
 			starts[--count] = *address -= instruction.size_bytes;
 			continue;

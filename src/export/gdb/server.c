@@ -168,6 +168,9 @@ static void converse(struct tw_gdb_server *server)
 			receive(server);
 		} else if (event == TW_GDB_PACKET) {
 			answer(server);
+		} else if (event == TW_GDB_INTERRUPTED) {
+			// It came between two of many steps, and so stops the next.
+			server->is_interrupted = true;
 		} else if (event == TW_GDB_REFUSED) {
 			put(server, server->sent.data, server->sent.size);
 		} else if (event == TW_GDB_DAMAGED && server->skips_acknowledging) {
