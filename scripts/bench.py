@@ -136,7 +136,7 @@ def repeat_trace(path: Path, times: int) -> Path:
     at = start
     while struct.unpack_from("<I", whole, at)[0] != 71:
         at += struct.unpack_from("<H", whole, at + 6)[0]
-    longer = path.with_suffix(".longer")
+    longer = path.with_suffix(f".{times}")
     records = whole[start:at] + whole[at:start + size] * times
     longer.write_bytes(whole[:48] + struct.pack("<Q", len(records)) + whole[56:start] + records)
     return longer
@@ -188,7 +188,7 @@ def main() -> None:
             for name in list(TARGETS)[:-1]:
                 bench_profiles.measure_counts(name, paths[name], arguments.rounds)
         if arguments.only in (None, "connect"):
-            bench_connect.measure(paths, repeat_trace(paths["gzip"], 10),
+            bench_connect.measure(paths, [repeat_trace(paths["gzip"], each) for each in (10, 30)],
                                   max(arguments.rounds // 5, 1))
         if arguments.only in (None, "traces"):
             measure_traces(paths, arguments.rounds)

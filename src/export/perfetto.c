@@ -9,6 +9,7 @@
 
 // Perfetto drops slices that are nested much deeper.
 #define MAX_DEPTH 250
+#define MAX_EVENT_BYTES 128
 #define WHOLE_UP_TO 10000000
 #define WANTED_SLICES 100000
 
@@ -25,7 +26,6 @@ enum {
 	EVENT_TYPE = 9,
 	EVENT_NAME_ID = 10,
 	EVENT_TRACK = 11,
-	EVENT_NAME = 23,
 	ANNOTATION_NAME_ID = 1,
 	ANNOTATION_TEXT = 6,
 	INTERNED_EVENT_NAME = 2,
@@ -65,6 +65,10 @@ struct timeline {
 	// By function, whether its name has been.
 	TW_VEC(bool) is_named;
 	struct tw_buffer packet, event, inner, text;
+	// The text of the thread and of that many thousands.
+	uint64_t thousands;
+	char lead[32];
+	int lead_size;
 };
 
 static void deinit_timeline(struct timeline *timeline)
@@ -99,32 +103,63 @@ static struct tw_error *end_packet(struct timeline *timeline, unsigned flags)
 	return tw_export_drain(timeline->export);
 }
 
+static struct tw_error *name_function(struct timeline *timeline, uint32_t function)
+{
+	TW_NEED(TW_EXTEND(&timeline->is_named, function + 1));
+	if (timeline->is_named.items[function])
+		return NULL;
+	timeline->is_named.items[function] = true;
+	intern(timeline, INTERNED_EVENT_NAME, function + 1,
+	       function ? tw_function(&timeline->export->job.functions, function)->name
+			: "gap in the trace");
+	return end_packet(timeline, STATE_NEEDED);
+}
+
+// All but the last three digits seldom change.
+static uint8_t *put_position(struct timeline *timeline, uint8_t *at, tw_thread_id thread,
+			     uint64_t position)
+{
+	if (position < 1000)
+		return at + sprintf((char *)at, "t%" PRIu32 ":%" PRIu64, thread, position);
+	if (position / 1000 != timeline->thousands)
+		timeline->lead_size = sprintf(timeline->lead, "t%" PRIu32 ":%" PRIu64, thread,
+					      timeline->thousands = position / 1000);
+	unsigned rest = (unsigned)(position % 1000);
+	memcpy(at, timeline->lead, sizeof timeline->lead);
+	at += timeline->lead_size;
+	*at++ = (uint8_t)('0' + rest / 100);
+	*at++ = (uint8_t)('0' + rest / 10 % 10);
+	*at++ = (uint8_t)('0' + rest % 10);
+	return at;
+}
+
 static struct tw_error *put_event(struct timeline *timeline, tw_thread_id thread,
 				  enum event_type type, struct slice slice)
 {
-	struct tw_buffer *event = &timeline->event;
-	TW_NEED(TW_EXTEND(&timeline->is_named, slice.function + 1));
-	if (slice.function && !timeline->is_named.items[slice.function])
-		intern(timeline, INTERNED_EVENT_NAME, slice.function,
-		       tw_function(&timeline->export->job.functions, slice.function)->name);
-	timeline->is_named.items[slice.function] = true;
-	tw_proto_number(event, EVENT_TYPE, type);
-	tw_proto_number(event, EVENT_TRACK, thread);
-	tw_proto_number(event, EVENT_NAME_ID, slice.function);
-	if (type == INSTANT)
-		put_text(timeline, event, EVENT_NAME, "gap in the trace");
+	struct tw_buffer *out = &timeline->export->out;
+	if (type != SLICE_END)
+		TW_TRY(name_function(timeline, slice.function));
+	uint8_t *at = tw_buffer_reserve(out, MAX_EVENT_BYTES);
+	TW_NEED(at);
+	uint8_t *packet = tw_proto_open(at, TRACE_PACKET);
+	at = tw_proto_put_number(packet, PACKET_TIME, TW_MAX(slice.time, 1));
+	at = tw_proto_put_number(at, PACKET_SEQUENCE, 1);
+	at = tw_proto_put_number(at, PACKET_FLAGS, STATE_NEEDED);
+	uint8_t *event = tw_proto_open(at, PACKET_EVENT);
+	at = tw_proto_put_number(tw_proto_put_number(event, EVENT_TYPE, type), EVENT_TRACK, thread);
 	if (type != SLICE_END) {
-		tw_buffer_text(&timeline->text, "t");
-		tw_buffer_decimal(&timeline->text, thread, 0);
-		tw_buffer_text(&timeline->text, ":");
-		tw_buffer_decimal(&timeline->text, slice.position + 1, 0);
-		tw_proto_number(&timeline->inner, ANNOTATION_NAME_ID, 1);
-		tw_proto_move(&timeline->inner, ANNOTATION_TEXT, &timeline->text);
-		tw_proto_move(event, EVENT_ANNOTATION, &timeline->inner);
+		uint8_t *note = tw_proto_open(
+			tw_proto_put_number(at, EVENT_NAME_ID, slice.function + 1), EVENT_ANNOTATION);
+		uint8_t *text = tw_proto_open(tw_proto_put_number(note, ANNOTATION_NAME_ID, 1),
+					      ANNOTATION_TEXT);
+		at = put_position(timeline, text, thread, slice.position + 1);
+		tw_proto_close(text, at);
+		tw_proto_close(note, at);
 	}
-	tw_proto_number(&timeline->packet, PACKET_TIME, TW_MAX(slice.time, 1));
-	tw_proto_move(&timeline->packet, PACKET_EVENT, event);
-	return end_packet(timeline, STATE_NEEDED);
+	tw_proto_close(event, at);
+	tw_proto_close(packet, at);
+	out->size = (size_t)(at - out->data);
+	return tw_export_drain(timeline->export);
 }
 
 static inline struct slice now(const struct timeline *timeline, struct tw_follower *follower,
@@ -188,6 +223,7 @@ static struct tw_error *begin(void *context, struct tw_follower *follower)
 	const struct tw_thread_info *thread = follower->thread;
 	uint64_t tid = choose_tid(follower->job->trace, thread);
 	char name[128];
+	timeline->thousands = 0;
 	snprintf(name, sizeof name, "%s (t%" PRIu32 ")", thread->name ? thread->name : "thread",
 		 thread->id);
 	tw_proto_number(&timeline->inner, THREAD_PID,

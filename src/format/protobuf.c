@@ -55,12 +55,8 @@ bool tw_proto_read_numbers(struct tw_reader in, uint64_t *values, size_t count)
 void tw_proto_varint(struct tw_buffer *out, uint64_t value)
 {
 	uint8_t *at = tw_buffer_reserve(out, MAX_VARINT_BYTES);
-	if (!at)
-		return;
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)value | 0x80;
-	*at++ = (uint8_t)value;
-	out->size = (size_t)(at - out->data);
+	if (at)
+		out->size = (size_t)(tw_proto_put_varint(at, value) - out->data);
 }
 
 void tw_proto_number(struct tw_buffer *out, uint32_t field, uint64_t value)
