@@ -20,7 +20,7 @@ def leave_main():
         gdb.execute("monitor reverse-finish")
 end
 """
-FORMATS = ("perfetto", "flamegraph", "folded", "callgrind", "bolt", "tw")
+FORMATS = ("perfetto", "flamegraph", "folded", "callgrind", "bolt")
 
 
 def in_gdb(path: Path, commands: list[str]) -> list[tuple[float, int]]:
@@ -56,7 +56,7 @@ def measure_gdb(name: str, path: Path, rounds: int) -> None:
 def export(path: Path, kind: str, *more: str) -> Command:
     """It goes nowhere, as perf's text does."""
     return [TRACEWALK, "export", "-q", path, "--sysroot", path.parent, "--no-cache", "--format",
-            kind, "-o", path.with_suffix(".tw") if kind == "tw" else "-", *more]
+            kind, "-o", "-", *more]
 
 
 def measure_timeline(path: Path, rounds: int) -> None:

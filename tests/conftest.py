@@ -7,6 +7,7 @@ from support import machine, pt, tools
 
 # Recordings are to be the same on a machine that has Intel PT.
 os.environ["TRACEWALK_ENGINE"] = "translate"
+os.environ["LSAN_OPTIONS"] = f"suppressions={tools.TESTS / 'leaks.supp'}:print_suppressions=0"
 
 
 @pytest.fixture(autouse=True)

@@ -91,6 +91,11 @@ enum tw_motion {
 	TW_MOTION_INSTANCE,
 	/** To the nearest visit to the move's sites. */
 	TW_MOTION_FIND,
+	/**
+	 * To the start of the nearest round of the enclosing loop whose path, with its calls,
+	 * differs from this round's.
+	 */
+	TW_MOTION_ITERATION,
 };
 
 /** Zero means the default everywhere. */

@@ -3,8 +3,12 @@
 #define TRACEWALK_TRACEWALK_H
 
 #include <tracewalk/annotation.h>
+#include <tracewalk/calls.h>
+#include <tracewalk/choice.h>
 #include <tracewalk/code.h>
+#include <tracewalk/coverage.h>
 #include <tracewalk/cursor.h>
+#include <tracewalk/diff.h>
 #include <tracewalk/doctor.h>
 #include <tracewalk/excerpt.h>
 #include <tracewalk/export.h>
@@ -13,10 +17,12 @@
 #include <tracewalk/packets.h>
 #include <tracewalk/profile.h>
 #include <tracewalk/record.h>
+#include <tracewalk/repeats.h>
 #include <tracewalk/scene.h>
 #include <tracewalk/sites.h>
 #include <tracewalk/trace.h>
 #include <tracewalk/values.h>
 #include <tracewalk/walk.h>
+#include <tracewalk/why.h>
 
 #endif

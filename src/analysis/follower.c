@@ -118,7 +118,9 @@ static inline struct tw_error *take_up(struct tw_follower *follower, const struc
 	if (function == top->area || !function)
 		return NULL;
 	bool was_called = !top->area && top->site;
+	follower->is_replacing = true;
 	TW_TRY(hide(follower, top));
+	follower->is_replacing = false;
 	top->function = top->area = function;
 	top->is_call = was_called || (leg->function & TW_FUNCTION_ENTRY);
 	if (TW_UNLIKELY(!(leg->function & TW_FUNCTION_ENTRY)) && was_called &&

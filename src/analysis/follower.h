@@ -35,7 +35,7 @@ struct tw_call_visitor {
 	bool wants_time;
 };
 
-// The fields up to `is_ending` are for visitors to read.
+// The fields up to `is_replacing` are for visitors to read.
 struct tw_follower {
 	struct tw_job *job;
 	const struct tw_thread_info *thread;
@@ -43,6 +43,8 @@ struct tw_follower {
 	uint64_t position;
 	// Frames are being left only because the excerpt ends.
 	bool is_ending;
+	// A frame is being left for a tail call.
+	bool is_replacing;
 
 	struct tw_call_visitor visitor;
 	struct tw_excerpt part;

@@ -61,6 +61,16 @@ bool tw_job_has_time(const struct tw_job *job)
 	       tw_trace_time_ns(job->trace, 0) != TW_UNKNOWN;
 }
 
+struct tw_error *tw_job_check_measure(const struct tw_job *job, enum tw_measure measure)
+{
+	if ((unsigned)measure > TW_MEASURE_TIME)
+		return tw_error_new(TW_ERR_USAGE, "there is no such measure");
+	return measure && !tw_job_has_time(job)
+		       ? tw_error_new(TW_ERR_UNSUPPORTED,
+				      "the trace has no times in seconds; go by instructions")
+		       : NULL;
+}
+
 struct tw_error *tw_job_count(const struct tw_job *job, struct tw_census *out)
 {
 	return tw_census_take(

@@ -4,7 +4,7 @@
 
 #include "analysis/functions.h"
 #include "trace/census.h"
-#include <tracewalk/excerpt.h>
+#include <tracewalk/calls.h>
 
 // A zeroed one is closed.
 struct tw_job {
@@ -30,6 +30,8 @@ TW_PRINTF(2, 3) void tw_job_warn(const struct tw_job *job, const char *format, .
 
 // Whether the trace has times that can be given in nanoseconds.
 bool tw_job_has_time(const struct tw_job *job);
+// Fails unless the trace has that measure.
+struct tw_error *tw_job_check_measure(const struct tw_job *job, enum tw_measure measure);
 
 // `out` ends with tw_census_deinit().
 struct tw_error *tw_job_count(const struct tw_job *job, struct tw_census *out);

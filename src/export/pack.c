@@ -6,7 +6,6 @@
 
 #define BATCH_ITEMS 256
 
-TW_DEFINE_AUTO(tw_walk);
 TW_DEFINE_AUTO(tw_cursor);
 
 // One thread's flow.

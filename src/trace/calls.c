@@ -209,6 +209,7 @@ static struct tw_error *take_return(struct tw_call_tracker *tracker,
 	// A retpoline's call may have been made before the trace began.
 	if (is_resumed || (use == TW_STACK_REDIRECTS && top->kind != TW_CALL_PLAIN))
 		return NULL;
+	tracker->has_strayed = !use && top->kind == TW_CALL_PLAIN && top->address != entry->address;
 	if (top->kind != TW_CALL_PLAIN ||
 	    (top->address != entry->address && use != TW_STACK_REDIRECTS))
 		return return_elsewhere(tracker, entry, use == TW_STACK_SWITCHES);
@@ -354,6 +355,7 @@ struct tw_error *tw_call_tracker_apply(struct tw_call_tracker *tracker, bool *is
 	enum tw_stack_use use = source.address ? source.use : entry->use;
 	uint32_t before = tracker->stack;
 	*is_regular = true;
+	tracker->has_strayed = false;
 	switch (entry->kind) {
 	case TW_TRANSFER_CALL:
 		return enter(tracker, TW_CALL_PLAIN, entry->address, entry->view, before);

@@ -53,6 +53,8 @@ struct tw_call_tracker {
 	// The last entries of these kinds that have yet to take effect. Their addresses are 0 if
 	// none.
 	struct tw_transfer source, departure;
+	// The last entry was a plain return that did not go to its call.
+	bool has_strayed;
 	// Stacks that were switched away from, oldest first, by the address at which they go on.
 	TW_VEC(tw_stacks) parked;
 	struct tw_map parked_numbers;

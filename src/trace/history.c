@@ -31,6 +31,13 @@ static void tw_history_close(struct tw_history *history)
 
 TW_DEFINE_AUTO(tw_history);
 
+static void note_stray(struct tw_history *history, struct tw_stray stray)
+{
+	if (history->stray_count == TW_MAX_STRAYS)
+		memmove(history->strays, history->strays + 1, --history->stray_count * sizeof stray);
+	history->strays[history->stray_count++] = stray;
+}
+
 // `stretch` is NULL for a slice without instructions.
 static struct tw_error *apply_journal(struct settling *settling, struct tw_stretch *stretch)
 {
@@ -46,6 +53,9 @@ static struct tw_error *apply_journal(struct settling *settling, struct tw_stret
 		bool is_regular;
 		tracker->place.index = i;
 		TW_TRY(tw_call_tracker_apply(tracker, &is_regular));
+		if (tracker->has_strayed && slice->position + entry->after)
+			note_stray(history, (struct tw_stray){ slice->position + entry->after,
+							       entry->address });
 		if (!stretch || entry->after >= slice->instructions)
 			continue;
 		low.stack = tracker->stack;

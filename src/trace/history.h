@@ -24,11 +24,21 @@ struct tw_stretch {
 	uint8_t open_gap;
 };
 
+#define TW_MAX_STRAYS 4
+
+// A return that did not go to its call.
+struct tw_stray {
+	uint64_t position, target;
+};
+
 struct tw_history {
 	const struct tw_thread_info *thread;
 	TW_VEC(struct tw_stretch) stretches;
 	TW_VEC(struct tw_turnabout) turnabouts;
 	tw_calls calls;
+	// The last few, in order.
+	struct tw_stray strays[TW_MAX_STRAYS];
+	size_t stray_count;
 	// A binary tree of lower bounds on depth, whose leaves are the stretches. The root is
 	// number 1.
 	uint32_t *least_depths;

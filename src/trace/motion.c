@@ -1,5 +1,6 @@
 #include "trace/motion.h"
 
+#include "trace/iteration.h"
 #include "trace/line_step.h"
 #include "trace/quiet.h"
 
@@ -145,6 +146,8 @@ static struct tw_error *move_once(struct tw_journey *journey)
 {
 	if (journey->move.motion == TW_MOTION_RUN)
 		return run(journey);
+	if (journey->move.motion == TW_MOTION_ITERATION)
+		return tw_iteration_step(journey);
 	if (journey->move.motion > TW_MOTION_RUN)
 		return find_visit(journey);
 	return journey->move.flags & TW_MOVE_BY_LINE ? tw_line_step(journey)
@@ -215,7 +218,7 @@ struct tw_error *tw_cursor_move(struct tw_cursor *cursor, const struct tw_move *
 {
 	struct tw_move move;
 	TW_TRY(tw_options_copy(given, &move, sizeof move));
-	if ((unsigned)move.motion > TW_MOTION_FIND || (unsigned)move.direction > TW_BACKWARD ||
+	if ((unsigned)move.motion > TW_MOTION_ITERATION || (unsigned)move.direction > TW_BACKWARD ||
 	    (move.flags & ~(uint64_t)KNOWN_FLAGS))
 		return tw_error_new(
 			TW_ERR_USAGE,

@@ -1,6 +1,7 @@
 #include "trace/sites.h"
 
 #include "base/number.h"
+#include "image/names.h"
 #include "trace/visits.h"
 
 #include <ctype.h>
@@ -101,6 +102,23 @@ struct tw_error *tw_sites_open_instruction(struct tw_trace *trace, const struct 
 	TW_NEED(sites);
 	TW_TRY(TW_PUSH(&sites->list,
 		       (struct tw_site){ spot->address, image_at(trace, spot), NULL }));
+	TW_TRY(finish(trace, sites));
+	*out = TW_TAKE(sites);
+	return NULL;
+}
+
+struct tw_error *tw_sites_open_in_image(struct tw_trace *trace, const struct tw_image *image,
+					uint64_t image_address, struct tw_sites **out)
+{
+	TW_AUTO(tw_sites) struct tw_sites *sites = calloc(1, sizeof *sites);
+	TW_NEED(sites);
+	TW_EACH (mapping, &trace->recording.memory.mappings) {
+		uint64_t address = (*mapping)->image == image
+					   ? tw_names_mapped_address(*mapping, image_address)
+					   : TW_UNKNOWN;
+		if (address != TW_UNKNOWN)
+			TW_TRY(TW_PUSH(&sites->list, (struct tw_site){ address, image, NULL }));
+	}
 	TW_TRY(finish(trace, sites));
 	*out = TW_TAKE(sites);
 	return NULL;

@@ -21,6 +21,9 @@ TW_DEFINE_AUTO(tw_sites);
 // The instruction at `spot`, and wherever else the same image is mapped at that address.
 struct tw_error *tw_sites_open_instruction(struct tw_trace *trace, const struct tw_spot *spot,
 					   struct tw_sites **out);
+// An address of an image, wherever that is mapped.
+struct tw_error *tw_sites_open_in_image(struct tw_trace *trace, const struct tw_image *image,
+					uint64_t image_address, struct tw_sites **out);
 struct tw_error *tw_sites_open_line(struct tw_trace *trace, const char *file, uint32_t line,
 				    struct tw_sites **out);
 

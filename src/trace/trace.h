@@ -25,6 +25,7 @@ struct tw_trace {
 };
 
 TW_DEFINE_AUTO(tw_trace);
+TW_DEFINE_AUTO(tw_walk);
 
 // As tw_trace_open(). It takes over `file`, which is either closed or what `path` names. `hints`
 // are as for tw_recording_init().

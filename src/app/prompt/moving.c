@@ -39,6 +39,7 @@ static void say_why(struct session *session, const struct tw_move *move, const s
 		[TW_MOTION_RUN] = ", and hit no breakpoint",
 		[TW_MOTION_INSTANCE] = ", and found no further instance",
 		[TW_MOTION_FIND] = ", and found no further visit",
+		[TW_MOTION_ITERATION] = ", and found no round of a loop with another path",
 	};
 	if (stop->reason == TW_STOP_REQUESTED)
 		session_say(session, "Stopped.");

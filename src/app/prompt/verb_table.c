@@ -19,6 +19,8 @@ const struct verb verbs[] = {
 	  .help = "run to a breakpoint", MOTION, .motion = TW_MOTION_RUN },
 	{ .names = { "instance", "reverse-instance ri" }, .keys = { "*", "#" }, .button = "Instance",
 	  .help = "go to another run of this instruction", MOTION, .motion = TW_MOTION_INSTANCE },
+	{ .names = { "iteration", "reverse-iteration" }, .keys = { "]", "[" },
+	  .help = "go to a round of this loop that took another path", MOTION, .motion = TW_MOTION_ITERATION },
 	{ .names = { "line-finish", "reverse-line-finish" },
 	  .help = "step out, inlined calls too, to a line's start", MOTION, .motion = TW_MOTION_OUT, .by_line = true },
 	{ .names = { "line-instance", "reverse-line-instance" },
@@ -120,6 +122,14 @@ const struct verb verbs[] = {
 	  .help = "let this panel fill the screen, or stop" },
 	{ .keys = { "v" }, .action = ACTION_EDIT,
 	  .help = "open the source line in $EDITOR" },
+
+	{ .heading = "Two traces",
+	  .keys = { "d", "D" }, .action = ACTION_DIVERGENCE,
+	  .help = "go to the next or previous divergence, in both" },
+	{ .keys = { "r" }, .action = ACTION_REJOIN,
+	  .help = "go to where the runs then rejoin" },
+	{ .keys = { "w" }, .action = ACTION_SIDE,
+	  .help = "let the keys work on the other trace" },
 
 	{ .heading = "Other",
 	  .keys = { ":" }, .action = ACTION_PROMPT,

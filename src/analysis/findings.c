@@ -1,0 +1,24 @@
+#include "analysis/findings.h"
+
+struct tw_error *tw_findings_open(struct tw_trace *trace, const struct tw_excerpt_options *excerpt,
+				  struct tw_findings **out)
+{
+	TW_NEED(*out = calloc(1, sizeof **out));
+	tw_tape_init(&(*out)->tape, trace);
+	return tw_job_init(&(*out)->job, trace, excerpt);
+}
+
+const struct tw_finding *tw_findings_item(const struct tw_findings *findings, size_t index)
+{
+	return index < findings->items.count ? &findings->items.items[index] : NULL;
+}
+
+void tw_findings_close(struct tw_findings *findings)
+{
+	if (!findings)
+		return;
+	tw_job_deinit(&findings->job);
+	tw_tape_deinit(&findings->tape);
+	free(findings->items.items);
+	free(findings);
+}
