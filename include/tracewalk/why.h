@@ -57,7 +57,7 @@ struct tw_finding {
 	uint32_t space;
 	/** The thread of `earlier`. */
 	tw_thread_id earlier_thread;
-	/** Only a part of a loop's call was looked at, so the count is a lower bound. */
+	/** A loop's count is only a lower bound; or a gap hides an ending's last instructions. */
 	bool is_partial;
 };
 

@@ -20,6 +20,7 @@ static void take_item(struct tw_finding *ending, const struct tw_item *item)
 	} else if (item->type == TW_ITEM_GAP) {
 		if (item->kind == TW_GAP_MISSING_CODE || item->kind == TW_GAP_BAD_INSTRUCTION)
 			ending->address = item->address;
+		ending->is_partial = ending->address == TW_UNKNOWN;
 		ending->value = ending->kind == TW_FINDING_END ? item->kind : ending->value;
 		ending->kind = ending->kind == TW_FINDING_END ? TW_FINDING_GAP : ending->kind;
 	} else if (item->kind == TW_EVENT_INTERRUPT && ending->address == TW_UNKNOWN) {

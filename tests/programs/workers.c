@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-static sem_t turns[2];
+static sem_t turns[2], started;
 static volatile int sink;
 
 __attribute__((noinline)) static void work(int who)
@@ -14,6 +14,7 @@ __attribute__((noinline)) static void work(int who)
 static void *take_turns(void *argument)
 {
 	int who = argument != NULL;
+	sem_post(&started);
 	for (int i = 0; i < 3; i++) {
 		sem_wait(&turns[who]);
 		work(who);
@@ -27,8 +28,12 @@ int main(void)
 	pthread_t threads[2];
 	for (int i = 0; i < 2; i++)
 		sem_init(&turns[i], 0, 0);
-	for (int i = 0; i < 2; i++)
+	sem_init(&started, 0, 0);
+	// Threads are numbered as they first run, so one starts at a time.
+	for (int i = 0; i < 2; i++) {
 		pthread_create(&threads[i], NULL, take_turns, i ? turns : NULL);
+		sem_wait(&started);
+	}
 	sem_post(&turns[0]);
 	for (int i = 0; i < 2; i++)
 		pthread_join(threads[i], NULL);

@@ -132,6 +132,26 @@ struct tw_error *frame_add(struct output *output, const struct options *options,
 	return NULL;
 }
 
+struct tw_error *stack_add(struct output *output, const struct options *options,
+			   struct tw_trace *trace, struct tw_cursor *cursor, size_t limit,
+			   size_t *count)
+{
+	const struct tw_point *point = tw_cursor_point(cursor);
+	TW_CLEANUP(frames_deinit) frame_list frames = { 0 };
+	TW_TRY(frames_read(cursor, limit, &frames));
+	*count = frames.count;
+	for (size_t i = 0; i < frames.count && !output->is_abandoned; i++) {
+		bool is_found = false;
+		if (frame_has_code(&frames.items[i]))
+			TW_TRY(frame_rewind(cursor, &frames.items[i], &is_found));
+		TW_TRY(frame_add(output, options, trace,
+				 (struct frame_line){ i, &frames.items[i], point->thread,
+						      is_found ? point->position : 0 }));
+		TW_TRY(output_drain(output));
+	}
+	return NULL;
+}
+
 struct tw_error *point_add(struct output *output, const struct options *options,
 			   struct tw_trace *trace, struct tw_cursor *cursor, const char *type)
 {

@@ -41,6 +41,11 @@ struct frame_line {
 struct tw_error *frame_add(struct output *output, const struct options *options,
 			   struct tw_trace *trace, struct frame_line line);
 
+// The cursor's innermost `limit` frames, each with its position. It moves the cursor.
+struct tw_error *stack_add(struct output *output, const struct options *options,
+			   struct tw_trace *trace, struct tw_cursor *cursor, size_t limit,
+			   size_t *count);
+
 // The cursor's position, address, function and line: a whole line, or an open record of that type.
 struct tw_error *point_add(struct output *output, const struct options *options,
 			   struct tw_trace *trace, struct tw_cursor *cursor, const char *type);

@@ -63,10 +63,10 @@ struct tw_error *list_parse(struct options *options, struct range *out)
 	TW_TRY(range_parse(options, out));
 	if (options->addresses && !options->info &&
 	    (options->json || options->source || options->source_only || options->timestamps ||
-	     options->events))
+	     options->events || options->fold))
 		return tw_error_new(TW_ERR_USAGE,
 				    "--addresses prints nothing else, so it cannot go with --json, "
-				    "--source, --source-only, --timestamps or --events");
+				    "--source, --source-only, --timestamps, --events or --fold");
 	return NULL;
 }
 

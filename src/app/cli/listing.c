@@ -1,11 +1,14 @@
 #include "app/cli/listing.h"
 
 #include "app/cli/command.h"
+#include "app/cli/escape.h"
 #include "app/cli/time_column.h"
 
 #include <stdio.h>
 
 #define BATCH_ITEMS 256
+// After more instructions than this, the walk starts again.
+#define LONG_REPEAT 1000000
 #define USUAL_LEAD_BYTES 16
 
 void listing_init(struct listing *listing, struct tw_trace *trace, const struct options *options,
@@ -205,27 +208,99 @@ static struct tw_error *add_note(struct listing *listing, const struct tw_item *
 	return NULL;
 }
 
-struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread,
-			     uint64_t first, uint64_t last)
+// A zeroed one folds nothing.
+struct folding {
+	struct tw_repeats *repeats;
+	// The next, and the first position after the last that was shown.
+	struct tw_repeat repeat;
+	uint64_t end;
+};
+
+static void deinit_folding(struct folding *folding)
+{
+	tw_repeats_close(folding->repeats);
+}
+
+static void add_repeat(struct listing *listing, struct tw_repeat repeat)
+{
+	struct tw_buffer *out = &listing->output->buffer;
+	uint64_t last = repeat.position + repeat.count * repeat.length - 1;
+	if (listing->options->json) {
+		start_record(listing, out, "repeat", "pos", repeat.position);
+		json_number(out, "last", last);
+		json_number(out, "length", repeat.length);
+		json_number(out, "count", repeat.count);
+		tw_buffer_text(out, "}\n");
+		return;
+	}
+	tw_buffer_format(out,
+			 "%s%*s  ... the last %" PRIu64 " instruction%s %" PRIu64
+			 " more time%s, up to %" PRIu64 "%s\n",
+			 output_style(listing->output, STYLE_EVENT), listing->position_width, "",
+			 repeat.length, repeat.length > 1 ? "s" : "", repeat.count,
+			 repeat.count > 1 ? "s" : "", last,
+			 output_style(listing->output, STYLE_PLAIN));
+}
+
+// A repeat begins and ends where a run does.
+static struct tw_error *fold(struct listing *listing, struct folding *folding,
+			     const struct tw_item *item)
+{
+	struct tw_repeat *repeat = &folding->repeat;
+	while (repeat->position < item->position ||
+	       (repeat->position == item->position && !repeat->count))
+		TW_TRY(tw_repeats_next(folding->repeats, repeat));
+	if (repeat->position != item->position)
+		return NULL;
+	add_repeat(listing, *repeat);
+	folding->end = repeat->position + repeat->count * repeat->length;
+	return NULL;
+}
+
+// `first` becomes where to go on after a long repeat, or 0.
+static struct tw_error *add_items(struct listing *listing, struct folding *folding, uint64_t *first,
+				  uint64_t last)
 {
 	TW_AUTO(tw_walk) struct tw_walk *walk = NULL;
-	TW_TRY(tw_walk_open(listing->trace, thread->id, first, last, &walk));
-	listing->thread = thread->id;
-	listing->lead_position = listing->source_key = 0;
-	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
 	struct tw_item items[BATCH_ITEMS];
+	TW_TRY(tw_walk_open(listing->trace, listing->thread, *first, last, &walk));
+	*first = 0;
 	for (size_t filled = 1;
 	     filled && listing->lines_left && output_wants_more(listing->output);) {
 		TW_TRY(tw_walk_read(walk, items, TW_COUNT(items), &filled));
 		for (const struct tw_item *item = items;
 		     item < items + filled && listing->lines_left; item++) {
-			if (item->type == TW_ITEM_RUN)
+			bool is_run = item->type == TW_ITEM_RUN;
+			if (folding->repeats && is_run && item->position >= folding->end)
+				TW_TRY(fold(listing, folding, item));
+			if (item->position + LONG_REPEAT < folding->end) {
+				*first = folding->end - 1;
+				return NULL;
+			}
+			if (item->position + !is_run < folding->end)
+				continue;
+			if (is_run)
 				TW_TRY(add_run(listing, item));
 			else if (item->type == TW_ITEM_GAP || listing->options->events)
 				TW_TRY(add_note(listing, item));
 			TW_TRY(output_drain(listing->output));
 		}
 	}
+	return NULL;
+}
+
+struct tw_error *listing_add(struct listing *listing, const struct tw_thread_info *thread,
+			     uint64_t first, uint64_t last)
+{
+	TW_CLEANUP(deinit_folding) struct folding folding = { 0 };
+	listing->thread = thread->id;
+	listing->lead_position = listing->source_key = 0;
+	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
+	if (listing->options->fold)
+		TW_TRY(tw_repeats_open(listing->trace, thread->id, first, last, &folding.repeats));
+	do
+		TW_TRY(add_items(listing, &folding, &first, last));
+	while (first);
 	return NULL;
 }
 

@@ -229,6 +229,31 @@ static struct tw_error *set_sort(struct options *options, const struct option_us
 		       : refuse(use, "self or inclusive");
 }
 
+static struct tw_error *set_order(struct options *options, const struct option_use *use)
+{
+	options->measure = strcasecmp(use->value, "time") ? TW_MEASURE_INSTRUCTIONS : TW_MEASURE_TIME;
+	options->is_sorted = options->measure || !strcasecmp(use->value, "instructions");
+	return options->is_sorted || !strcasecmp(use->value, "position")
+		       ? NULL
+		       : refuse(use, "instructions, time or position");
+}
+
+static struct tw_error *set_grain(struct options *options, const struct option_use *use)
+{
+	options->by_line = !strcasecmp(use->value, "line");
+	return options->by_line || !strcasecmp(use->value, "branch") ? NULL
+								     : refuse(use, "branch or line");
+}
+
+static struct tw_error *set_percentage(struct options *options, const struct option_use *use)
+{
+	char *end;
+	double value = *(double *)field_of(options, use) = strtod(use->value, &end);
+	return value >= 0 && value <= 100 && end > use->value && (!*end || !strcmp(end, "%"))
+		       ? NULL
+		       : refuse(use, "a percentage, such as 80 or 99.5");
+}
+
 static struct tw_error *set_diff(struct options *options, const struct option_use *use)
 {
 	(void)use;
@@ -288,6 +313,40 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "the event to rank by (default: cycles or time)" },
 	{ "profile", NULL, 0, GROUP_COUNTS, "FILE", add_text, FIELD(profiles),
 	  "show FILE's samples beside the code too; may be repeated" },
+	{ "depth", NULL, 0, GROUP_CALLS, "N", set_count, FIELD(depth),
+	  "how deep the tree goes (default: 12)" },
+	{ "sort", NULL, 0, GROUP_CALLS, "WHAT", set_order, 0,
+	  "instructions, time, or position (the default)" },
+	{ "top", NULL, 0, GROUP_CALLS, "N", set_count, FIELD(top),
+	  "only N calls (if sorted, 20), or N callees of each" },
+	{ "all", NULL, 0, GROUP_CALLS, NULL, set_flag, FIELD(all),
+	  "every call, or the whole depth" },
+	{ "all", NULL, 0, GROUP_DIFF, NULL, set_flag, FIELD(all),
+	  "every divergence, and not just the first" },
+	{ "by", NULL, 0, GROUP_PAIR, "branch|line", set_grain, 0,
+	  "lines can be compared between different builds" },
+	{ "only", NULL, 0, GROUP_CHOICE, "PATTERN", add_text, FIELD(only),
+	  "only this image, file or function; may have * and be repeated" },
+	{ "skip", NULL, 0, GROUP_CHOICE, "PATTERN", add_text, FIELD(skip),
+	  "leave out that image, file or function" },
+	{ "everything", NULL, 0, GROUP_PAIR, NULL, set_flag, FIELD(everything),
+	  "compare the loader, allocator, string routines and kernel too" },
+	{ "call", NULL, 0, GROUP_DIFF, "FUNCTION@N", set_text, FIELD(call),
+	  "a call as `calls` numbers them; or FUNCTION@max" },
+	{ "against", NULL, 0, GROUP_DIFF, "CALL", set_text, FIELD(against),
+	  "median (the default), min, p90, N or FUNCTION@N" },
+	{ "sort", NULL, 0, GROUP_DIFF, "WHAT", set_order, 0,
+	  "rank calls and rows by instructions (the default) or time" },
+	{ "top", NULL, 0, GROUP_DIFF, "N", set_count, FIELD(top),
+	  "N functions and lines (default: 10)" },
+	{ "not", NULL, 0, GROUP_WHY, "LOCATION", set_text, FIELD(not_at),
+	  "find what turned away from this line or function" },
+	{ "missing", NULL, 0, GROUP_COVER, NULL, set_flag, FIELD(missing),
+	  "list the lines that did not run" },
+	{ "lcov", NULL, 0, GROUP_COVER, NULL, set_flag, FIELD(lcov),
+	  "write lcov's format, as -o FILE.info does" },
+	{ "fail-under", NULL, 0, GROUP_COVER, "PERCENT", set_percentage, FIELD(fail_under),
+	  "exit with 1 if a smaller share of lines ran" },
 	{ "first", NULL, 0, GROUP_LIST, "N", set_count, FIELD(first),
 	  "the first N instructions" },
 	{ "last", NULL, 0, GROUP_LIST, "N", set_count, FIELD(last),
@@ -308,6 +367,8 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "show seconds, or time stamp counts if the rate is unknown" },
 	{ "events", NULL, 0, GROUP_LIST, NULL, set_flag, FIELD(events),
 	  "show interrupts, PTWRITE, power and other events" },
+	{ "fold", NULL, 0, GROUP_LIST, NULL, set_flag, FIELD(fold),
+	  "collapse rounds of a loop that repeat the one before" },
 	{ "addresses", NULL, 0, GROUP_LIST, NULL, set_flag, FIELD(addresses),
 	  "one hexadecimal address a line, and nothing else" },
 	{ "syntax", NULL, 0, GROUP_TRACE, "intel|att", set_syntax, 0,

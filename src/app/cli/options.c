@@ -177,6 +177,8 @@ void options_deinit(struct options *options)
 	free(options->source_maps.items);
 	free(options->filters.items);
 	free(options->etms.items);
+	free(options->only.items);
+	free(options->skip.items);
 	free(options->script.items);
 	free(options->procedures.items);
 	free(options->profiles.items);
@@ -220,7 +222,7 @@ void options_describe(unsigned groups, struct tw_buffer *out)
 		{ GROUP_LIST | GROUP_PACKETS | GROUP_RUNNING | GROUP_EXPORT | GROUP_FROM |
 			  GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE |
 			  GROUP_PROFILE | GROUP_COUNTS | GROUP_LAUNCHES | GROUP_SERVER |
-			  GROUP_DEBUGGER,
+			  GROUP_DEBUGGER | GROUP_ASKING,
 		  "Options" },
 		{ GROUP_TRACE, "Reading the trace" },
 		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "

@@ -33,6 +33,13 @@ enum option_group {
 	GROUP_TARGET = 1 << 21,
 	GROUP_SERVER = 1 << 22,
 	GROUP_DEBUGGER = 1 << 23,
+	GROUP_CALLS = 1 << 24,
+	GROUP_COVER = 1 << 25,
+	GROUP_DIFF = 1 << 26,
+	GROUP_PAIR = 1 << 27,
+	GROUP_CHOICE = 1 << 28,
+	GROUP_WHY = 1 << 29,
+	GROUP_ASKING = GROUP_CALLS | GROUP_COVER | GROUP_DIFF | GROUP_PAIR | GROUP_CHOICE | GROUP_WHY,
 	// The commands that run a program.
 	GROUP_RUNNING = GROUP_RECORD | GROUP_GPU,
 	GROUP_READING = GROUP_ALL | GROUP_TRACE | GROUP_PROCESSOR | GROUP_RING,
@@ -60,6 +67,11 @@ struct options {
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
 	bool offline, topa, batch, count, only_first, only_last, stalls, self, by_inclusive;
 	bool no_children, no_exec;
+	bool fold, all, by_line, everything, is_sorted, lcov, missing;
+	enum tw_measure measure;
+	const char *call, *against, *not_at;
+	struct number_option depth;
+	double fail_under;
 	const char *start_at, *stop_at, *binary, *listen, *debugger;
 	struct number_option min_instructions;
 	struct number_option pid, last_bytes;
@@ -81,7 +93,7 @@ struct options {
 	TW_VEC(struct tw_source_map) source_maps;
 	TW_VEC(struct tw_address_filter) filters;
 	TW_VEC(struct script_step) script;
-	TW_VEC(const char *) procedures, profiles, kernels, etms;
+	TW_VEC(const char *) procedures, profiles, kernels, etms, only, skip;
 	TW_VEC(struct tw_gpu_range) launches;
 	// Their `words` are not set: `knobs` has those of all, in order.
 	TW_VEC(struct tw_gpu_tool) tools;

@@ -5,25 +5,16 @@
 static struct tw_error *add_stack(const struct options *options, struct tw_trace *trace,
 				  struct tw_cursor *cursor, struct output *output)
 {
-	const struct tw_point *point = tw_cursor_point(cursor), start = *point;
-	TW_CLEANUP(frames_deinit) frame_list frames = { 0 };
-	TW_TRY(frames_read(cursor, SIZE_MAX, &frames));
+	const struct tw_point start = *tw_cursor_point(cursor);
+	size_t count;
 	if (options->json)
 		json_header(&output->buffer, "stack");
-	for (size_t i = 0; i < frames.count && !output->is_abandoned; i++) {
-		bool is_found = false;
-		if (frame_has_code(&frames.items[i]))
-			TW_TRY(frame_rewind(cursor, &frames.items[i], &is_found));
-		TW_TRY(frame_add(output, options, trace,
-				 (struct frame_line){ i, &frames.items[i], start.thread,
-						      is_found ? point->position : 0 }));
-		TW_TRY(output_drain(output));
-	}
+	TW_TRY(stack_add(output, options, trace, cursor, SIZE_MAX, &count));
 	if (options->json)
 		tw_buffer_format(&output->buffer,
 				 "{\"type\":\"summary\",\"thread\":%" PRIu32 ",\"pos\":%" PRIu64
 				 ",\"frames\":%zu}\n",
-				 start.thread, start.position, frames.count);
+				 start.thread, start.position, count);
 	return NULL;
 }
 

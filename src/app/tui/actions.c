@@ -2,6 +2,7 @@
 
 #include "app/prompt/commands.h"
 #include "app/tui/dialogs.h"
+#include "app/tui/pair.h"
 #include "app/tui/timeline.h"
 
 #include <ctype.h>
@@ -162,6 +163,9 @@ static const struct {
 	[ACTION_EDIT] = { open_editor, false },
 	[ACTION_PROMPT] = { ask_for_command, false },
 	[ACTION_HELP] = { help, false },
+	[ACTION_DIVERGENCE] = { go_to_divergence, false },
+	[ACTION_REJOIN] = { go_to_rejoin, false },
+	[ACTION_SIDE] = { change_side, false },
 };
 
 static struct tw_error *perform(struct view *view, const struct verb_use *use)
@@ -222,6 +226,9 @@ static struct tw_error *click(struct view *view, const struct key *key)
 {
 	const struct button *button = actions_find_button(view, key);
 	enum panel_id id = find_panel(view, key);
+	if (view->pair && id == PANEL_COUNT &&
+	    find_panel(view->pair->views[!view->pair->side], key) < PANEL_COUNT)
+		return change_side(view, NULL);
 	if (button) {
 		struct verb_use use = button->use;
 		return perform(view, &use);

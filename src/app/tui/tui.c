@@ -4,6 +4,7 @@
 #include "app/cli/escape.h"
 #include "app/tui/actions.h"
 #include "app/tui/opening.h"
+#include "app/tui/pair.h"
 #include "app/tui/timeline.h"
 
 // A move that takes longer than this is shown while it goes on.
@@ -110,45 +111,84 @@ static struct tw_error *start(struct view *view)
 	return NULL;
 }
 
+// Draws, and takes at most one key.
 static struct tw_error *converse(struct view *view)
 {
-	while (!view->session.wants_quit) {
-		struct key key;
-		struct tw_error *error = counts_poll(&view->session.counts);
-		if (error)
-			take_message(view, error, view->session.failures);
-		TW_TRY(view_draw(view));
-		int wait_ms = !timeline_is_full(view)        ? 0
-			      : view->session.counts.is_busy ? POLL_MS
-							     : KEYS_WAIT;
-		if (!key_take(&view->typed_ahead, wait_ms, &key)) {
-			if (!timeline_is_full(view))
-				TW_TRY(timeline_fill(view));
-			continue;
-		}
-		uint64_t failures = view->session.failures;
-		view->busy_since_ns = tw_now_ns();
-		view->was_typed = false;
-		take_message(view, actions_press(view, &key), failures);
-	}
+	struct key key;
+	struct tw_error *error = counts_poll(&view->session.counts);
+	if (error)
+		take_message(view, error, view->session.failures);
+	TW_TRY(view_draw(view));
+	int wait_ms = !timeline_is_full(view) ? 0 : view->session.counts.is_busy ? POLL_MS : KEYS_WAIT;
+	if (!key_take(&view->typed_ahead, wait_ms, &key))
+		return timeline_is_full(view) ? NULL : timeline_fill(view);
+	uint64_t failures = view->session.failures;
+	view->busy_since_ns = tw_now_ns();
+	view->was_typed = false;
+	take_message(view, actions_press(view, &key), failures);
 	return NULL;
 }
 
-static struct tw_error *show(const struct options *options, struct tw_trace **trace)
+// The second's commands and counts are left out.
+static struct options choose_file(const struct options *options, size_t index)
 {
-	TW_CLEANUP(deinit_view) struct view view = { 0 };
+	struct options chosen = *options;
+	if (options->operands.count == 2) {
+		chosen.operands.items += index;
+		chosen.operands.count = 1;
+	}
+	if (index) {
+		chosen.script.count = chosen.profiles.count = 0;
+		chosen.thread = (struct number_option){ 0 };
+	}
+	return chosen;
+}
+
+static struct tw_error *start_pair(struct pair *pair, const struct options *options)
+{
+	struct view *view = pair->views[0];
+	struct verb_use use = { .direction = TW_FORWARD };
+	TW_TRY(pair_init(pair, options));
+	view->pair = pair->views[1]->pair = pair;
+	if (!options->from && !options->script.count)
+		take_message(view, go_to_divergence(view, &use), view->session.failures);
+	return NULL;
+}
+
+static struct tw_error *show(const struct options *options, struct tw_trace *traces[2])
+{
+	const struct options files[] = { choose_file(options, 0), choose_file(options, 1) };
+	TW_CLEANUP(deinit_view) struct view view = { 0 }, other = { 0 };
+	TW_CLEANUP(pair_deinit) struct pair pair = { { &view, &other }, .watch = watch };
+	bool has_two = options->operands.count == 2;
+	if (!has_two && (options->groups_used & (GROUP_PAIR | GROUP_CHOICE)))
+		return tw_error_new(TW_ERR_USAGE,
+				    "--by, --only, --skip and --everything are for two traces");
 	TW_TRY(screen_open(options));
 	keys_init();
-	TW_TRY(opening_run(&view, options, trace));
+	TW_TRY(opening_run(&view, &files[0], &traces[0]));
+	if (has_two) {
+		TW_TRY(opening_run(&other, &files[1], &traces[1]));
+		TW_EACH (key, &other.typed_ahead)
+			TW_TRY(TW_PUSH(&view.typed_ahead, *key));
+		other.typed_ahead.count = 0;
+		TW_TRY(start(&other));
+	}
 	TW_TRY(start(&view));
-	return converse(&view);
+	if (has_two)
+		TW_TRY(start_pair(&pair, options));
+	while (!view.session.wants_quit && !other.session.wants_quit)
+		TW_TRY(converse(pair.views[pair.side]));
+	return NULL;
 }
 
 struct tw_error *tui_run(struct options *options, int *status)
 {
-	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
-	struct tw_error *error = show(options, &trace);
-	if (trace)
-		report_opening(options, trace, status);
+	struct tw_trace *traces[2] = { 0 };
+	struct tw_error *error = show(options, traces);
+	for (size_t i = 0; i < TW_COUNT(traces) && traces[i]; i++) {
+		report_opening(options, traces[i], status);
+		tw_trace_close(traces[i]);
+	}
 	return error;
 }

@@ -1,5 +1,6 @@
 // Laying out the screen, and keeping its panels on the cursor.
 #include "app/tui/bars.h"
+#include "app/tui/pair.h"
 #include "app/tui/rows.h"
 #include "app/tui/timeline.h"
 
@@ -41,9 +42,41 @@ static void stack_up(struct area column, int lower_height, struct area *upper, s
 		(struct area){ column.x, upper->y + upper->height + 1, column.width, lower_height };
 }
 
+static void draw_wall(struct area column)
+{
+	for (int row = 0; row < column.height; row++) {
+		struct pen pen = pen_at(column, row, PAPER_PLAIN);
+		pen_text(&pen, INK_FAINT, glyph(GLYPH_WALL));
+	}
+}
+
+static bool has_keys(const struct view *view)
+{
+	return !view->pair || view->pair->views[view->pair->side] == view;
+}
+
+// Half of the screen has the instructions, above the source or whichever panel has the focus.
+static void lay_out_half(struct view *view, struct area body)
+{
+	int left = body.width / 2;
+	bool is_right = view == view->pair->views[1];
+	struct area half = { body.x + (is_right ? left + 1 : 0), body.y,
+			     is_right ? body.width - left - 1 : left, body.height };
+	draw_wall((struct area){ body.x + left, body.y, 1, body.height });
+	if (view->is_zoomed || view->screen.height < SPLIT_ROWS)
+		view->areas[view->focus] = (struct area){ half.x, half.y + 1, half.width, half.height - 1 };
+	else
+		stack_up(half, half.height / 2 - 1, &view->areas[PANEL_REPLAY],
+			 &view->areas[view->focus ? view->focus : PANEL_SOURCE]);
+}
+
 static void lay_out(struct view *view, struct area body)
 {
 	memset(view->areas, 0, sizeof view->areas);
+	if (view->pair) {
+		lay_out_half(view, body);
+		return;
+	}
 	if (view->is_zoomed || view->screen.width < SPLIT_COLUMNS ||
 	    view->screen.height < SPLIT_ROWS) {
 		view->areas[view->focus] =
@@ -59,21 +92,17 @@ static void lay_out(struct view *view, struct area body)
 		 &view->areas[PANEL_REPLAY], &view->areas[PANEL_STACK]);
 	stack_up((struct area){ body.x + left + 1, body.y, body.width - left - 1, body.height },
 		 body.height * 2 / 5 - 1, &view->areas[PANEL_SOURCE], &view->areas[PANEL_CODE]);
-	for (int row = 0; row < body.height; row++) {
-		struct pen pen = pen_at((struct area){ body.x + left, body.y, 1, body.height }, row,
-					PAPER_PLAIN);
-		pen_text(&pen, INK_FAINT, glyph(GLYPH_WALL));
-	}
+	draw_wall((struct area){ body.x + left, body.y, 1, body.height });
 }
 
 static struct tw_error *draw_panel(struct view *view, enum panel_id id)
 {
 	struct area area = view->areas[id];
 	struct pen pen = pen_at((struct area){ area.x, area.y - 1, area.width, 1 }, 0, PAPER_PLAIN);
-	bool has_focus = id == view->focus;
+	bool has_focus = id == view->focus && has_keys(view);
 	pen_text(&pen, has_focus ? INK_BRANCH : INK_FAINT, glyph(GLYPH_RULE));
 	pen_format(&pen, has_focus ? INK_ACCENT : INK_PLAIN, has_focus ? "[%s] " : " %s  ",
-		   panels[id]->name);
+		   view->pair && !id ? tw_base_name(view->session.options->operands.items[0]) : panels[id]->name);
 	int before = pen.x;
 	TW_TRY(panels[id]->title(view, &pen));
 	pen_text(&pen, INK_PLAIN, pen.x > before ? " " : "");
@@ -99,16 +128,8 @@ static void draw_pager(struct view *view, struct area body)
 	}
 }
 
-struct tw_error *view_draw(struct view *view)
+static struct tw_error *draw_panels(struct view *view, struct area body)
 {
-	struct area screen = screen_clear(), body = { 0, 2, screen.width, screen.height - 4 };
-	view->screen = screen;
-	if (screen.width < LEAST_COLUMNS || screen.height < LEAST_ROWS) {
-		draw_excuse((struct area){ -2, -1, screen.width + 3, screen.height + 1 },
-			    "Too small. Press q to quit.");
-		screen_show(-1, 0);
-		return NULL;
-	}
 	struct area before[PANEL_COUNT];
 	memcpy(before, view->areas, sizeof before);
 	lay_out(view, body);
@@ -121,6 +142,24 @@ struct tw_error *view_draw(struct view *view)
 				      view->areas[id].height);
 		if (view->areas[id].height)
 			TW_TRY(draw_panel(view, id));
+	}
+	return NULL;
+}
+
+struct tw_error *view_draw(struct view *view)
+{
+	struct area screen = screen_clear(), body = { 0, 2, screen.width, screen.height - 4 };
+	view->screen = screen;
+	if (screen.width < LEAST_COLUMNS || screen.height < LEAST_ROWS) {
+		draw_excuse((struct area){ -2, -1, screen.width + 3, screen.height + 1 },
+			    "Too small. Press q to quit.");
+		screen_show(-1, 0);
+		return NULL;
+	}
+	TW_TRY(draw_panels(view, body));
+	if (view->pair) {
+		view->pair->views[!view->pair->side]->screen = screen;
+		TW_TRY(draw_panels(view->pair->views[!view->pair->side], body));
 	}
 	title_bar_draw(view, (struct area){ 0, 0, screen.width, 1 });
 	button_bar_draw(view, (struct area){ 0, 1, screen.width, 1 });

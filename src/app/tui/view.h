@@ -57,6 +57,8 @@ struct shown_register {
 // A zeroed one is closed.
 struct view {
 	struct session session;
+	// NULL unless another trace is shown beside it.
+	struct pair *pair;
 	// For looking at other positions than the cursor's. It has no breakpoints.
 	struct tw_cursor *scout;
 	// The cursor's stack, as far as it is shown, and the session's changes that it is of.
