@@ -14,6 +14,7 @@ import bench_connect
 import bench_dumps
 import bench_gpu
 import bench_profiles
+import bench_questions
 import bench_record
 from measuring import LIBIPT, MIB, TRACEWALK, Command, best, peak_bytes, report, seconds
 from support import traces
@@ -162,7 +163,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15, help="runs of each tracewalk command")
     parser.add_argument("--only", help="one part alone",
                         choices=("traces", "profiles", "gpu", "record", "arm", "dumps",
-                                 "connect"))
+                                 "connect", "questions"))
     arguments = parser.parse_args()
     source = Path(os.environ.get("TW_TEST_DATA", "../shared")) / "traces"
     with tempfile.TemporaryDirectory() as folder:
@@ -187,9 +188,11 @@ def main() -> None:
         if arguments.only in (None, "profiles"):
             for name in list(TARGETS)[:-1]:
                 bench_profiles.measure_counts(name, paths[name], arguments.rounds)
-        if arguments.only in (None, "connect"):
-            bench_connect.measure(paths, [repeat_trace(paths["gzip"], each) for each in (10, 30)],
-                                  max(arguments.rounds // 5, 1))
+        for part, measure in (("connect", bench_connect.measure),
+                              ("questions", bench_questions.measure)):
+            if arguments.only in (None, part):
+                measure(paths, [repeat_trace(paths["gzip"], each) for each in (10, 30)],
+                        max(arguments.rounds // 3, 1))
         if arguments.only in (None, "traces"):
             measure_traces(paths, arguments.rounds)
 

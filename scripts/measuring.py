@@ -12,17 +12,17 @@ MIB = 1 << 20
 Command = list[str | Path]
 
 
-def seconds(command: Command, copies: int = 1) -> float:
+def seconds(command: Command, copies: int = 1, statuses: tuple[int, ...] = (0,)) -> float:
     start = time.perf_counter()
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(copies)]
-    if any([process.wait() for process in processes]):
+    if any([process.wait() not in statuses for process in processes]):
         sys.exit(f"this failed: {command}")
     return time.perf_counter() - start
 
 
-def best(commands: list[Command], rounds: int) -> list[float]:
+def best(commands: list[Command], rounds: int, statuses: tuple[int, ...] = (0,)) -> list[float]:
     """The commands take turns, so that a busy moment does not fall on one alone."""
-    return [min(times) for times in zip(*([seconds(each) for each in commands]
+    return [min(times) for times in zip(*([seconds(each, 1, statuses) for each in commands]
                                           for _ in range(rounds)))]
 
 

@@ -142,6 +142,22 @@ static struct tw_error *add_line(struct survey *survey, const struct statement *
 	return tw_map_set(&survey->lines, key, statement->line, (uint32_t)items->count);
 }
 
+// A statement may be entered in its middle.
+static struct tw_error *raise_line(struct survey *survey, const struct tw_executed *at)
+{
+	struct origin origin;
+	TW_TRY(find_origin(survey, at->image_address, &origin));
+	if (!origin.level || !origin.facts.is_statement || !origin.level->location.file)
+		return NULL;
+	uint32_t number =
+		tw_map_get(&survey->lines, line_key(origin.level->copy, origin.level->location.file),
+			   origin.level->location.line);
+	struct tw_covered *items = survey->coverage->items.items;
+	if (number)
+		items[number - 1].count = TW_MAX(items[number - 1].count, at->count);
+	return NULL;
+}
+
 static struct tw_error *add_branch(struct survey *survey, uint64_t address)
 {
 	struct origin origin;
@@ -205,6 +221,10 @@ static struct tw_error *add_items(struct survey *survey)
 {
 	TW_EACH (statement, &survey->statements)
 		TW_TRY(add_line(survey, statement));
+	TW_EACH (at, &survey->executed)
+		if (at == survey->executed.items || at[-1].count < at->count ||
+		    at[-1].image_address + at[-1].size_bytes != at->image_address)
+			TW_TRY(raise_line(survey, at));
 	TW_EACH (block, &survey->sweep.blocks) {
 		if (block->start == block->function)
 			TW_TRY(add_function(survey, block->start));

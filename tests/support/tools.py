@@ -33,10 +33,15 @@ def info(*words, **options):
     return json.loads(run("info", "--json", *words, **options).stdout)
 
 
-def records(*words, command="list", kinds=("insn", "gap", "event", "line", "packet")):
-    found = [json.loads(line) for line in run(command, "--json", *words).stdout.splitlines()]
+def all_records(command, *words, status=0):
+    done = run(command, "--json", *words, status=status)
+    found = [json.loads(line) for line in done.stdout.splitlines()]
     assert found[0]["schema"] == 1 and found[-1]["type"] == "summary"
-    return [record for record in found if record["type"] in kinds]
+    return found
+
+
+def records(*words, command="list", kinds=("insn", "gap", "event", "line", "packet")):
+    return [record for record in all_records(command, *words) if record["type"] in kinds]
 
 
 def history(*words):

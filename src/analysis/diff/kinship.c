@@ -1,11 +1,14 @@
-// A new thread begins just after the system call that made it, so the journal shows who ran that.
+// A new thread begins just after the system call that made it, so a search shows who ran that.
 // A recording also has the call's result. Elsewhere, threads take the calls in order.
 #include "analysis/diff/kinship.h"
 
+#include "trace/scan.h"
+
 #define BATCH_ITEMS 16
+#define MAX_CALL_BYTES 4
 
 struct birth {
-	uint64_t address, tsc, position;
+	uint64_t address, tsc;
 	// The thread that the call says it made, or TW_UNKNOWN.
 	uint64_t tid;
 	tw_thread_id parent;
@@ -19,7 +22,9 @@ struct family {
 	// By thread, less one: its first address, and its birth from 1.
 	TW_VEC(uint64_t) starts;
 	TW_VEC(uint32_t) origins;
-	struct tw_map is_start;
+	// What lies just before those addresses.
+	struct tw_net net;
+	struct tw_tape tape;
 	TW_VEC(struct birth) births;
 };
 
@@ -28,7 +33,8 @@ static void deinit_family(struct family *family)
 	free(family->starts.items);
 	free(family->origins.items);
 	free(family->births.items);
-	tw_map_deinit(&family->is_start);
+	tw_net_deinit(&family->net);
+	tw_tape_deinit(&family->tape);
 }
 
 // The first item of that type and kind, from the instruction at `position` to the next.
@@ -51,29 +57,30 @@ static struct tw_error *find_item(struct tw_trace *trace, tw_thread_id thread, u
 	return NULL;
 }
 
-static struct tw_error *add_births(struct family *family, const struct tw_indexed_thread *thread)
+static struct tw_error *add_births(struct family *family, const struct tw_thread_info *thread)
 {
+	enum tw_stop_reason reason;
 	uint32_t number = 0;
-	TW_EACH (slice, &thread->slices) {
-		for (uint64_t i = 0; i < slice->transfer_count; i++) {
-			const struct tw_transfer *entry =
-				&family->trace->index.journal.items[slice->first_transfer + i];
-			uint64_t position = slice->position + entry->after;
-			struct tw_item result = { .type = TW_ITEM_EVENT,
-						  .kind = TW_EVENT_SYSTEM_RESULT,
-						  .value = TW_UNKNOWN };
-			if ((entry->kind != TW_TRANSFER_TRAP &&
-			     entry->kind != TW_TRANSFER_HIDDEN_TRAP) ||
-			    !position || !tw_map_get(&family->is_start, entry->address, 0))
-				continue;
-			TW_TRY(find_item(family->trace, thread->info.id, position, &result));
-			TW_TRY(TW_PUSH(&family->births,
-				       (struct birth){ entry->address, slice->tsc, position,
-						       result.value, thread->info.id, ++number,
-						       false }));
-		}
+	TW_TRY(tw_history_get(family->trace, thread->id, &family->tape.history));
+	for (uint64_t position = 1;;) {
+		struct tw_spot spot;
+		struct tw_item result = { .type = TW_ITEM_EVENT,
+					  .kind = TW_EVENT_SYSTEM_RESULT,
+					  .value = TW_UNKNOWN };
+		TW_TRY(tw_scan(&family->tape, &(struct tw_scan){ .nets = { &family->net } }, &position,
+			       &reason));
+		if (reason)
+			return NULL;
+		TW_TRY(tw_tape_read(&family->tape, position, &spot));
+		const struct tw_block *block = tw_graph_block(family->trace->graph, spot.pass->block);
+		if (block->kind != TW_INSN_FAR ||
+		    position != spot.expansion->stretch->position + spot.pass[1].offset)
+			continue;
+		TW_TRY(find_item(family->trace, thread->id, position, &result));
+		TW_TRY(TW_PUSH(&family->births,
+			       (struct birth){ tw_block_end(block), spot.circumstance->tsc, result.value,
+					       thread->id, ++number, false }));
 	}
-	return NULL;
 }
 
 static int compare_births(const void *first, const void *second)
@@ -112,17 +119,20 @@ struct tw_error *tw_name_threads(struct tw_trace *trace, uint64_t *names)
 {
 	TW_CLEANUP(deinit_family) struct family family = { .trace = trace };
 	size_t count = trace->index.threads.count, orphans = 0;
+	tw_tape_init(&family.tape, trace);
 	TW_NEED(TW_EXTEND(&family.origins, count));
 	TW_EACH (thread, &trace->index.threads) {
 		struct tw_item first = { .type = TW_ITEM_RUN, .address = TW_UNKNOWN };
 		if (thread->info.id > 1 && thread->info.instructions) {
 			TW_TRY(find_item(trace, thread->info.id, 1, &first));
-			TW_TRY(tw_map_set(&family.is_start, first.address, 0, 1));
+			TW_TRY(tw_net_add(&family.net, first.address - MAX_CALL_BYTES, first.address));
 		}
 		TW_TRY(TW_PUSH(&family.starts, first.address));
 	}
+	TW_TRY(tw_net_cast(&family.net, &trace->index.filter));
 	TW_EACH (thread, &trace->index.threads)
-		TW_TRY(add_births(&family, thread));
+		if (thread->info.instructions && count > 1)
+			TW_TRY(add_births(&family, &thread->info));
 	TW_SORT(&family.births, compare_births);
 	for (int by_tid = 1; by_tid >= 0; by_tid--)
 		TW_EACH (thread, &trace->index.threads)

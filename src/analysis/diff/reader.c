@@ -108,13 +108,17 @@ static inline struct tw_token_mark mark_of(const struct tw_token_reader *reader)
 				       (uint64_t)(reader->at - reader->parcel->words.items - 1) };
 }
 
-static inline void hide(struct tw_token_reader *reader, unsigned veil, uint32_t hash)
+static inline uint32_t *hash_of(struct tw_token_reader *reader, unsigned veil)
 {
 	if (!reader->has_hidden)
 		memset(reader->hashes, 0, sizeof reader->hashes);
 	reader->has_hidden = true;
-	reader->hashes[veil & TW_VEIL_REASON] += hash;
-	reader->hidden = mark_of(reader);
+	return &reader->hashes[veil & TW_VEIL_REASON];
+}
+
+static inline uint32_t mix(uint32_t hash, uint32_t token)
+{
+	return hash * 0x9e3779b1 + token;
 }
 
 // Passes the rest of a call, but stops at a gap. The token before `at` is of that call.
@@ -123,14 +127,15 @@ static struct tw_error *pass_call(struct tw_token_reader *reader, unsigned veil)
 	int64_t depth = 0;
 	for (reader->at--; reader->parcel;) {
 		const uint32_t *at = reader->at, *end = reader->end;
-		uint32_t hash = 0;
+		uint32_t *slot = hash_of(reader, veil), hash = *slot;
 		for (; at < end && depth >= 0 && *at != tw_token_special(TW_TOKEN_GAP); at++) {
 			depth += tw_token_depth(*at);
-			hash += tw_token_is(*at, 0) ? 0 : *at * *at ^ *at;
+			hash = tw_token_is(*at, 0) ? hash : mix(hash, *at);
 		}
+		*slot = hash;
 		if (at > reader->at) {
 			reader->at = at;
-			hide(reader, veil, hash);
+			reader->hidden = mark_of(reader);
 		}
 		if (at < end || depth < 0)
 			break;
@@ -163,8 +168,11 @@ struct tw_error *tw_token_reader_next(struct tw_token_reader *reader, uint32_t *
 			reader->current = mark_of(reader);
 			return NULL;
 		}
-		if (veil && veil != TW_TOKEN_LINE)
-			hide(reader, veil, token * token ^ token);
+		if (veil && veil != TW_TOKEN_LINE) {
+			uint32_t *hash = hash_of(reader, veil);
+			*hash = mix(*hash, token);
+			reader->hidden = mark_of(reader);
+		}
 	}
 	reader->current = (struct tw_token_mark){ NULL, reader->last + 1 };
 	*out = TW_TOKEN_END;
