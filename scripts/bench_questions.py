@@ -27,16 +27,18 @@ def cut_short(path: Path) -> Path:
 
 
 def ask(command: str, *words: str | Path) -> Command:
-    return [TRACEWALK, command, "-q", "--no-cache", "--sysroot", Path(words[0]).parent, *words]
+    return [TRACEWALK, command, "-q", "--sysroot", Path(words[0]).parent, *words]
 
 
 def compare(name: str, path: Path, commands: dict[str, Command], rounds: int) -> None:
-    """Each starts with no index, and so includes a decode."""
-    decode, *times = best([ask("info", path), *commands.values()], rounds, statuses=(0, 1))
-    for title, time in zip(commands, times):
-        ratio = time / decode / (2 if title == "diff" else 1)
-        report(f"{name}: {title}, against decoding", f"{time:.2f} s, {decode:.2f} s: {ratio:.1f}x",
-               "<= 3x", ratio <= 3)
+    """With the index at hand, and then without, which adds a decode."""
+    cold = [[*each, "--no-cache"] for each in (ask("info", path), *commands.values())]
+    decode, *times = best([*cold, *commands.values()], rounds, statuses=(0, 1))
+    for title, first, again in zip(commands, times, times[len(commands):]):
+        unit = decode * (2 if title == "diff" else 1)
+        for state, time in (("indexed", again), ("from nothing", first)):
+            report(f"{name}: {title}, {state}", f"{time:.2f} s, {unit:.2f} s: {time / unit:.1f}x",
+                   "<= 3x", time <= 3 * unit)
 
 
 def measure_recordings(folder: Path, rounds: int) -> None:
@@ -54,7 +56,7 @@ def measure(paths: dict[str, Path], long_traces: list[Path], rounds: int) -> Non
                 rounds)
     measure_recordings(paths["gzip"].parent, rounds)
     for title, more in (("stack", []), ("diff", None), ("calls", []), ("cover", ["--only", "libc"])):
-        peaks = [peak_bytes(ask(title, each, *([each] if more is None else more)))
+        peaks = [peak_bytes(ask(title, each, "--no-cache", *([each] if more is None else more)))
                  for each in long_traces]
         note(f"{title}: memory for 13 and 40 billion",
              ", then ".join(f"{each / MIB:.0f} MiB" for each in peaks))

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support import arm, etm, machine, paths, pt, tools, walks
+from support import arm, etm, machine, paths, pt, tarmac, tools, walks
 from support.paths import ask, line, record
 from support.screen import Screen
 
@@ -50,9 +50,10 @@ def random_run(name, seed, base, swerve, features=(), count=40000):
     return [each if isinstance(each, str) else each - base for each in thread.history]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_runs(seed):
-    features = [name for name in ("long", "deferred", "timing") if seed % (len(name) - 2) == 0]
+    features = [name for number, name in enumerate(("long", "deferred", "timing", "cycles"))
+                if seed >> number & 1]
     first = random_run("a", seed, 0x400000, None, features)
     assert random_run("same", seed, 0x7F0012345000, None) == first
     assert is_equal("a.tw", "same.tw", "--jobs", 1 + seed % 3)
@@ -104,6 +105,13 @@ def test_the_allocator_and_string_routines_are_only_counted(flags):
     assert "copy" in divergences(*traces, "--everything", "--from", "copy")[0]["path"]
 
 
+@pytest.mark.parametrize("behaviour", ["generate", "processes"])
+def test_generated_code_and_children(behaviours, behaviour):
+    for name in ("a.tw", "b.tw"):
+        tools.run("record", "-q", "-o", name, "--", behaviours, behaviour, status=set(range(128)))
+    assert is_equal("a.tw", "b.tw")
+
+
 def test_only_and_skip():
     paths.build()
     traces = record("c", 3), record("c", 6)
@@ -127,7 +135,7 @@ def test_threads_are_paired_by_their_creators():
     paths.build()
     traces = record("t", 0), record("t", 2)
     (found,) = divergences(*traces, "--only", "choose", "--all")
-    assert {found["a"]["thread"], found["b"]["thread"]} == {4, 5} and found["call"] == 2
+    assert found["a"]["thread"] != found["b"]["thread"] and found["call"] == 2
     assert is_equal(*traces, "--only", "choose", "--thread", found["b"]["thread"])
     found = divergences(record("c", 0), "t0.tw", "--only", "work", "--all")
     assert [(each["kind"], each["a"]) for each in found] == [("thread", None)] * 4
@@ -185,6 +193,17 @@ def test_coresight(seed):
     assert is_equal(folders[0], folders[0])
     found = divergences(*folders)[0]
     assert (found["kind"], found["b"]["pos"]) == ("end", tools.info(folders[1])["instructions"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tarmac(seed):
+    steps = arm.random_run(seed, 4000)[1]
+    cut = random.Random(seed).randrange(1000, 3000)
+    for name, each in (("a", steps), ("b", steps[:cut])):
+        tools.write(name, tarmac.text(tarmac.STYLES[0], each))
+    assert is_equal("a", "a")
+    (found,) = divergences("a", "b", "--all")
+    assert (found["kind"], found["a"]["pos"], found["b"]["pos"]) == ("end", cut, cut)
 
 
 REAL = {

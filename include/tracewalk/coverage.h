@@ -21,7 +21,8 @@ struct tw_covered {
 	const char *file;
 	/** For a function or a branch; otherwise NULL. */
 	const char *function;
-	/** For a line, that of its hottest statement in each copy. With gaps it is a lower bound. */
+	/** For a line, that of its hottest statement in each copy. With gaps it is a lower bound.
+	 */
 	uint64_t count;
 	/** A branch's number within its line and function, times two, and one more for taken. */
 	uint32_t way;

@@ -33,7 +33,8 @@ struct tw_diff_options {
 enum tw_difference_kind {
 	/** An instruction led to different places. */
 	TW_DIFFERENCE_BRANCH = 1,
-	/** Code that is left out went on to different places. The instruction is the last compared. */
+	/** Code that is left out went on to different places. The instruction is the last compared.
+	 */
 	TW_DIFFERENCE_HIDDEN,
 	/** One run ends, and the other goes on. */
 	TW_DIFFERENCE_END,

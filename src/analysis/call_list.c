@@ -23,6 +23,8 @@ struct tw_call_list {
 	struct tw_call_list_options options;
 	struct tw_call_list_info info;
 	const char *name;
+	// A stub has that name.
+	bool has_stub;
 	// By function, an enum wish.
 	TW_VEC(uint8_t) wishes;
 	TW_VEC(struct open_call) open;
@@ -49,50 +51,38 @@ void tw_call_list_close(struct tw_call_list *list)
 	free(list);
 }
 
-static struct tw_error *wish_for(struct tw_call_list *list, uint32_t function, enum wish wish)
+static struct tw_error *wish_for(struct tw_call_list *list, const struct tw_mapping *mapping,
+				 uint64_t address)
 {
-	TW_NEED(TW_EXTEND(&list->wishes, function + 1));
-	list->wishes.items[function] = wish;
-	return NULL;
-}
-
-// An inlined copy may begin where the function that holds it does.
-static struct tw_error *wish_for_site(struct tw_call_list *list, const struct tw_site *site,
-				      const struct tw_mapping *mapping)
-{
-	struct tw_location inner, outer;
 	uint32_t function;
-	TW_TRY(tw_functions_find(&list->job.functions, mapping, site->address, &function));
-	TW_TRY(tw_trace_line(list->job.trace, mapping, site->address, false, &inner));
-	TW_TRY(tw_trace_line(list->job.trace, mapping, site->address, true, &outer));
-	uint32_t number = function & ~TW_FUNCTION_ENTRY;
-	bool is_own = inner.function == outer.function ||
-		      strstr(tw_function(&list->job.functions, number)->name, list->name);
-	return !site->image || ((function & TW_FUNCTION_ENTRY) && is_own)
-		       ? wish_for(list, number, WISH_WANTED)
-		       : NULL;
+	TW_TRY(tw_functions_find(&list->job.functions, mapping, address, &function));
+	function &= ~TW_FUNCTION_ENTRY;
+	if (tw_function(&list->job.functions, function)->kind == TW_FUNCTION_STUB)
+		list->has_stub = true;
+	TW_NEED(TW_EXTEND(&list->wishes, function + 1));
+	list->wishes.items[function] = WISH_WANTED;
+	return NULL;
 }
 
 static struct tw_error *find_function(struct tw_call_list *list)
 {
 	TW_AUTO(tw_sites) struct tw_sites *sites = NULL;
-	struct tw_error *error = tw_sites_open(list->job.trace, list->name, &sites);
-	// Such a name may be that of a function without a symbol.
-	if (error && strstr(list->name, "+0x") && !tw_succeeded(TW_TAKE(error)))
+	if (!tw_succeeded(tw_sites_open_as(list->job.trace, list->name, false, &sites))) {
+		// Such a name may be that of a function without a symbol.
+		if (strstr(list->name, "+0x"))
+			return NULL;
+		TW_TRY(tw_sites_open(list->job.trace, list->name, &sites));
+		tw_job_warn(&list->job, "%s is only inlined; `tracewalk find` lists its visits",
+			    list->name);
 		return NULL;
-	TW_TRY(error);
+	}
 	if (sites->line)
 		return tw_error_new(TW_ERR_USAGE, "%s is a line; name a function", list->name);
 	TW_EACH (site, &sites->list)
 		TW_EACH (mapping, &list->job.trace->recording.memory.mappings)
 			if (site->address >= (*mapping)->start && site->address < (*mapping)->end &&
 			    (!site->image || site->image == (*mapping)->image))
-				TW_TRY(wish_for_site(list, site, *mapping));
-	if (!list->wishes.count)
-		tw_job_warn(&list->job,
-			    "%s is only inlined, or is no function's start; `tracewalk find` lists "
-			    "its visits",
-			    list->name);
+				TW_TRY(wish_for(list, *mapping, site->address));
 	return NULL;
 }
 
@@ -145,7 +135,8 @@ static struct tw_error *finish_call(struct tw_call_list *list, struct tw_followe
 	row->has_gap = call->gaps != list->gaps;
 	list->info.calls++;
 	list->info.whole_calls += !row->is_unfinished && !row->has_gap;
-	for (unsigned i = 0; i <= list->info.has_time && !row->is_unfinished && !row->has_gap; i++) {
+	for (unsigned i = 0; i <= list->info.has_time && !row->is_unfinished && !row->has_gap;
+	     i++) {
 		list->info.totals[i] += row->costs[i];
 		tw_sketch_add(&list->sketches[i], row, i);
 	}
@@ -222,6 +213,11 @@ struct tw_error *tw_call_list_open(struct tw_trace *trace, const char *function,
 	TW_TRY(find_function(list));
 	TW_TRY(tw_follow_calls(&list->job, &(struct tw_call_visitor){ enter, leave, begin, note_gap,
 								      list, list->info.has_time }));
+	if (!list->info.calls && list->has_stub)
+		tw_job_warn(&list->job,
+			    "calls of %s go through a stub to code of another name, which the tree "
+			    "of calls shows",
+			    function);
 	cut_down(list);
 	*out = TW_TAKE(list);
 	return NULL;

@@ -74,7 +74,8 @@ static struct tw_error *add_functions(struct tw_contrast *contrast,
 		row->counts[side] += TW_MAX(node->calls, 1);
 		row->positions[side] = node->position;
 		for (unsigned measure = 0; measure < 2; measure++) {
-			uint64_t cost = node->costs[measure] == TW_UNKNOWN ? 0 : node->costs[measure];
+			uint64_t cost =
+				node->costs[measure] == TW_UNKNOWN ? 0 : node->costs[measure];
 			row->costs[side][measure] += cost;
 			if (above)
 				above->costs[side][measure] -= cost;
@@ -120,7 +121,8 @@ static struct tw_error *add_call(struct tw_contrast *contrast, struct tw_trace *
 	TW_CLEANUP(tw_job_deinit) struct tw_job job = { 0 };
 	TW_AUTO(tw_outline) struct tw_outline *outline = NULL;
 	TW_TRY(tw_job_init(&job, trace, excerpt));
-	struct tw_outline_options options = { sizeof options, excerpt, .measure = contrast->measure };
+	struct tw_outline_options options = { sizeof options, excerpt,
+					      .measure = contrast->measure };
 	TW_TRY(tw_outline_open(trace, &options, &outline));
 	TW_TRY(add_functions(contrast, outline, TW_MAX(find_depth(outline), 1), side));
 	return add_lines(contrast, &job, side);
@@ -164,7 +166,8 @@ struct tw_error *tw_contrast_open(struct tw_trace *trace, const struct tw_call_r
 	}
 	TW_EACH (row, &contrast->rows) {
 		if (row->file || calls->costs[TW_MEASURE_TIME] == TW_UNKNOWN)
-			row->costs[0][TW_MEASURE_TIME] = row->costs[1][TW_MEASURE_TIME] = TW_UNKNOWN;
+			row->costs[0][TW_MEASURE_TIME] = row->costs[1][TW_MEASURE_TIME] =
+				TW_UNKNOWN;
 		if (excess(row, measure))
 			contrast->rows.items[kept++] = *row;
 	}

@@ -149,9 +149,9 @@ static struct tw_error *raise_line(struct survey *survey, const struct tw_execut
 	TW_TRY(find_origin(survey, at->image_address, &origin));
 	if (!origin.level || !origin.facts.is_statement || !origin.level->location.file)
 		return NULL;
-	uint32_t number =
-		tw_map_get(&survey->lines, line_key(origin.level->copy, origin.level->location.file),
-			   origin.level->location.line);
+	uint32_t number = tw_map_get(&survey->lines,
+				     line_key(origin.level->copy, origin.level->location.file),
+				     origin.level->location.line);
 	struct tw_covered *items = survey->coverage->items.items;
 	if (number)
 		items[number - 1].count = TW_MAX(items[number - 1].count, at->count);
@@ -172,11 +172,11 @@ static struct tw_error *add_branch(struct survey *survey, uint64_t address)
 		 taken = at ? TW_MIN(at->taken_count, count) : 0;
 	uint32_t number = tw_map_get(&survey->branches, key, place.line);
 	for (uint32_t way = 0; way < 2; way++)
-		TW_TRY(add_item(survey, (struct tw_covered){ TW_COVERED_BRANCH, place.line,
-							     place.file,
-							     place.function ? place.function : "",
-							     way ? taken : count - taken,
-							     2 * number + way, .was_reached = at }));
+		TW_TRY(add_item(survey,
+				(struct tw_covered){ TW_COVERED_BRANCH, place.line, place.file,
+						     place.function ? place.function : "",
+						     way ? taken : count - taken, 2 * number + way,
+						     .was_reached = at }));
 	return tw_map_set(&survey->branches, key, place.line, number + 1);
 }
 
@@ -259,7 +259,8 @@ static struct tw_error *add_image(struct tw_coverage *coverage, struct tw_job *j
 				  tw_executed_list executed, bool has_gaps)
 {
 	TW_CLEANUP(deinit_survey)
-	struct survey survey = { coverage, job, executed.items->mapping, executed, .has_gaps = has_gaps };
+	struct survey survey = { coverage, job, executed.items->mapping, executed,
+				 .has_gaps = has_gaps };
 	TW_TRY(with_names(&survey, list_statements));
 	if (!survey.statements.count)
 		return NULL;

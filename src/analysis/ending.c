@@ -73,9 +73,10 @@ static struct tw_error *choose_ending(const struct tw_job *job, struct tw_findin
 		if (!out->kind || rank_ending(job->trace, &ending) > rank_ending(job->trace, out))
 			*out = ending;
 	}
-	return out->kind ? NULL
-			 : tw_error_new(TW_ERR_NOT_FOUND,
-					"there are no instructions; `tracewalk list` shows any gaps");
+	return out->kind
+		       ? NULL
+		       : tw_error_new(TW_ERR_NOT_FOUND,
+				      "there are no instructions; `tracewalk list` shows any gaps");
 }
 
 // The return is at `position`, or would have come next.

@@ -29,7 +29,8 @@ static inline struct tw_finding tw_finding_at(enum tw_finding_kind kind, tw_thre
 				    .earlier_thread = thread };
 }
 
-// Adds those of the calls that are open at `position` of the tape's thread, or ended last before it.
+// Adds those of the calls that are open at `position` of the tape's thread, or ended last before
+// it.
 struct tw_error *tw_find_long_loops(struct tw_findings *findings, uint64_t position);
 
 #endif

@@ -111,7 +111,8 @@ static struct tw_error *presume(struct tw_follower *follower, uint32_t block, ui
 }
 
 // The innermost frame runs the leg.
-static inline struct tw_error *take_up(struct tw_follower *follower, const struct tw_leg *leg)
+static inline __attribute__((always_inline)) struct tw_error *take_up(struct tw_follower *follower,
+								      const struct tw_leg *leg)
 {
 	struct tw_open_call *top = top_of(follower);
 	uint32_t function = leg->function & ~TW_FUNCTION_ENTRY;

@@ -135,7 +135,8 @@ static struct tw_error *find_call(struct search *search, uint64_t position, uint
 {
 	enum tw_stop_reason reason;
 	*out = position;
-	TW_TRY(tw_scan(search->tape, &(struct tw_scan){ TW_BACKWARD, .below = depth }, out, &reason));
+	TW_TRY(tw_scan(search->tape, &(struct tw_scan){ TW_BACKWARD, .below = depth }, out,
+		       &reason));
 	*out = reason ? 0 : *out;
 	return NULL;
 }
@@ -148,9 +149,9 @@ static struct tw_error *pass_stub(struct search *search, uint64_t *start, uint64
 		struct tw_spot spot;
 		uint32_t function;
 		TW_TRY(tw_tape_read(search->tape, *start, &spot));
-		TW_TRY(tw_functions_find(functions,
-					 tw_trace_mapping(functions->trace, spot.view, spot.address),
-					 spot.address, &function));
+		TW_TRY(tw_functions_find(
+			functions, tw_trace_mapping(functions->trace, spot.view, spot.address),
+			spot.address, &function));
 		if (tw_function(functions, function & ~TW_FUNCTION_ENTRY)->kind != TW_FUNCTION_STUB)
 			break;
 	}

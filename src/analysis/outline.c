@@ -52,8 +52,8 @@ static struct tw_error *flatten(struct tw_outline *outline, const struct tw_call
 		size_t first = stack.count;
 		uint64_t own = node->instructions;
 		for (uint32_t child = node->child; child; child = nodes[child].sibling) {
-			uint64_t cost = options->measure ? nodes[child].time_ns
-							 : nodes[child].instructions;
+			uint64_t cost =
+				options->measure ? nodes[child].time_ns : nodes[child].instructions;
 			own -= nodes[child].instructions;
 			TW_TRY(TW_PUSH(&stack,
 				       (struct child){ options->is_sorted ? cost : 0, child }));
@@ -61,7 +61,8 @@ static struct tw_error *flatten(struct tw_outline *outline, const struct tw_call
 		qsort(stack.items + first, stack.count - first, sizeof *stack.items,
 		      compare_children);
 		const struct tw_function *function =
-			node->function ? tw_function(&outline->job.functions, node->function) : NULL;
+			node->function ? tw_function(&outline->job.functions, node->function)
+				       : NULL;
 		if (node != nodes)
 			TW_TRY(TW_PUSH(&outline->nodes,
 				       (struct tw_outline_node){
@@ -90,15 +91,17 @@ struct tw_error *tw_outline_open(struct tw_trace *trace, const struct tw_outline
 	TW_TRY(tw_job_init(&outline->job, trace, options.excerpt));
 	TW_TRY(tw_job_check_measure(&outline->job, options.measure));
 	TW_CLEANUP(tw_call_tree_deinit)
-	struct tw_call_tree tree = { .max_depth = TW_MIN(options.max_depth - 1,
-							 TW_TREE_MAX_DEPTH - 1) + 1,
-				     .wants_time = tw_job_has_time(&outline->job),
-				     .has_threads = true };
+	struct tw_call_tree tree = {
+		.max_depth = TW_MIN(options.max_depth - 1, TW_TREE_MAX_DEPTH - 1) + 1,
+		.wants_time = tw_job_has_time(&outline->job),
+		.has_threads = true
+	};
 	TW_TRY(tw_call_tree_grow(&tree, &outline->job));
 	tw_call_tree_sum(&tree);
 	if (tree.pruned_below)
 		tw_job_warn(&outline->job,
-			    "paths of fewer than %" PRIu64 " instructions may count for their callers",
+			    "paths of fewer than %" PRIu64
+			    " instructions may count for their callers",
 			    tree.pruned_below);
 	TW_TRY(flatten(outline, &tree, &options));
 	*out = TW_TAKE(outline);

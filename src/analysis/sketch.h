@@ -18,7 +18,8 @@ struct tw_sketch {
 
 static inline size_t tw_sketch_bucket(uint64_t cost)
 {
-	unsigned shift = 63 - TW_SKETCH_BITS - (unsigned)__builtin_clzll(cost | 1 << TW_SKETCH_BITS);
+	unsigned shift =
+		63 - TW_SKETCH_BITS - (unsigned)__builtin_clzll(cost | 1 << TW_SKETCH_BITS);
 	return ((size_t)shift << TW_SKETCH_BITS) + (cost >> shift);
 }
 

@@ -55,7 +55,8 @@ static struct tw_error *add_blocks(struct sweeping *sweeping, struct tw_code_pie
 {
 	const struct tw_mapping *mapping = sweeping->sweep->mapping;
 	const struct tw_graph *graph = sweeping->trace->graph;
-	uint64_t address = tw_names_mapped_address(mapping, code.start), bias = address - code.start;
+	uint64_t address = tw_names_mapped_address(mapping, code.start),
+		 bias = address - code.start;
 	enum tw_mode mode = mapping->image->layout.mode;
 	*end = code.end;
 	if (address == TW_UNKNOWN)
@@ -73,7 +74,8 @@ static struct tw_error *add_blocks(struct sweeping *sweeping, struct tw_code_pie
 		address = tw_block_end(block);
 		if (address - bias <= code.end) {
 			for (unsigned i = 1; i < block->count; i++)
-				swept.last = tw_graph_step_over(graph, block, swept.last + bias) - bias;
+				swept.last =
+					tw_graph_step_over(graph, block, swept.last + bias) - bias;
 			swept.end = address - bias;
 			swept.kind = block->kind;
 			if (block->kind >= TW_INSN_JUMP && block->kind <= TW_INSN_CONDITIONAL)
@@ -101,7 +103,8 @@ struct tw_error *tw_sweep_init(struct tw_sweep *sweep, struct tw_trace *trace,
 	TW_TRY(error);
 	TW_EACH (function, &sweeping.functions) {
 		for (done = TW_MAX(done, function->start); done < function->end;) {
-			struct tw_code_piece code = find_code(&mapping->image->names->symbols, done);
+			struct tw_code_piece code =
+				find_code(&mapping->image->names->symbols, done);
 			code.end = TW_MIN(code.end, function->end);
 			if (code.start >= code.end)
 				break;

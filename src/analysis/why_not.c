@@ -65,7 +65,8 @@ static struct tw_error *find_run(struct tw_findings *findings, const struct tw_s
 		}
 		TW_TRY(tw_tape_read(&findings->tape, position, &spot));
 		uint64_t tsc = spot.circumstance->tsc;
-		if (is_found && (!*out || (direction == TW_FORWARD ? tsc < best_tsc : tsc >= best_tsc))) {
+		if (is_found &&
+		    (!*out || (direction == TW_FORWARD ? tsc < best_tsc : tsc >= best_tsc))) {
 			*thread = each->info.id;
 			*out = position;
 			best_tsc = tsc;
@@ -83,7 +84,8 @@ static struct tw_error *add_finding(struct search *search, const struct tw_execu
 			   at->kind == TW_INSN_RETURN;
 	struct tw_finding finding =
 		tw_finding_at(is_decision ? TW_FINDING_TURNED_AWAY : TW_FINDING_NEVER_PASSED, 0, 0);
-	if (findings->items.count == MAX_FINDINGS || tw_map_get(&search->seen, at->image_address, 1))
+	if (findings->items.count == MAX_FINDINGS ||
+	    tw_map_get(&search->seen, at->image_address, 1))
 		return NULL;
 	TW_TRY(tw_map_set(&search->seen, at->image_address, 1, 1));
 	TW_TRY(tw_sites_open_in_image(findings->job.trace, at->mapping->image, at->image_address,
@@ -121,7 +123,8 @@ static struct tw_error *follow_indirect_jumps(struct search *search,
 				    *end = first + search->sweep.blocks.count;
 	while (block > first && block[-1].function == block->function)
 		block--;
-	for (uint64_t function = block->function; block < end && block->function == function; block++)
+	for (uint64_t function = block->function; block < end && block->function == function;
+	     block++)
 		if (block->kind == TW_INSN_INDIRECT_JUMP)
 			TW_TRY(follow(search, block->last, callee));
 	return NULL;
@@ -178,8 +181,9 @@ static struct tw_error *search_image(struct tw_findings *findings, const struct 
 	TW_EACH (site, &sites->list)
 		if (site->address >= mapping->start && site->address < mapping->end &&
 		    (!site->image || site->image == mapping->image))
-			TW_TRY(TW_PUSH(&search.leads,
-				       (struct lead){ tw_names_address(mapping, site->address), 0 }));
+			TW_TRY(TW_PUSH(
+				&search.leads,
+				(struct lead){ tw_names_address(mapping, site->address), 0 }));
 	if (!search.leads.count)
 		return NULL;
 	TW_TRY(tw_sweep_init(&search.sweep, findings->job.trace, mapping));

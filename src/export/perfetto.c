@@ -148,8 +148,9 @@ static struct tw_error *put_event(struct timeline *timeline, tw_thread_id thread
 	uint8_t *event = tw_proto_open(at, PACKET_EVENT);
 	at = tw_proto_put_number(tw_proto_put_number(event, EVENT_TYPE, type), EVENT_TRACK, thread);
 	if (type != SLICE_END) {
-		uint8_t *note = tw_proto_open(
-			tw_proto_put_number(at, EVENT_NAME_ID, slice.function + 1), EVENT_ANNOTATION);
+		uint8_t *note =
+			tw_proto_open(tw_proto_put_number(at, EVENT_NAME_ID, slice.function + 1),
+				      EVENT_ANNOTATION);
 		uint8_t *text = tw_proto_open(tw_proto_put_number(note, ANNOTATION_NAME_ID, 1),
 					      ANNOTATION_TEXT);
 		at = put_position(timeline, text, thread, slice.position + 1);

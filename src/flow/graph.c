@@ -211,9 +211,8 @@ uint32_t tw_graph_unresolved(struct tw_graph *graph, uint64_t address)
 uint32_t tw_graph_link(struct tw_graph *graph, struct tw_block *block, enum tw_edge edge)
 {
 	uint32_t link = intern_block(graph, block->region,
-				     edge == TW_EDGE_TAKEN
-					     ? tw_block_target_entry(block)
-					     : tw_block_end(block) | block->is_thumb);
+				     edge == TW_EDGE_TAKEN ? tw_block_target_entry(block)
+							   : tw_block_end(block) | block->is_thumb);
 	atomic_store_explicit(&block->links[edge], link, memory_order_release);
 	return link;
 }

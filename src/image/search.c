@@ -18,7 +18,7 @@ struct search {
 	struct tw_bytes module;
 	struct tw_function_name name;
 	uint64_t offset;
-	bool found_resolver;
+	bool found_resolver, wants_copies;
 	// For a line. The last two are the closest ones that have code, or 0.
 	const char *file;
 	uint32_t line, line_before, line_after;
@@ -76,7 +76,7 @@ static struct tw_error *match_functions(struct search *search, struct tw_image_n
 		if (!entry->is_resolver)
 			TW_TRY(add_sites(search, entry->address + search->offset, NULL));
 	}
-	if (search->offset)
+	if (!search->wants_copies)
 		return NULL;
 	TW_TRY(tw_lines_list_copies(&names->lines));
 	TW_EACH (copy, &names->lines.copies) {
@@ -122,10 +122,12 @@ static struct tw_error *offer_all_functions(struct search *search)
 }
 
 struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, uint64_t offset,
-				    tw_site_list *sites)
+				    bool wants_copies, tw_site_list *sites)
 {
 	TW_CLEANUP(tw_arena_deinit) struct tw_arena arena = { 0 };
-	struct search search = { memory, sites, .nearest = { .wanted = name }, .offset = offset };
+	struct search search = { memory, sites, .nearest = { .wanted = name }, .offset = offset,
+				 .wants_copies = wants_copies };
+	unsigned parts = TW_NAMES_SYMBOLS | (wants_copies ? TW_NAMES_LINES : 0);
 	const char *mark = strchr(name, '!');
 	if (mark && !memmem(name, (size_t)(mark - name), "operator", strlen("operator"))) {
 		search.module = (struct tw_bytes){ (const uint8_t *)name, (size_t)(mark - name) };
@@ -140,13 +142,13 @@ struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, 
 		    tw_function_name_matches(&search.name, (*mapping)->symbol))
 			TW_TRY(TW_PUSH(sites, (struct tw_site){ (*mapping)->start + offset,
 								(*mapping)->image, NULL }));
-	TW_TRY(each_image(&search, TW_NAMES_SYMBOLS | TW_NAMES_LINES, match_functions));
+	TW_TRY(each_image(&search, parts, match_functions));
 	// The symbol of an indirect function, such as strlen, only chooses the code. Its calls go
 	// through stubs.
 	if (search.found_resolver) {
 		TW_NEED(plain = tw_arena_format(&arena, "%s@plt", plain));
 		search.name = tw_function_name_of(plain);
-		TW_TRY(each_image(&search, TW_NAMES_SYMBOLS | TW_NAMES_LINES, match_functions));
+		TW_TRY(each_image(&search, parts, match_functions));
 	}
 	if (sites->count > known)
 		return NULL;

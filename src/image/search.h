@@ -18,9 +18,9 @@ struct tw_site {
 typedef TW_VEC(struct tw_site) tw_site_list;
 
 // These add at least one site, or fail with TW_ERR_NOT_FOUND and name the nearest that there are.
-// A function's sites are its entries, those of inlined copies too unless there is an offset.
+// A function's sites are its entries, those of inlined copies too if they are wanted.
 struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, uint64_t offset,
-				    tw_site_list *sites);
+				    bool wants_copies, tw_site_list *sites);
 // `file` is a path, or its last parts.
 struct tw_error *tw_search_line(struct tw_memory *memory, const char *file, uint32_t line,
 				tw_site_list *sites);

@@ -69,7 +69,8 @@ static struct tw_error *prepare(struct worker *worker)
 		tw_tally_forget(worker->tally);
 		digests->count = 0;
 	}
-	return digests->count ? NULL : TW_PUSH(digests, 0);
+	TW_NEED(TW_EXTEND(digests, TW_EMPTY_DIGEST_WORDS));
+	return NULL;
 }
 
 static struct tw_error *fill(struct worker *worker, struct batch *batch)

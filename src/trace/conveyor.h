@@ -5,11 +5,13 @@
 #include "flow/gist.h"
 #include "trace/history.h"
 
+#define TW_EMPTY_DIGEST_WORDS 16
+
 // What one worker keeps for the rules.
 struct tw_kettle {
 	void *context;
-	// A gist's numbers are indexes here. It starts with one word that is 0, and may be emptied
-	// between stretches.
+	// A gist's numbers are indexes here. Number 0 is for no blocks, and has that many words of
+	// 0. It may be emptied between stretches.
 	tw_words digests;
 	// By block number, and never emptied.
 	tw_words by_block;

@@ -34,7 +34,8 @@ TW_DEFINE_AUTO(tw_history);
 static void note_stray(struct tw_history *history, struct tw_stray stray)
 {
 	if (history->stray_count == TW_MAX_STRAYS)
-		memmove(history->strays, history->strays + 1, --history->stray_count * sizeof stray);
+		memmove(history->strays, history->strays + 1,
+			--history->stray_count * sizeof stray);
 	history->strays[history->stray_count++] = stray;
 }
 

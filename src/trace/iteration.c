@@ -76,8 +76,8 @@ static struct tw_error *find_loop(struct loop *loop, uint64_t *position)
 		}
 		if (!jump.is_back || jump.address > here.address)
 			continue;
-		TW_TRY(tw_trace_function_facts(loop->journey->cursor->trace, here.view, here.address,
-					       &function));
+		TW_TRY(tw_trace_function_facts(loop->journey->cursor->trace, here.view,
+					       here.address, &function));
 		if (function.start == TW_UNKNOWN || jump.address >= function.start)
 			return aim(loop, jump.address, jump.depth);
 	} while (jump.position && !must_stop(loop, jump.position));
@@ -151,7 +151,8 @@ struct tw_error *tw_iteration_step(struct tw_journey *journey)
 	}
 	if (!journey->stop.reason) {
 		journey->stop.reason = TW_STOP_END;
-		*place = tw_step_from(*place, direction, tw_room_from(loop.tape, *place, direction));
+		*place =
+			tw_step_from(*place, direction, tw_room_from(loop.tape, *place, direction));
 	}
 	return NULL;
 }

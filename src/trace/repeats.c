@@ -10,7 +10,8 @@ struct tw_repeats {
 	struct tw_tape tape;
 	struct tw_jumps jumps;
 	uint64_t last;
-	// Jumps are numbered from 1. `read` have been put in the ring, and `next` is to be looked at.
+	// Jumps are numbered from 1. `read` have been put in the ring, and `next` is to be looked
+	// at.
 	uint64_t read, next;
 	bool has_ended;
 	// By a hash of where it went, the last jump back.
@@ -86,9 +87,10 @@ struct tw_error *tw_repeats_next(struct tw_repeats *repeats, struct tw_repeat *o
 			return NULL;
 		if (!jump->is_back)
 			continue;
-		uint64_t *recent = &repeats->recent[(jump->address + ((uint64_t)jump->depth << 40)) *
-							    0x9e3779b97f4a7c15 >>
-						    (64 - RECENT_BITS)];
+		uint64_t *recent =
+			&repeats->recent[(jump->address + ((uint64_t)jump->depth << 40)) *
+						 0x9e3779b97f4a7c15 >>
+					 (64 - RECENT_BITS)];
 		uint64_t period = *recent ? repeats->next - *recent : 0;
 		*recent = repeats->next;
 		if (!period || period > MAX_PERIOD)

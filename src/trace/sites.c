@@ -43,7 +43,8 @@ static char *unwrap(char *text)
 	return text + is_quoted;
 }
 
-static struct tw_error *look_up(struct tw_memory *memory, char *text, struct tw_sites *sites)
+static struct tw_error *look_up(struct tw_memory *memory, char *text, bool wants_copies,
+				struct tw_sites *sites)
 {
 	uint64_t number = 0;
 	text = unwrap(text);
@@ -58,7 +59,8 @@ static struct tw_error *look_up(struct tw_memory *memory, char *text, struct tw_
 					    "http.c:74 or 0x4011a0",
 					    text);
 		uint64_t offset = split_number(text, '+', &number) ? number : 0;
-		return tw_search_function(memory, unwrap(text), offset, &sites->list);
+		return tw_search_function(memory, unwrap(text), offset, wants_copies && !offset,
+					  &sites->list);
 	}
 	sites->line = (uint32_t)TW_MIN(number, UINT32_MAX);
 	return tw_search_line(memory, unwrap(text), sites->line, &sites->list);
@@ -66,11 +68,17 @@ static struct tw_error *look_up(struct tw_memory *memory, char *text, struct tw_
 
 struct tw_error *tw_sites_open(struct tw_trace *trace, const char *location, struct tw_sites **out)
 {
+	return tw_sites_open_as(trace, location, true, out);
+}
+
+struct tw_error *tw_sites_open_as(struct tw_trace *trace, const char *location, bool wants_copies,
+				  struct tw_sites **out)
+{
 	TW_AUTO(tw_sites) struct tw_sites *sites = calloc(1, sizeof *sites);
 	TW_AUTO_FREE char *text = strdup(location);
 	TW_NEED(sites && text);
 	pthread_mutex_lock(&trace->names_lock);
-	struct tw_error *error = look_up(&trace->recording.memory, text, sites);
+	struct tw_error *error = look_up(&trace->recording.memory, text, wants_copies, sites);
 	pthread_mutex_unlock(&trace->names_lock);
 	TW_TRY(error);
 	TW_TRY(finish(trace, sites));

@@ -18,6 +18,9 @@ struct tw_sites {
 
 TW_DEFINE_AUTO(tw_sites);
 
+// As tw_sites_open(). Leaving out inlined copies saves reading any lines.
+struct tw_error *tw_sites_open_as(struct tw_trace *trace, const char *location, bool wants_copies,
+				  struct tw_sites **out);
 // The instruction at `spot`, and wherever else the same image is mapped at that address.
 struct tw_error *tw_sites_open_instruction(struct tw_trace *trace, const struct tw_spot *spot,
 					   struct tw_sites **out);

@@ -1,4 +1,5 @@
-// Its first word chooses what it does, and the second which way that goes. Each way has its own line.
+// Its first word chooses what it does, and the second which way that goes. Each way has its own
+// line.
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>

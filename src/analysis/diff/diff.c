@@ -64,8 +64,9 @@ static struct tw_error *add_pairs(struct tw_diff *diff, uint64_t *const names[2]
 			if (names[!side][each->info.id - 1] == names[side][thread->info.id - 1])
 				pair.parts[!side] =
 					(struct tw_excerpt){ each, 1, each->info.instructions };
-		if (job->excerpt.thread ? job->excerpt.thread == thread
-					: !other->excerpt.thread && (!side || !pair.parts[0].thread))
+		if (job->excerpt.thread
+			    ? job->excerpt.thread == thread
+			    : !other->excerpt.thread && (!side || !pair.parts[0].thread))
 			TW_TRY(TW_PUSH(&diff->pairs, pair));
 	}
 	return NULL;
@@ -225,7 +226,8 @@ static struct tw_error *part_between(struct tw_diff *diff, const struct parting 
 	part_at(diff, at->common);
 	bool has_ended = false;
 	for (int side = 0; side < 2; side++) {
-		diff->found.sides[side].next = diff->tokens[side] == TW_TOKEN_END ? 0 : last[side] + 1;
+		diff->found.sides[side].next =
+			diff->tokens[side] == TW_TOKEN_END ? 0 : last[side] + 1;
 		has_ended |= !diff->found.sides[side].next;
 	}
 	diff->found.kind = has_ended ? TW_DIFFERENCE_END : TW_DIFFERENCE_HIDDEN;
@@ -269,8 +271,8 @@ static struct tw_error *explain(struct tw_diff *diff, bool *is_found)
 	     has_met_gap = false;
 	found->sides[0].rejoin = found->sides[1].rejoin = 0;
 	TW_TRY(find_parting(diff));
-	if (have_ended && ((!found->sides[0].next && !found->sides[1].next) ||
-			   (diff->flags & TW_DIFF_BY_LINE))) {
+	if (have_ended &&
+	    ((!found->sides[0].next && !found->sides[1].next) || (diff->flags & TW_DIFF_BY_LINE))) {
 		end_pair(diff);
 		return NULL;
 	}

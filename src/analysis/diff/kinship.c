@@ -67,19 +67,20 @@ static struct tw_error *add_births(struct family *family, const struct tw_thread
 		struct tw_item result = { .type = TW_ITEM_EVENT,
 					  .kind = TW_EVENT_SYSTEM_RESULT,
 					  .value = TW_UNKNOWN };
-		TW_TRY(tw_scan(&family->tape, &(struct tw_scan){ .nets = { &family->net } }, &position,
-			       &reason));
+		TW_TRY(tw_scan(&family->tape, &(struct tw_scan){ .nets = { &family->net } },
+			       &position, &reason));
 		if (reason)
 			return NULL;
 		TW_TRY(tw_tape_read(&family->tape, position, &spot));
-		const struct tw_block *block = tw_graph_block(family->trace->graph, spot.pass->block);
+		const struct tw_block *block =
+			tw_graph_block(family->trace->graph, spot.pass->block);
 		if (block->kind != TW_INSN_FAR ||
 		    position != spot.expansion->stretch->position + spot.pass[1].offset)
 			continue;
 		TW_TRY(find_item(family->trace, thread->id, position, &result));
 		TW_TRY(TW_PUSH(&family->births,
-			       (struct birth){ tw_block_end(block), spot.circumstance->tsc, result.value,
-					       thread->id, ++number, false }));
+			       (struct birth){ tw_block_end(block), spot.circumstance->tsc,
+					       result.value, thread->id, ++number, false }));
 	}
 }
 
@@ -108,7 +109,8 @@ static uint64_t find_name(const struct family *family, const uint64_t *orphans, 
 {
 	uint64_t name = 0;
 	for (size_t i = 0; family->origins.items[id - 1] && i < family->origins.count; i++) {
-		const struct birth *birth = &family->births.items[family->origins.items[id - 1] - 1];
+		const struct birth *birth =
+			&family->births.items[family->origins.items[id - 1] - 1];
 		name = tw_hash(name, &birth->number, sizeof birth->number);
 		id = birth->parent;
 	}
@@ -125,7 +127,8 @@ struct tw_error *tw_name_threads(struct tw_trace *trace, uint64_t *names)
 		struct tw_item first = { .type = TW_ITEM_RUN, .address = TW_UNKNOWN };
 		if (thread->info.id > 1 && thread->info.instructions) {
 			TW_TRY(find_item(trace, thread->info.id, 1, &first));
-			TW_TRY(tw_net_add(&family.net, first.address - MAX_CALL_BYTES, first.address));
+			TW_TRY(tw_net_add(&family.net, first.address - MAX_CALL_BYTES,
+					  first.address));
 		}
 		TW_TRY(TW_PUSH(&family.starts, first.address));
 	}

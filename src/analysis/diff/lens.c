@@ -4,6 +4,7 @@
 #include "analysis/diff/routines.h"
 #include "image/program.h"
 
+#define KERNEL_GRAIN_BYTES (2 * TW_MIB)
 #define KERNEL_START UINT64_C(0xffff000000000000)
 
 static bool has_run(const struct tw_image *image)
@@ -22,7 +23,17 @@ struct tw_error *tw_lens_init(struct tw_lens *lens, struct tw_trace *trace,
 	lens->hides_usual = !(options->flags & TW_DIFF_EVERYTHING);
 	TW_EACH (mapping, &memory->mappings)
 		lens->hides_kernel |= has_run((*mapping)->image) && (*mapping)->end < KERNEL_START;
-	TW_NEED(TW_EXTEND(&lens->images, memory->images.all.count));
+	TW_EACH (image, &memory->images.all) {
+		// Its name has the pid in it.
+		bool is_anonymous = tw_starts_with((*image)->name, "[anon");
+		const char *name = is_anonymous ? "" : tw_base_name((*image)->name);
+		uint64_t grain = is_anonymous                          ? TW_PAGE_BYTES
+				 : (*image)->origin == TW_IMAGE_ABSENT ? KERNEL_GRAIN_BYTES
+								       : 0;
+		TW_TRY(TW_PUSH(&lens->images,
+			       (struct tw_lens_image){ tw_hash(0, name, strlen(name)),
+						       .grain_bytes = grain }));
+	}
 	return NULL;
 }
 
@@ -88,7 +99,8 @@ static struct tw_error *pair(struct tw_lens lenses[2], const struct tw_image *a,
 			     *other = &lenses[1].images.items[b->index];
 	bool differs = a->bytes.size && b->bytes.size && !are_alike(a, b);
 	other->key = one->key;
-	one->is_by_line = other->is_by_line = is_by_line && (differs || tw_program_of(a).is_program);
+	one->is_by_line = other->is_by_line =
+		is_by_line && (differs || tw_program_of(a).is_program);
 	if (!differs || is_by_line || is_hidden_whole(lenses, a))
 		return NULL;
 	if (strcmp(tw_base_name(a->name), tw_base_name(b->name)) != 0)
@@ -106,13 +118,6 @@ struct tw_error *tw_lenses_match(struct tw_lens lenses[2], bool is_by_line)
 {
 	const struct tw_image *programs[] = { find_program(&lenses[0]), find_program(&lenses[1]) };
 	bool has_programs = programs[0] && programs[1], shares = has_programs, has_code = false;
-	for (int side = 0; side < 2; side++) {
-		TW_EACH (image, &lenses[side].job.trace->recording.memory.images.all) {
-			const char *name = tw_base_name((*image)->name);
-			lenses[side].images.items[(*image)->index].key =
-				tw_hash(0, name, strlen(name));
-		}
-	}
 	if (has_programs)
 		TW_TRY(pair(lenses, programs[0], programs[1], is_by_line));
 	TW_EACH (image, &lenses[1].job.trace->recording.memory.images.all) {
@@ -231,7 +236,8 @@ static struct tw_error *find_line(struct tw_lens *lens, const struct tw_mapping 
 	}
 	TW_TRY(read_line(lens, mapping, address, out));
 	TW_TRY(TW_PUSH(&lens->lines, *out));
-	return tw_map_set(&lens->line_numbers, address, mapping->order, (uint32_t)lens->lines.count);
+	return tw_map_set(&lens->line_numbers, address, mapping->order,
+			  (uint32_t)lens->lines.count);
 }
 
 struct tw_error *tw_lens_line(struct tw_lens *lens, const struct tw_mapping *mapping,

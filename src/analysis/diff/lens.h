@@ -15,6 +15,8 @@ typedef uint8_t tw_veil;
 struct tw_lens_image {
 	// The same as that of its counterpart.
 	uint64_t key;
+	// For code without a file: what ASLR moves it by multiples of. Otherwise 0.
+	uint64_t grain_bytes;
 	bool is_by_line, has_routines;
 };
 
@@ -57,13 +59,13 @@ static inline bool tw_lens_is_by_line(const struct tw_lens *lens, const struct t
 	return lens->images.items[mapping->image->index].is_by_line;
 }
 
-// Code without a file is known only by its place in a page, which ASLR leaves alone.
-static inline uint64_t tw_lens_offset(const struct tw_mapping *mapping, uint64_t address)
+static inline uint64_t tw_lens_offset(const struct tw_lens *lens, const struct tw_mapping *mapping,
+				      uint64_t address)
 {
+	uint64_t grain = lens->images.items[mapping->image->index].grain_bytes;
 	return mapping->symbol ? address - mapping->start
-	       : mapping->bytes || mapping->image->origin == TW_IMAGE_ABSENT
-		       ? address % TW_PAGE_BYTES
-		       : address - mapping->start + mapping->offset;
+	       : grain         ? address % grain
+			       : address - mapping->start + mapping->offset;
 }
 
 // It is well mixed, and the same for the same instruction in either trace.
@@ -72,7 +74,7 @@ static inline uint64_t tw_lens_key(const struct tw_lens *lens, const struct tw_m
 {
 	uint64_t key = mapping->symbol ? tw_hash(0, mapping->symbol, strlen(mapping->symbol))
 				       : lens->images.items[mapping->image->index].key;
-	key = (key + tw_lens_offset(mapping, address)) * 0x9e3779b97f4a7c15;
+	key = (key + tw_lens_offset(lens, mapping, address)) * 0x9e3779b97f4a7c15;
 	return (key ^ key >> 32) * 0xd6e8feb86659fd93;
 }
 

@@ -2,7 +2,9 @@
 
 // To go further than this, the conveyor is started again.
 #define NEAR_STRETCHES 64
-#define SKIM_TOKENS 8
+#define SKIM_TOKENS 16
+
+typedef uint64_t token_lanes __attribute__((vector_size(16)));
 
 void tw_token_reader_deinit(struct tw_token_reader *reader)
 {
@@ -186,11 +188,16 @@ void tw_token_readers_skim(struct tw_token_reader *a, struct tw_token_reader *b)
 	const uint32_t *one = a->at, *other = b->at;
 	size_t count = 0, limit = (size_t)TW_MIN(a->end - one, b->end - other);
 	for (; count + SKIM_TOKENS <= limit; count += SKIM_TOKENS) {
-		uint32_t odd = 0;
-		for (size_t i = 0; i < SKIM_TOKENS; i++)
-			odd |= (one[count + i] ^ other[count + i]) |
-			       (one[count + i] & TW_TOKEN_SPECIAL);
-		if (odd)
+		token_lanes these, those, differing = { 0 }, any = { 0 };
+#pragma GCC unroll 4
+		for (size_t i = count; i < count + SKIM_TOKENS; i += sizeof these / sizeof *one) {
+			memcpy(&these, one + i, sizeof these);
+			memcpy(&those, other + i, sizeof those);
+			differing |= these ^ those;
+			any |= these;
+		}
+		differing |= any & ((uint64_t)TW_TOKEN_SPECIAL << 32 | TW_TOKEN_SPECIAL);
+		if (differing[0] | differing[1])
 			break;
 	}
 	while (count < limit && one[count] == other[count] && !(one[count] & TW_TOKEN_SPECIAL))

@@ -13,8 +13,8 @@ bool tw_names_loader(const char *image, const char *function)
 // Whether it is one of the words, perhaps as __GI___libc_WORD, __WORD_avx2 or WORD@plt.
 static bool is_among(const char *name, const char *words)
 {
-	static const char *const prefixes[] = { "GI_", "libc_", "new_", "rust_", "rdl_",
-						"je_", "tc_",   "mi_" };
+	static const char *const prefixes[] = { "GI_",  "libc_", "new_", "rust_",
+						"rdl_", "je_",   "tc_",  "mi_" };
 	bool is_reserved = tw_starts_with(name, "__");
 	for (size_t i = 0; i < TW_COUNT(prefixes); i++) {
 		name += strspn(name, "_");

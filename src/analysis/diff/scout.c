@@ -23,7 +23,7 @@ struct tw_error *tw_scout_look(struct tw_scout *scout, uint64_t position, struct
 	const struct tw_mapping *mapping =
 		tw_graph_mapping(graph, tw_graph_block(graph, out->spot.pass->block));
 	out->key = tw_lens_key(scout->lens, mapping, out->spot.address) | 1;
-	out->order = tw_lens_offset(mapping, out->spot.address);
+	out->order = tw_lens_offset(scout->lens, mapping, out->spot.address);
 	if (!tw_lens_is_by_line(scout->lens, mapping))
 		return NULL;
 	struct tw_line_sight line;
@@ -115,12 +115,13 @@ struct tw_error *tw_scouts_rejoin(struct tw_scout scouts[2], struct tw_differenc
 		struct trail *trail = &trails[side], *other = &trails[!side];
 		struct tw_scout *scout = trail->scout;
 		uint32_t number = tw_map_get(&other->scout->seen, trail->key, trail->level);
-		bool is_next = !other->is_over && other->key == trail->key &&
-			       other->level == trail->level;
+		bool is_next =
+			!other->is_over && other->key == trail->key && other->level == trail->level;
 		if (number || is_next) {
 			difference->sides[side].rejoin = trail->position;
 			difference->sides[!side].rejoin =
-				number ? other->scout->positions.items[number - 1] : other->position;
+				number ? other->scout->positions.items[number - 1]
+				       : other->position;
 			return NULL;
 		}
 		if (other->is_over && (other->has_met_gap || trail->level > other->level ||

@@ -2,9 +2,9 @@
 
 #include "analysis/legs.h"
 
-#define PREFETCH_DISTANCE 12
+#define GROUP 8
 // Nearly every digest has no more tokens, so that many are always copied.
-#define USUAL_TOKENS 8
+#define USUAL_TOKENS 12
 #define HASH_BITS 29
 
 // Its tokens follow, and then as many offsets.
@@ -15,6 +15,9 @@ struct digest {
 };
 
 #define HEAD_WORDS (sizeof(struct digest) / sizeof(uint32_t))
+
+_Static_assert(HEAD_WORDS + USUAL_TOKENS <= TW_EMPTY_DIGEST_WORDS,
+	       "digest 0 is read like any other");
 
 // The token of a block's branch, without what it did.
 static struct tw_error *find_mould(struct tw_lens *lens, tw_words *cache, uint32_t number,
@@ -88,7 +91,8 @@ static struct tw_error *hash_target(struct tw_kettle *kettle, uint32_t number, u
 		TW_TRY(find_mould(lens, &kettle->by_block, number, out));
 	*out = *out & TW_TOKEN_SPECIAL
 		       ? 0
-		       : (uint32_t)(tw_lens_key(lens, tw_graph_mapping(lens->job.trace->graph, block),
+		       : (uint32_t)(tw_lens_key(lens,
+						tw_graph_mapping(lens->job.trace->graph, block),
 						block->address) >>
 				    (64 - TW_TOKEN_VEIL_SHIFT));
 	return NULL;
@@ -106,8 +110,8 @@ static struct tw_error *add_hop(struct digesting *making, struct tw_hop hop)
 	     hides_callees = (token & TW_TOKEN_SPECIAL) && (tw_token_veil(token) & TW_VEIL_CALLEES);
 	if (is_by_line)
 		TW_TRY(add_lines(making, block, hop.count));
-	if (hop.count < block->count || block->kind < (hides_callees ? TW_INSN_JUMP : TW_INSN_CALL) ||
-	    (is_by_line && !move))
+	if (hop.count < block->count ||
+	    block->kind < (hides_callees ? TW_INSN_JUMP : TW_INSN_CALL) || (is_by_line && !move))
 		return NULL;
 	if (tw_block_is_indirect(block) && !is_by_line)
 		TW_TRY(hash_target(making->kettle, hop.outcome, &outcome));
@@ -115,7 +119,8 @@ static struct tw_error *add_hop(struct digesting *making, struct tw_hop hop)
 	// Whether a system call's handler is seen depends on the recording.
 	bool is_far = block->kind == TW_INSN_FAR && !is_by_line;
 	add_token(making, (token ^ outcome) | (is_far ? 0 : moves), hop.count);
-	if (moves && (is_far || (block->kind == TW_INSN_RETURN && block->stack_use == TW_STACK_SKIPS)))
+	if (moves &&
+	    (is_far || (block->kind == TW_INSN_RETURN && block->stack_use == TW_STACK_SKIPS)))
 		add_token(making, tw_token_special(0) | moves, hop.count);
 	return NULL;
 }
@@ -170,7 +175,8 @@ static struct tw_error *turn_about(struct boiling *boiling, uint64_t end)
 	     boiling->turnabout++) {
 		const struct tw_turnabout *now = boiling->turnabout;
 		if (now + 1 == boiling->turnabouts_end || now[1].after != now->after)
-			TW_TRY(correct_depth(boiling, calls[now->stack].depth, (uint32_t)now->after));
+			TW_TRY(correct_depth(boiling, calls[now->stack].depth,
+					     (uint32_t)now->after));
 	}
 	return NULL;
 }
@@ -199,35 +205,44 @@ static size_t find_gap(struct boiling *boiling)
 	return SIZE_MAX;
 }
 
-// Takes numbers up to `end`, or up to one that has a turnabout.
+// Takes whole groups of numbers up to `end`, or up to one that has a turnabout. As in the tally, a
+// store whose address is not yet known holds up later loads, so a group's counts are read first.
 static struct tw_error *boil_quickly(struct boiling *boiling, const uint32_t *digests,
-				     const tw_words *numbers, size_t *index, size_t end)
+				     const uint32_t *numbers, size_t *index, size_t end)
 {
 	tw_words *words = &boiling->parcel->words;
 	uint64_t limit = boiling->turnabout < boiling->turnabouts_end ? boiling->turnabout->after
 								      : UINT64_MAX;
-	uint32_t offset = boiling->offset;
-	int64_t depth = boiling->depth;
-	size_t i = *index, count = words->count;
-	for (; i < end; i++) {
-		const struct digest *each = (const struct digest *)(digests + numbers->items[i]);
-		__builtin_prefetch(digests + numbers->items[TW_MIN(i + PREFETCH_DISTANCE, end - 1)]);
-		if (TW_UNLIKELY(offset + each->instructions > limit))
-			break;
-		if (TW_UNLIKELY(words->capacity - count < each->count + USUAL_TOKENS)) {
-			words->count = count;
-			TW_NEED(TW_RESERVE(words, each->count + USUAL_TOKENS));
+	size_t i = *index;
+	for (; i + GROUP <= end; i += GROUP) {
+		const struct digest *group[GROUP];
+		uint32_t starts[GROUP], count = 0, instructions = 0;
+		int32_t depth = 0;
+		const uint32_t *ahead = numbers + TW_MIN(i + (size_t)2 * GROUP, end - GROUP);
+#pragma GCC unroll 8
+		for (size_t j = 0; j < GROUP; j++) {
+			__builtin_prefetch(digests + ahead[j]);
+			group[j] = (const struct digest *)(digests + numbers[i + j]);
+			starts[j] = count;
+			count += group[j]->count;
+			instructions += group[j]->instructions;
+			depth += group[j]->depth;
 		}
-		memcpy(words->items + count, each->tokens, USUAL_TOKENS * sizeof *each->tokens);
-		if (TW_UNLIKELY(each->count > USUAL_TOKENS))
-			memcpy(words->items + count, each->tokens, each->count * sizeof *each->tokens);
-		count += each->count;
-		offset += each->instructions;
-		depth += each->depth;
+		if (TW_UNLIKELY(boiling->offset + instructions > limit))
+			break;
+		TW_NEED(TW_RESERVE(words, count + USUAL_TOKENS));
+		uint32_t *out = words->items + words->count;
+#pragma GCC unroll 8
+		for (size_t j = 0; j < GROUP; j++) {
+			memcpy(out + starts[j], group[j]->tokens, USUAL_TOKENS * sizeof *out);
+			if (TW_UNLIKELY(group[j]->count > USUAL_TOKENS))
+				memcpy(out + starts[j], group[j]->tokens,
+				       group[j]->count * sizeof *out);
+		}
+		words->count += count;
+		boiling->offset += instructions;
+		boiling->depth += depth;
 	}
-	words->count = count;
-	boiling->offset = offset;
-	boiling->depth = depth;
 	*index = i;
 	return NULL;
 }
@@ -269,7 +284,7 @@ static struct tw_error *boil_as(const struct tw_kettle *kettle, const tw_words *
 	for (size_t i = 0, gap = find_gap(&boiling); i < numbers->count || gap != SIZE_MAX;) {
 		size_t end = TW_MIN(gap, numbers->count);
 		if (!locates)
-			TW_TRY(boil_quickly(&boiling, digests, numbers, &i, end));
+			TW_TRY(boil_quickly(&boiling, digests, numbers->items, &i, end));
 		if (i < end) {
 			TW_TRY(boil_slowly(&boiling,
 					   (const struct digest *)(digests + numbers->items[i++])));

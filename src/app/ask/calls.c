@@ -78,10 +78,13 @@ static void add_node(struct asking *asking, const struct tw_outline_node *node)
 		return;
 	}
 	add_heading(asking, "calls", node->costs[TW_MEASURE_TIME] != TW_UNKNOWN, "function");
-	add_figures(out, node->function ? node->calls : 1, node->costs, node->thread, node->position);
+	add_figures(out, node->function ? node->calls : 1, node->costs, node->thread,
+		    node->position);
 	int used = snprintf(NULL, 0, "t%" PRIu32 ":%" PRIu64, node->thread, node->position);
-	tw_buffer_fill(out, ' ', (size_t)TW_MAX(POSITION_COLUMNS - used, 1) + (size_t)2 * node->depth);
-	tw_buffer_text(out, output_style(&asking->output, node->function ? STYLE_SYMBOL : STYLE_HEADING));
+	tw_buffer_fill(out, ' ',
+		       (size_t)TW_MAX(POSITION_COLUMNS - used, 1) + (size_t)2 * node->depth);
+	tw_buffer_text(
+		out, output_style(&asking->output, node->function ? STYLE_SYMBOL : STYLE_HEADING));
 	if (node->function)
 		escape_text(out, node->function);
 	else
@@ -163,7 +166,9 @@ static void add_spread(struct asking *asking, const struct tw_call_list *list,
 	static const struct {
 		const char *name;
 		double share;
-	} points[] = { { "min", 0 }, { "median", 0.5 }, { "p90", 0.9 }, { "p99", 0.99 }, { "max", 1 } };
+	} points[] = {
+		{ "min", 0 }, { "median", 0.5 }, { "p90", 0.9 }, { "p99", 0.99 }, { "max", 1 }
+	};
 	struct tw_buffer *out = &asking->output.buffer;
 	char text[DURATION_BYTES];
 	uint64_t total = tw_call_list_info(list)->totals[measure];
@@ -174,7 +179,8 @@ static void add_spread(struct asking *asking, const struct tw_call_list *list,
 		tw_buffer_format(out, "%-13s total %s", measure ? "time" : "instructions",
 				 cost_text(total, measure, text));
 	for (size_t i = 0; i < TW_COUNT(points); i++) {
-		uint64_t cost = tw_call_list_quantile(list, measure, points[i].share)->costs[measure];
+		uint64_t cost =
+			tw_call_list_quantile(list, measure, points[i].share)->costs[measure];
 		if (asking->options->json)
 			json_number(out, points[i].name, cost);
 		else
@@ -195,8 +201,8 @@ static uint64_t find_limit(uint64_t start, uint64_t least, uint64_t most)
 {
 	unsigned doublings = (unsigned)(__builtin_clzll(least | 1) - __builtin_clzll(most | 1));
 	if (doublings > 4)
-		return (uint64_t)1 << TW_MIN(64 - (unsigned)__builtin_clzll(start | 1) + doublings / BARS,
-					     63);
+		return (uint64_t)1
+		       << TW_MIN(64 - (unsigned)__builtin_clzll(start | 1) + doublings / BARS, 63);
 	return round_down(start + (most - least) / BARS + 1 + start / 128);
 }
 
@@ -220,7 +226,8 @@ static void add_histogram(struct asking *asking, const struct tw_call_list *list
 			json_number(out, "calls", count);
 			tw_buffer_text(out, "}\n");
 		} else if (least < most) {
-			tw_buffer_format(out, "%s%12s to %-10s %10" PRIu64 "%s", start == least ? "\n" : "",
+			tw_buffer_format(out, "%s%12s to %-10s %10" PRIu64 "%s",
+					 start == least ? "\n" : "",
 					 cost_text(start, measure, from),
 					 cost_text(TW_MIN(limit - 1, most), measure, to), count,
 					 count ? " " : "");
@@ -238,14 +245,13 @@ static struct tw_error *add_list(struct asking *asking, const char *function, in
 	uint64_t top = options->top.given ? options->top.value
 		       : options->all     ? UINT64_MAX
 					  : DEFAULT_TOP;
-	struct tw_call_list_options wanted = { sizeof wanted,
-					       &asking->subject.task.excerpt,
-					       options->is_sorted ? top : 0,
-					       options->measure,
-					       options->is_sorted ? NULL : receive,
-					       asking };
-	TW_TRY(blame_usage(task_end(&asking->subject.task,
-				    tw_call_list_open(asking->subject.trace, function, &wanted, &list))));
+	struct tw_call_list_options wanted = {
+		sizeof wanted,    &asking->subject.task.excerpt,       options->is_sorted ? top : 0,
+		options->measure, options->is_sorted ? NULL : receive, asking
+	};
+	TW_TRY(blame_usage(
+		task_end(&asking->subject.task,
+			 tw_call_list_open(asking->subject.trace, function, &wanted, &list))));
 	TW_TRY(TW_TAKE(asking->error));
 	for (size_t i = 0; tw_call_list_row(list, i); i++) {
 		add_call(asking, tw_call_list_row(list, i));
@@ -253,8 +259,8 @@ static struct tw_error *add_list(struct asking *asking, const char *function, in
 	}
 	const struct tw_call_list_info *info = tw_call_list_info(list);
 	if (!options->json) {
-		tw_buffer_format(out, "%s%" PRIu64 " call%s of ", info->calls ? "\n" : "", info->calls,
-				 plural(info->calls));
+		tw_buffer_format(out, "%s%" PRIu64 " call%s of ", info->calls ? "\n" : "",
+				 info->calls, plural(info->calls));
 		escape_text(out, function);
 		if (info->whole_calls < info->calls)
 			tw_buffer_format(out, ", of which %" PRIu64 " whole", info->whole_calls);
@@ -266,8 +272,8 @@ static struct tw_error *add_list(struct asking *asking, const char *function, in
 		add_histogram(asking, list, options->measure);
 	if (options->json)
 		tw_buffer_format(out,
-				 "{\"type\":\"summary\",\"calls\":%" PRIu64 ",\"whole_calls\":%" PRIu64
-				 "}\n",
+				 "{\"type\":\"summary\",\"calls\":%" PRIu64
+				 ",\"whole_calls\":%" PRIu64 "}\n",
 				 info->calls, info->whole_calls);
 	*status = info->calls || *status ? *status : STATUS_NEGATIVE;
 	return NULL;
@@ -295,10 +301,11 @@ const struct command command_calls = {
 	.name = "calls",
 	.operands = "FILE [FUNCTION]",
 	.summary = "show the call tree, or each call of one function",
-	.details = "The tree folds all calls by one path into one row. A function's calls come with\n"
-		   "percentiles and a histogram. Exits with 1 if it was never called.\n\n"
-		   "  tracewalk calls run.tw --depth 6 --sort instructions --top 5\n"
-		   "  tracewalk calls run.tw handle_request --sort time\n",
+	.details =
+		"The tree folds all calls by one path into one row. A function's calls come with\n"
+		"percentiles and a histogram. Exits with 1 if it was never called.\n\n"
+		"  tracewalk calls run.tw --depth 6 --sort instructions --top 5\n"
+		"  tracewalk calls run.tw handle_request --sort time\n",
 	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_TO | GROUP_CALLS,
 	.run = run,
 };

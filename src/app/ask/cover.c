@@ -35,8 +35,10 @@ static void count_item(struct tally *tally, const struct tw_covered *item)
 static bool next_part(struct part *part, struct tally *total)
 {
 	const struct tw_covered *item = tw_coverage_item(part->coverage, part->end);
-	*part = (struct part){ part->coverage, item ? item->file : NULL, part->end, .end = part->end };
-	for (; item && item->file == part->file; item = tw_coverage_item(part->coverage, ++part->end)) {
+	*part = (struct part){ part->coverage, item ? item->file : NULL, part->end,
+			       .end = part->end };
+	for (; item && item->file == part->file;
+	     item = tw_coverage_item(part->coverage, ++part->end)) {
 		count_item(&part->tally, item);
 		count_item(total, item);
 	}
@@ -142,10 +144,12 @@ static void add_lcov(struct tw_buffer *out, const struct part *part)
 		if (item->is_unknown)
 			continue;
 		if (item->kind == TW_COVERED_LINE) {
-			tw_buffer_format(out, "DA:%" PRIu32 ",%" PRIu64 "\n", item->line, item->count);
+			tw_buffer_format(out, "DA:%" PRIu32 ",%" PRIu64 "\n", item->line,
+					 item->count);
 		} else if (item->kind == TW_COVERED_BRANCH) {
 			tw_buffer_format(out, "BRDA:%" PRIu32 ",0,%" PRIu32 ",", item->line, way);
-			tw_buffer_format(out, item->was_reached ? "%" PRIu64 "\n" : "-\n", item->count);
+			tw_buffer_format(out, item->was_reached ? "%" PRIu64 "\n" : "-\n",
+					 item->count);
 		} else {
 			tw_buffer_format(out, "FN:%" PRIu32 ",", item->line);
 			add_lcov_name(out, item->function);
@@ -169,9 +173,9 @@ static struct tw_error *report(const struct options *options, const struct tw_co
 	if (options->json)
 		json_header(out, "cover");
 	else if (!is_lcov)
-		tw_buffer_format(out, "%s%20s%20s%20s  file%s\n", output_style(&output, STYLE_HEADING),
-				 kind_names[0], kind_names[1], kind_names[2],
-				 output_style(&output, STYLE_PLAIN));
+		tw_buffer_format(out, "%s%20s%20s%20s  file%s\n",
+				 output_style(&output, STYLE_HEADING), kind_names[0], kind_names[1],
+				 kind_names[2], output_style(&output, STYLE_PLAIN));
 	for (struct part part = { .coverage = coverage }; next_part(&part, total);) {
 		if (options->json || is_lcov) {
 			(is_lcov ? add_lcov : add_json)(out, &part);
@@ -193,7 +197,8 @@ static struct tw_error *report(const struct options *options, const struct tw_co
 		if (total->unknown[0] + total->unknown[1] + total->unknown[2])
 			tw_buffer_format(out,
 					 "Unknown, since a gap may hide them: %" PRIu64
-					 " lines, %" PRIu64 " branches and %" PRIu64 " functions.\n",
+					 " lines, %" PRIu64 " branches and %" PRIu64
+					 " functions.\n",
 					 total->unknown[0], total->unknown[1], total->unknown[2]);
 	}
 	return output_finish(&output);
@@ -207,8 +212,8 @@ static void judge(const struct options *options, const struct tally *total, int 
 		return;
 	bool may_pass = (double)(total->hit[0] + total->unknown[0]) >= wanted;
 	snprintf(text, sizeof text, "%.1f%% of lines %s, which is under %g%%",
-		 percent(total->hit[0], total->found[0]), may_pass ? "are known to have run" : "ran",
-		 options->fail_under);
+		 percent(total->hit[0], total->found[0]),
+		 may_pass ? "are known to have run" : "ran", options->fail_under);
 	if (!options->quiet)
 		say("", text);
 	*status = may_pass ? STATUS_INCOMPLETE : STATUS_NEGATIVE;
@@ -219,9 +224,9 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_AUTO(tw_coverage) struct tw_coverage *coverage = NULL;
 	struct tw_choice choice = choice_of(options);
 	struct tally total = { 0 };
-	bool is_lcov = options->lcov ||
-		       (options->output && !options->json &&
-			(tw_ends_with(options->output, ".info") || tw_ends_with(options->output, ".lcov")));
+	bool is_lcov = options->lcov || (options->output && !options->json &&
+					 (tw_ends_with(options->output, ".info") ||
+					  tw_ends_with(options->output, ".lcov")));
 	if (is_lcov && options->json)
 		return tw_error_new(TW_ERR_USAGE, "give --lcov or --json, not both");
 	TW_TRY(tw_coverage_open(&choice, &coverage));
@@ -233,11 +238,13 @@ static struct tw_error *run(struct options *options, int *status)
 	}
 	if (!tw_coverage_item(coverage, 0))
 		return choice.only_count || choice.skip_count
-			       ? tw_error_new(TW_ERR_USAGE,
-					      "--only and --skip leave no code with line information")
-			       : tw_error_new(TW_ERR_NOT_FOUND,
-					      "no code has line information; build it with -g, install "
-					      "its debug files, or choose a library with --only");
+			       ? tw_error_new(
+					 TW_ERR_USAGE,
+					 "--only and --skip leave no code with line information")
+			       : tw_error_new(
+					 TW_ERR_NOT_FOUND,
+					 "no code has line information; build it with -g, install "
+					 "its debug files, or choose a library with --only");
 	TW_TRY(report(options, coverage, is_lcov, &total));
 	if (is_lcov && total.unknown[0])
 		warn(options,

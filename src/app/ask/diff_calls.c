@@ -36,8 +36,8 @@ static bool read_rank(const char *text, struct wish *wish)
 }
 
 // `model` gives what the text leaves out, unless its function is NULL.
-static struct tw_error *read_wish(struct tw_arena *arena, const char *text, const struct wish *model,
-				  struct wish *out)
+static struct tw_error *read_wish(struct tw_arena *arena, const char *text,
+				  const struct wish *model, struct wish *out)
 {
 	size_t digits = *text == 't' ? strspn(text + 1, "0123456789") : 0;
 	const char *whole = text;
@@ -82,27 +82,31 @@ static struct tw_error *find_calls(struct comparing *comparing, struct wish wish
 	TW_AUTO(tw_call_list) struct tw_call_list *list = NULL;
 	enum tw_measure measure = comparing->options->measure;
 	struct wish copies[] = { wishes[0], wishes[1] };
-	struct tw_call_list_options wanted = { sizeof wanted, &subject->task.excerpt, 0,
-					       measure,       receive,                copies };
-	TW_TRY(blame_usage(
-		task_end(&subject->task, tw_call_list_open(subject->trace, function, &wanted, &list))));
+	struct tw_call_list_options wanted = {
+		sizeof wanted, &subject->task.excerpt, 0, measure, receive, copies
+	};
+	TW_TRY(blame_usage(task_end(&subject->task,
+				    tw_call_list_open(subject->trace, function, &wanted, &list))));
 	for (int i = 0; i < 2; i++) {
 		struct wish *wish = &wishes[i];
 		if (wish->found.position || strcmp(wish->function, function) != 0)
 			continue;
-		const struct tw_call_row *ranked = tw_call_list_quantile(list, measure, wish->share);
+		const struct tw_call_row *ranked =
+			tw_call_list_quantile(list, measure, wish->share);
 		*wish = copies[i];
 		if (!wish->number && ranked)
 			wish->found = *ranked;
 		if (wish->number < 0 && (uint64_t)-wish->number <= wish->thread_calls)
 			wish->number += (int64_t)wish->thread_calls + 1;
 		else if (!wish->found.position)
-			return wish->number ? tw_error_new(TW_ERR_USAGE,
-							   "%s has %" PRIu64 " calls in thread %" PRIu32
-							   "; `tracewalk calls` lists them",
-							   function, wish->thread_calls,
-							   TW_MAX(wish->thread, 1))
-					    : tw_error_new(TW_ERR_USAGE, "%s has no whole call", function);
+			return wish->number
+				       ? tw_error_new(TW_ERR_USAGE,
+						      "%s has %" PRIu64 " calls in thread %" PRIu32
+						      "; `tracewalk calls` lists them",
+						      function, wish->thread_calls,
+						      TW_MAX(wish->thread, 1))
+				       : tw_error_new(TW_ERR_USAGE, "%s has no whole call",
+						      function);
 	}
 	return NULL;
 }
@@ -145,7 +149,8 @@ static void add_record(struct tw_buffer *out, const struct tw_contrast_row *row)
 	}
 	json_text(out, "path", row->file ? row->file : row->path);
 	for (int side = 0; side < 2; side++) {
-		tw_buffer_format(out, ",\"%c\":{\"count\":%" PRIu64, side ? 'b' : 'a', row->counts[side]);
+		tw_buffer_format(out, ",\"%c\":{\"count\":%" PRIu64, side ? 'b' : 'a',
+				 row->counts[side]);
 		json_number(out, "instructions", row->costs[side][TW_MEASURE_INSTRUCTIONS]);
 		json_number(out, "time_ns", row->costs[side][TW_MEASURE_TIME]);
 		json_number(out, "pos", row->positions[side] ? row->positions[side] : TW_UNKNOWN);
@@ -167,8 +172,9 @@ static void add_row(struct comparing *comparing, const struct tw_contrast_row *r
 		snprintf(extra + 1, DURATION_BYTES, "%" PRIu64, TW_MAX(a, b) - TW_MIN(a, b));
 	if (is_first)
 		tw_buffer_format(out, "\n%s%14s %16s  %s%s\n", output_style(output, STYLE_HEADING),
-				 measure ? "own time" : "instructions", row->file ? "runs" : "calls",
-				 row->file ? "line" : "function", output_style(output, STYLE_PLAIN));
+				 measure ? "own time" : "instructions",
+				 row->file ? "runs" : "calls", row->file ? "line" : "function",
+				 output_style(output, STYLE_PLAIN));
 	snprintf(counts, sizeof counts, "%" PRIu64 " vs %" PRIu64, row->counts[0], row->counts[1]);
 	tw_buffer_format(out, "%14s %16s  ", extra, counts);
 	escape_text(out, row->file ? tw_base_name(row->file) : row->path);
@@ -185,9 +191,9 @@ static struct tw_error *add_contrast(struct comparing *comparing, const struct w
 	struct subject *subject = comparing->subjects;
 	TW_AUTO(tw_contrast) struct tw_contrast *contrast = NULL;
 	const struct tw_contrast_row *row;
-	uint64_t shown[2] = { 0 }, top = options->top.given               ? options->top.value
+	uint64_t shown[2] = { 0 }, top = options->top.given              ? options->top.value
 					 : options->all || options->json ? UINT64_MAX
-									  : DEFAULT_TOP;
+									 : DEFAULT_TOP;
 	TW_TRY(task_end(&subject->task,
 			tw_contrast_open(subject->trace,
 					 (struct tw_call_row[]){ wishes[0].found, wishes[1].found },
@@ -212,7 +218,8 @@ struct tw_error *comparing_run_calls(struct comparing *comparing, int *status)
 	struct wish wishes[2], none = { 0 };
 	struct tw_excerpt_options parts[2];
 	TW_TRY(read_wish(&arena, options->call, &none, &wishes[0]));
-	TW_TRY(read_wish(&arena, options->against ? options->against : "median", wishes, &wishes[1]));
+	TW_TRY(read_wish(&arena, options->against ? options->against : "median", wishes,
+			 &wishes[1]));
 	TW_TRY(subject_init(comparing->subjects, options, 0, status));
 	// A call that counts from the end takes a second pass.
 	for (int side = 0; side < 2;) {

@@ -47,8 +47,8 @@ static struct tw_error *count_calls(struct subject *subject, uint64_t *out)
 	if (start == TW_UNKNOWN)
 		return NULL;
 	TW_TRY(tw_sites_open(subject->trace, text, &sites));
-	struct tw_move move = { sizeof move, TW_MOTION_FIND,   TW_BACKWARD, 1,
-				sites,       TW_MOVE_FROM_HERE };
+	struct tw_move move = { sizeof move, TW_MOTION_FIND, TW_BACKWARD,
+				1,           sites,          TW_MOVE_FROM_HERE };
 	TW_TRY(tw_cursor_move(subject->cursor, &move, &stop));
 	if (stop.reason || point->depth != here.depth)
 		return NULL;
@@ -71,7 +71,8 @@ static struct tw_error *read_picture(struct comparing *comparing, struct picture
 	if (!picture->at->position || picture->difference->kind == TW_DIFFERENCE_GAP)
 		return NULL;
 	TW_TRY(frames_read(comparing->sides[0]->cursor, MAX_PATH_FRAMES, &picture->frames));
-	return comparing->divergences == 1 ? count_calls(comparing->sides[0], &picture->call) : NULL;
+	return comparing->divergences == 1 ? count_calls(comparing->sides[0], &picture->call)
+					   : NULL;
 }
 
 // From main on, if that is there.
@@ -130,7 +131,8 @@ static struct tw_error *tell_divergence(struct comparing *comparing, const struc
 	for (int side = 0; side < 2; side++) {
 		start_side(comparing, side);
 		place_add_position(output, picture->at[side].thread, picture->at[side].position);
-		tw_buffer_text(out, picture->next[side].position ? " goes to " : " goes no further");
+		tw_buffer_text(out,
+			       picture->next[side].position ? " goes to " : " goes no further");
 		if (are_on_one_line(&picture->next[0], &picture->next[1]))
 			place_add(output, &picture->next[side], true);
 		else if (picture->next[side].position)
@@ -148,7 +150,8 @@ static struct tw_error *tell_divergence(struct comparing *comparing, const struc
 	tw_buffer_format(out, ", after %" PRIu64 " and %" PRIu64 " instructions: ",
 			 count_apart(&difference->sides[0]), count_apart(&difference->sides[1]));
 	for (int side = 0; side < 2; side++) {
-		place_add_position(output, picture->at[side].thread, picture->rejoin[side].position);
+		place_add_position(output, picture->at[side].thread,
+				   picture->rejoin[side].position);
 		tw_buffer_text(out, side ? ".\n" : " and ");
 	}
 	return NULL;
@@ -183,7 +186,8 @@ static struct tw_error *add_record(struct comparing *comparing, const struct pic
 			 kinds[difference->kind]);
 	for (size_t i = picture->frames.count; i--;) {
 		TW_AUTO_BUFFER struct tw_buffer name = { 0 };
-		TW_TRY(frame_add_name(&name, comparing->sides[0]->trace, &picture->frames.items[i]));
+		TW_TRY(frame_add_name(&name, comparing->sides[0]->trace,
+				      &picture->frames.items[i]));
 		escape_buffer(out, &name, tw_escape_json);
 		tw_buffer_text(out, i ? "," : "");
 	}
@@ -226,7 +230,8 @@ static struct tw_error *add_difference(struct comparing *comparing,
 	if (is_gap)
 		tw_buffer_text(out, "Not compared, since a trace lacks some of it:\n");
 	else if (comparing->divergences == 1)
-		tw_buffer_text(out, comparing->uncompared ? "First divergence seen, " : "First divergence, ");
+		tw_buffer_text(out, comparing->uncompared ? "First divergence seen, "
+							  : "First divergence, ");
 	else
 		tw_buffer_format(out, "Divergence %" PRIu64 ", ", comparing->divergences);
 	if (difference->kind == TW_DIFFERENCE_THREAD)
@@ -263,8 +268,8 @@ static struct tw_error *add_earliest(struct comparing *comparing, const differen
 static void add_summary(struct comparing *comparing, const struct tw_diff *diff)
 {
 	static const char *const keys[] = { "loader", "allocator", "strings", "system", "chosen" },
-				 *const words[] = { "the loader", "the allocator", "string routines",
-						    "the kernel or vdso",
+				 *const words[] = { "the loader", "the allocator",
+						    "string routines", "the kernel or vdso",
 						    "what --only and --skip leave out" };
 	struct tw_buffer *out = &comparing->output.buffer;
 	const char *lead = "Left out: differences within ";
@@ -286,7 +291,8 @@ static void add_summary(struct comparing *comparing, const struct tw_diff *diff)
 	for (unsigned reason = 0; reason < TW_SKIP_REASON_COUNT; reason++) {
 		uint64_t count = tw_diff_skipped(diff, reason);
 		if (is_json) {
-			tw_buffer_format(out, "%c\"%s\":%" PRIu64, reason ? ',' : '{', keys[reason], count);
+			tw_buffer_format(out, "%c\"%s\":%" PRIu64, reason ? ',' : '{', keys[reason],
+					 count);
 		} else if (count) {
 			tw_buffer_format(out, "%s%s (%" PRIu64 ")", lead, words[reason], count);
 			lead = ", ";
@@ -307,7 +313,8 @@ struct tw_error *comparing_run(struct comparing *comparing, const struct tw_exce
 						  (options->all ? 0 : TW_DIFF_FIRST_OF_THREAD),
 					  { first, second },
 					  &comparing->choice };
-	TW_TRY(tw_diff_open(comparing->sides[0]->trace, comparing->sides[1]->trace, &wanted, &diff));
+	TW_TRY(tw_diff_open(comparing->sides[0]->trace, comparing->sides[1]->trace, &wanted,
+			    &diff));
 	for (const struct tw_difference *found; output_wants_more(&comparing->output);) {
 		TW_TRY(task_end(&comparing->sides[0]->task, tw_diff_next(diff, &found)));
 		if (!found)

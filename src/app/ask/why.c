@@ -23,7 +23,8 @@ static void add_mnemonic(struct telling *telling, const struct place *place)
 {
 	const char *text = place->instruction.text;
 	tw_buffer_format(&telling->output.buffer, "the %.*s in ",
-			 *text ? (int)strcspn(text, " ") : (int)strlen("instruction"), *text ? text : "instruction");
+			 *text ? (int)strcspn(text, " ") : (int)strlen("instruction"),
+			 *text ? text : "instruction");
 	place_add(&telling->output, place, false);
 }
 
@@ -80,9 +81,11 @@ static const struct place *tell_ending(struct telling *telling)
 	if (finding->kind == TW_FINDING_GAP)
 		tw_buffer_format(&telling->output.buffer, ", in a gap: %s",
 				 tw_gap_description((enum tw_gap_reason)finding->value));
-	tell(telling, finding->kind == TW_FINDING_END ? ". It shows no signal and no exit.\n" : ".\n");
+	tell(telling,
+	     finding->kind == TW_FINDING_END ? ". It shows no signal and no exit.\n" : ".\n");
 	if (finding->is_partial && finding->kind == TW_FINDING_SIGNAL)
-		tell(telling, "A gap follows that, and hides the instruction that the signal came at.\n");
+		tell(telling,
+		     "A gap follows that, and hides the instruction that the signal came at.\n");
 	return is_next_known ? &telling->target : &telling->at;
 }
 
@@ -141,9 +144,10 @@ static const struct place *tell_finding(struct telling *telling)
 
 static void add_record(struct telling *telling)
 {
-	static const char *const kinds[] = { NULL,        "signal",       "exit",        "gap",
-					     "end",       "stray-return", "nowhere",     "long-loop",
-					     "reached",   "turned-away",  "never-passed", "never-called" };
+	static const char *const kinds[] = { NULL,          "signal",       "exit",
+					     "gap",         "end",          "stray-return",
+					     "nowhere",     "long-loop",    "reached",
+					     "turned-away", "never-passed", "never-called" };
 	const struct tw_finding *finding = telling->finding;
 	struct tw_buffer *out = &telling->output.buffer;
 	bool is_loop = finding->kind == TW_FINDING_LONG_LOOP;
@@ -225,7 +229,8 @@ static struct tw_error *add_findings(struct telling *telling, const struct tw_fi
 	if (!options->not_at && focus)
 		TW_TRY(add_stack(telling, focus));
 	if (options->json)
-		tw_buffer_format(out, "{\"type\":\"summary\",\"findings\":%zu,\"gaps\":%" PRIu64 "}\n",
+		tw_buffer_format(out,
+				 "{\"type\":\"summary\",\"findings\":%zu,\"gaps\":%" PRIu64 "}\n",
 				 count, gaps);
 	*status = has_run && !*status ? STATUS_NEGATIVE : *status;
 	return NULL;
@@ -245,9 +250,10 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_TRY(subject_init(subject, options, 0, status));
 	TW_TRY(blame_usage(task_end(
 		&subject->task,
-		options->not_at ? tw_why_not(subject->trace, options->not_at, &subject->task.excerpt,
-					     &findings)
-				: tw_why_ended(subject->trace, &subject->task.excerpt, &findings))));
+		options->not_at
+			? tw_why_not(subject->trace, options->not_at, &subject->task.excerpt,
+				     &findings)
+			: tw_why_ended(subject->trace, &subject->task.excerpt, &findings))));
 	TW_TRY(output_init(&telling.output, options));
 	TW_TRY(add_findings(&telling, findings, status));
 	return output_finish(&telling.output);
@@ -257,11 +263,12 @@ const struct command command_why = {
 	.name = "why",
 	.operands = "FILE [--not LOCATION]",
 	.summary = "say how a run ended, or why a line did not run",
-	.details = "Shows the signal and its instruction, returns and jumps that went astray, loops "
-		   "that\nran far longer than before, and the true call stack. With --not, it exits "
-		   "with 1\nif the place did run.\n\n"
-		   "  tracewalk why crash.tw\n"
-		   "  tracewalk why run.tw --not retry.c:61\n",
+	.details =
+		"Shows the signal and its instruction, returns and jumps that went astray, loops "
+		"that\nran far longer than before, and the true call stack. With --not, it exits "
+		"with 1\nif the place did run.\n\n"
+		"  tracewalk why crash.tw\n"
+		"  tracewalk why run.tw --not retry.c:61\n",
 	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FROM | GROUP_TO | GROUP_WHY,
 	.run = run,
 };

@@ -31,7 +31,8 @@ struct command {
 extern const struct command command_record, command_doctor, command_gpu_run, command_gpu_replay,
 	command_info, command_list, command_packets, command_replay, command_view, command_stack,
 	command_find, command_annotate, command_profile, command_export, command_pack,
-	command_gdbserver, command_gdb, command_dap, command_calls, command_cover, command_diff, command_why;
+	command_gdbserver, command_gdb, command_dap, command_calls, command_cover, command_diff,
+	command_why;
 
 TW_DEFINE_AUTO(tw_trace);
 TW_DEFINE_AUTO(tw_walk);

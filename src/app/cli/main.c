@@ -3,10 +3,11 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-	&command_record, &command_gpu_run,   &command_gpu_replay, &command_doctor, &command_info,
-	&command_list,   &command_packets,   &command_replay,     &command_view,   &command_stack,
-	&command_find, &command_calls, &command_annotate,  &command_profile, &command_cover, &command_diff, &command_why,   &command_export, &command_pack,
-	&command_gdb,    &command_gdbserver, &command_dap,
+	&command_record,    &command_gpu_run, &command_gpu_replay, &command_doctor,  &command_info,
+	&command_list,      &command_packets, &command_replay,     &command_view,    &command_stack,
+	&command_find,      &command_calls,   &command_annotate,   &command_profile, &command_cover,
+	&command_diff,      &command_why,     &command_export,     &command_pack,    &command_gdb,
+	&command_gdbserver, &command_dap,
 };
 
 // A name may be two words. Its first alone is taken with --help, or with nothing after it.

@@ -231,7 +231,8 @@ static struct tw_error *set_sort(struct options *options, const struct option_us
 
 static struct tw_error *set_order(struct options *options, const struct option_use *use)
 {
-	options->measure = strcasecmp(use->value, "time") ? TW_MEASURE_INSTRUCTIONS : TW_MEASURE_TIME;
+	options->measure =
+		strcasecmp(use->value, "time") ? TW_MEASURE_INSTRUCTIONS : TW_MEASURE_TIME;
 	options->is_sorted = options->measure || !strcasecmp(use->value, "instructions");
 	return options->is_sorted || !strcasecmp(use->value, "position")
 		       ? NULL
@@ -241,8 +242,9 @@ static struct tw_error *set_order(struct options *options, const struct option_u
 static struct tw_error *set_grain(struct options *options, const struct option_use *use)
 {
 	options->by_line = !strcasecmp(use->value, "line");
-	return options->by_line || !strcasecmp(use->value, "branch") ? NULL
-								     : refuse(use, "branch or line");
+	return options->by_line || !strcasecmp(use->value, "branch")
+		       ? NULL
+		       : refuse(use, "branch or line");
 }
 
 static struct tw_error *set_percentage(struct options *options, const struct option_use *use)

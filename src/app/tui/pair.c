@@ -61,10 +61,12 @@ static void describe(struct session *session, const struct tw_difference *differ
 		[TW_DIFFERENCE_GAP] = "a trace lacks some of what follows, so that is not compared",
 	};
 	const struct tw_difference_side *a = &difference->sides[0], *b = &difference->sides[1];
-	session_say(session, "%s %zu: %s.", difference->kind == TW_DIFFERENCE_GAP ? "Stretch" : "Divergence",
-		    number, kinds[difference->kind]);
+	session_say(session, "%s %zu: %s.",
+		    difference->kind == TW_DIFFERENCE_GAP ? "Stretch" : "Divergence", number,
+		    kinds[difference->kind]);
 	if (a->rejoin)
-		session_say(session, "r goes to where they rejoin, after %" PRIu64 " and %" PRIu64 ".",
+		session_say(session,
+			    "r goes to where they rejoin, after %" PRIu64 " and %" PRIu64 ".",
 			    a->rejoin - a->position - 1, b->rejoin - b->position - 1);
 }
 
@@ -88,7 +90,8 @@ struct tw_error *go_to_divergence(struct view *view, const struct verb_use *use)
 	size_t number = TW_MIN(TW_MAX(wanted, 1), pair->found.count);
 	TW_TRY(go_to(pair, &pair->found.items[number - 1], false));
 	if (number == pair->shown)
-		session_say(&view->session, "There is no %s divergence.", wanted ? "later" : "earlier");
+		session_say(&view->session, "There is no %s divergence.",
+			    wanted ? "later" : "earlier");
 	else
 		describe(&view->session, &pair->found.items[number - 1], number);
 	pair->shown = number;

@@ -119,7 +119,9 @@ static struct tw_error *converse(struct view *view)
 	if (error)
 		take_message(view, error, view->session.failures);
 	TW_TRY(view_draw(view));
-	int wait_ms = !timeline_is_full(view) ? 0 : view->session.counts.is_busy ? POLL_MS : KEYS_WAIT;
+	int wait_ms = !timeline_is_full(view)        ? 0
+		      : view->session.counts.is_busy ? POLL_MS
+						     : KEYS_WAIT;
 	if (!key_take(&view->typed_ahead, wait_ms, &key))
 		return timeline_is_full(view) ? NULL : timeline_fill(view);
 	uint64_t failures = view->session.failures;

@@ -64,7 +64,8 @@ static void lay_out_half(struct view *view, struct area body)
 			     is_right ? body.width - left - 1 : left, body.height };
 	draw_wall((struct area){ body.x + left, body.y, 1, body.height });
 	if (view->is_zoomed || view->screen.height < SPLIT_ROWS)
-		view->areas[view->focus] = (struct area){ half.x, half.y + 1, half.width, half.height - 1 };
+		view->areas[view->focus] =
+			(struct area){ half.x, half.y + 1, half.width, half.height - 1 };
 	else
 		stack_up(half, half.height / 2 - 1, &view->areas[PANEL_REPLAY],
 			 &view->areas[view->focus ? view->focus : PANEL_SOURCE]);
@@ -102,7 +103,8 @@ static struct tw_error *draw_panel(struct view *view, enum panel_id id)
 	bool has_focus = id == view->focus && has_keys(view);
 	pen_text(&pen, has_focus ? INK_BRANCH : INK_FAINT, glyph(GLYPH_RULE));
 	pen_format(&pen, has_focus ? INK_ACCENT : INK_PLAIN, has_focus ? "[%s] " : " %s  ",
-		   view->pair && !id ? tw_base_name(view->session.options->operands.items[0]) : panels[id]->name);
+		   view->pair && !id ? tw_base_name(view->session.options->operands.items[0])
+				     : panels[id]->name);
 	int before = pen.x;
 	TW_TRY(panels[id]->title(view, &pen));
 	pen_text(&pen, INK_PLAIN, pen.x > before ? " " : "");
