@@ -44,7 +44,7 @@ def measure_gdb(name: str, path: Path, rounds: int) -> None:
     (decode,) = best([[*words, "--no-cache", "--jobs", "1"]], rounds)
     seconds(words)
     commands = ["monitor goto end", "bt", "timed reverse-continue",
-                "monitor goto t1:50%", "python leave_main()", "monitor nexti", 
+                "monitor goto t1:50%", "python leave_main()", "monitor nexti",
                 "timed reverse-finish", "monitor goto t1:50%", "python leave_main()", "timed nexti"]
     runs = [in_gdb(path, commands) for _ in range(rounds)]
     for title, figures in zip(("reverse-continue", "reverse-finish", "nexti"), zip(*runs)):

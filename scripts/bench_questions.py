@@ -51,11 +51,14 @@ def measure_recordings(folder: Path, rounds: int) -> None:
 
 def measure(paths: dict[str, Path], long_traces: list[Path], rounds: int) -> None:
     for name, path in list(paths.items())[:-1]:
-        compare(name, path, {"diff": ask("diff", path, cut_short(path)), "calls": ask("calls", path),
-                             "calls of one": ask("calls", path, "malloc", "--sort", "instructions")},
+        compare(name, path,
+                {"diff": ask("diff", path, cut_short(path)), "calls": ask("calls", path),
+                 "calls of one": ask("calls", path, "malloc", "--sort",
+                                     "instructions")},
                 rounds)
     measure_recordings(paths["gzip"].parent, rounds)
-    for title, more in (("stack", []), ("diff", None), ("calls", []), ("cover", ["--only", "libc"])):
+    for title, more in (("stack", []), ("diff", None), ("calls", []),
+                        ("cover", ["--only", "libc"])):
         peaks = [peak_bytes(ask(title, each, "--no-cache", *([each] if more is None else more)))
                  for each in long_traces]
         note(f"{title}: memory for 13 and 40 billion",

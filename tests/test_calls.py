@@ -52,7 +52,8 @@ def test_each_call_ends_where_finish_lands():
                                                         kinds=("visit",))]
         ends = tools.positions(["run.tw"], *(f"goto {start}\nfinish" for start in starts))
         assert [(each["call"], each["pos"], each["instructions"]) for each in calls] == [
-            (number + 1, start, end - start) for number, (start, end) in enumerate(zip(starts, ends))]
+            (number + 1, start, end - start) for number,
+            (start, end) in enumerate(zip(starts, ends))]
 
 
 def test_percentiles_top_rows_and_gaps():

@@ -11,7 +11,8 @@ import pytest
 from support import profiles, tools
 
 SOURCE = tools.TESTS / "programs" / "lines.c"
-MOVES = ("continue", "reverseContinue", "next", "stepIn", "stepOut", "stepBack", "configurationDone")
+MOVES = ("continue", "reverseContinue", "next", "stepIn", "stepOut", "stepBack",
+         "configurationDone")
 
 
 class Editor:
@@ -57,10 +58,12 @@ def test_breakpoints(editor, lines):
         (True, wanted[0]), (True, wanted[1] + 2), (False, None)]
     assert [editor.ask("continue")["hitBreakpointIds"] for _ in range(3)] == [
         [found[at]["id"]] for at in (1, 0, 0)]
-    assert [(each["name"], each["source"]["path"], each["line"]) for each in editor.frames()[:2]] == [
+    assert [(each["name"], each["source"]["path"], each["line"])
+            for each in editor.frames()[:2]] == [
         ("total", str(SOURCE), wanted[0]), ("main", str(SOURCE), lines.line("total(argc"))]
     editor.ask("setBreakpoints", source={"path": str(SOURCE)}, breakpoints=[])
-    found = editor.ask("setFunctionBreakpoints", breakpoints=[{"name": "factorial"}, {"name": "factorail"}])
+    found = editor.ask("setFunctionBreakpoints",
+                       breakpoints=[{"name": "factorial"}, {"name": "factorail"}])
     assert "factorial" in found["breakpoints"][1]["message"]
     assert editor.ask("continue")["reason"] == "function breakpoint"
     assert editor.position() == lines.entries("factorial")[0]
@@ -75,7 +78,8 @@ def test_breakpoints(editor, lines):
 
 def test_steps_are_the_prompts(editor, lines):
     editor.launch(lines.path, **{"from": "total"})
-    names = {("next", "line"): "next", ("next", "instruction"): "nexti", ("stepIn", "statement"): "step",
+    names = {("next", "line"): "next", ("next", "instruction"): "nexti",
+             ("stepIn", "statement"): "step",
              ("stepIn", "instruction"): "stepi", ("stepBack", "line"): "reverse-next",
              ("stepBack", "instruction"): "reverse-nexti"}
     moves = [("next", "line")] * 3 + random.Random(2).choices(list(names), k=20)
@@ -83,27 +87,32 @@ def test_steps_are_the_prompts(editor, lines):
     for command, granularity in [*moves, ("stepOut", "line")]:
         assert editor.ask(command, granularity=granularity)["reason"] == "step"
         found.append(editor.position())
-    assert found == tools.positions([lines.path, "--from", "total"], *map(names.get, moves), "finish")
+    assert found == tools.positions([lines.path, "--from", "total"], *map(names.get, moves),
+                                    "finish")
 
 
 def test_console_and_disassembly(editor, lines):
     editor.launch(lines.path)
-    assert editor.ask("evaluate", "stopped", expression="goto factorial@3", context="repl")["threadId"] == 1
+    assert editor.ask("evaluate", "stopped", expression="goto factorial@3",
+                      context="repl")["threadId"] == 1
     assert "error" in editor.ask("evaluate", expression="next", context="hover")
     assert "no command" in editor.ask("evaluate", expression="nonsense", context="repl")["error"]
     frames = editor.frames()
     assert [each["name"] for each in frames[:4]] == ["factorial"] * 3 + ["main"]
     assert editor.ask("stackTrace", startFrame=3, levels=1)["stackFrames"][0]["name"] == "main"
     scope = editor.ask("scopes", frameId=frames[0]["id"])["scopes"][0]
-    assert editor.ask("variables", **scope)["variables"][0]["value"] == f"t1:{lines.entries('factorial')[2]}"
+    assert editor.ask("variables",
+                      **scope)["variables"][0]["value"] == f"t1:{lines.entries('factorial')[2]}"
     here = frames[0]["instructionPointerReference"]
     found = editor.ask("disassemble", memoryReference=here, instructionOffset=-5,
                        instructionCount=15)["instructions"]
     before, after = (list(profiles.disassembly(lines.path.parent / "program", name))
                      for name in ("clamp", "factorial"))
-    assert [int(each["address"], 16) - int(here, 16) + after[0] for each in found] == before[-5:] + after[:10]
+    assert [int(each["address"], 16) - int(here, 16) + after[0]
+            for each in found] == before[-5:] + after[:10]
     assert found[5]["symbol"] == "factorial" and found[5]["line"] == lines.line("int factorial") + 1
-    padded = editor.ask("disassemble", memoryReference="0x100", instructionOffset=-3, instructionCount=7)
+    padded = editor.ask("disassemble", memoryReference="0x100", instructionOffset=-3,
+                        instructionCount=7)
     assert [each["presentationHint"] for each in padded["instructions"]] == ["invalid"] * 7
 
 
@@ -127,7 +136,8 @@ class Wire:
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def send(self, command, **arguments):
-        self.send_bytes(json.dumps(dict(seq=1, type="request", command=command, arguments=arguments)).encode())
+        self.send_bytes(
+            json.dumps(dict(seq=1, type="request", command=command, arguments=arguments)).encode())
 
     def send_bytes(self, body):
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
@@ -179,11 +189,15 @@ def test_bad_requests(lines):
         assert message in wire.until("response")["message"]
     wire.send("launch", trace=str(lines.path), **{"from": 5})
     assert wire.until("response")["success"]
-    chance, odd = random.Random(3), [None, -1, 0, 1, 2 ** 31, 2 ** 63, "x", "0x1", [], [{}], [3], {}]
-    keys = ("threadId frameId startFrame levels source breakpoints memoryReference offset expression "
-            "instructionOffset instructionCount variablesReference granularity").split()
-    for command in chance.choices(("stackTrace scopes variables disassemble evaluate next setBreakpoints "
-                                   "setFunctionBreakpoints setInstructionBreakpoints").split(), k=400):
+    chance, odd = random.Random(3), [None, -1, 0, 1, 2 ** 31, 2 ** 63, "x", "0x1", [], [{}], [3],
+                                     {}]
+    keys = (
+        "threadId frameId startFrame levels source breakpoints memoryReference offset expression "
+        "instructionOffset instructionCount variablesReference granularity").split()
+    for command in chance.choices(
+            ("stackTrace scopes variables disassemble evaluate next setBreakpoints "
+             "setFunctionBreakpoints setInstructionBreakpoints").split(),
+            k=400):
         wire.send(command, **{key: chance.choice(odd) for key in keys})
         assert wire.until("response")["command"] == command
     wire.leave()
@@ -193,5 +207,7 @@ def test_the_extension_packages():
     shutil.copytree(tools.TESTS.parent / "editors" / "vscode", "extension")
     tools.call("node", "--check", "extension/extension.js")
     tools.call("node", tools.peer("node_modules/@vscode/vsce/vsce"), "package", "--no-dependencies",
-               "--allow-missing-repository", "--skip-license", "-o", "../made.vsix", cwd="extension")
-    assert {"extension/extension.js", "extension/package.json"} <= set(zipfile.ZipFile("made.vsix").namelist())
+               "--allow-missing-repository", "--skip-license", "-o", "../made.vsix",
+               cwd="extension")
+    assert {"extension/extension.js",
+            "extension/package.json"} <= set(zipfile.ZipFile("made.vsix").namelist())

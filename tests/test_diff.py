@@ -94,22 +94,27 @@ def test_the_allocator_and_string_routines_are_only_counted(flags):
     traces = [record("m", 0), record("m", 7)]
     if flags == ["-fno-plt"]:
         # Without its debug file, the C library does not name its string routines.
-        images = [each["name"] for each in tools.info(traces[0])["images"] if "libc" in each["name"]]
+        images = [each["name"] for each in tools.info(traces[0])["images"]
+                  if "libc" in each["name"]]
         tools.call("objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", images[0],
                    "libc.so.6")
         traces = [record("m", way, tools.compile_program(
-            "paths.c", "program", "-fno-builtin", "-fno-plt", "-Wl,-rpath,$ORIGIN")) for way in (0, 7)]
+            "paths.c", "program", "-fno-builtin", "-fno-plt", "-Wl,-rpath,$ORIGIN"))
+                  for way in (0, 7)]
         assert "strlen_" not in tools.run("calls", traces[0], "--all").out
     skipped = ask("diff", *traces)["summary"][0]["skipped"]
     assert skipped["allocator"] >= 2 and skipped["strings"] >= 2
     assert "copy" in divergences(*traces, "--everything", "--from", "copy")[0]["path"]
 
 
-@pytest.mark.parametrize("behaviour", ["generate", "processes"])
-def test_generated_code_and_children(behaviours, behaviour):
-    for name in ("a.tw", "b.tw"):
-        tools.run("record", "-q", "-o", name, "--", behaviours, behaviour, status=set(range(128)))
-    assert is_equal("a.tw", "b.tw")
+def test_generated_code_and_children(behaviours):
+    paths.build()
+    for name, way in (("a.tw", 3), ("b.tw", 6)):
+        tools.run("record", "-q", "-o", name, "--", "sh", "-c",
+                  f"{behaviours} generate; ./program c {way}; true")
+    found = divergences("a.tw", "b.tw", "--all", "--skip", "libc", "--skip", "dash")
+    assert [(each["a"]["thread"], each["a"]["at"]["line"]) for each in found] == [
+        (3, line("choice"))] * 2
 
 
 def test_only_and_skip():

@@ -64,7 +64,8 @@ def test_timeline(lines):
     found = perfetto.slices("run.pftrace")
     for name, count in CALLS.items():
         assert [each[3] for each in found if each[2] == name] == [
-            f"t1:{position}" for position in lines.entries(name)] and len(lines.entries(name)) == count
+            f"t1:{position}"
+            for position in lines.entries(name)] and len(lines.entries(name)) == count
     main, *inner = (each for each in found if each[2] in ("main", "factorial"))
     assert [each[1] - main[1] for each in inner] == [1, 2, 3]
     assert all(main[4] <= each[4] and each[4] + each[5] <= main[4] + main[5] for each in inner)
@@ -86,7 +87,8 @@ def test_timeline_without_time_has_instructions_and_gaps():
 def test_a_long_timeline_keeps_only_long_calls():
     _, at = tools.assemble("main: call f; jmp main; f: nop; ret")
     trace = pt.sync(at["main"]) + pt.tnt("T" * 6) * 500000
-    done = tools.run("export", tools.write("trace.pt", trace), "--image", "code.elf", "-o", "a.pftrace")
+    done = tools.run("export", tools.write("trace.pt", trace), "--image", "code.elf", "-o",
+                     "a.pftrace")
     assert "3000000 calls of fewer than 119" in done.err and os.path.getsize("a.pftrace") < 1000
 
 
@@ -129,7 +131,8 @@ def test_flame_graphs(lines):
     assert f"all ({len(lines.rows)} instructions, 100.00%)" in ours
     for name in CALLS:
         counts = re.findall(rf"<title>{name} \(([\d,]+) samples", theirs)
-        assert sorted(int(title.split()[1][1:]) for title in ours if title.startswith(name + " ")) == (
+        assert sorted(int(title.split()[1][1:]) for title in ours
+                      if title.startswith(name + " ")) == (
             sorted(int(count.replace(",", "")) for count in counts))
     size = sum(row["sym"] == "classify" for row in lines.rows)
     assert any(title.startswith(f"classify ({size} instr") and "4 calls" in title for title in ours)
@@ -138,10 +141,12 @@ def test_flame_graphs(lines):
 def test_a_flame_graph_zooms_in_a_browser(lines):
     tools.need("chromium")
     tools.run("export", lines.path, "-o", "run.svg")
-    click = ("<script>[...document.querySelectorAll('g')].find(g => g.textContent.startsWith('main '))"
-             ".dispatchEvent(new Event('click', {bubbles: true}))</script></svg>")
+    click = (
+        "<script>[...document.querySelectorAll('g')].find(g => g.textContent.startsWith('main '))"
+        ".dispatchEvent(new Event('click', {bubbles: true}))</script></svg>")
     page = tools.write("page.svg", open("run.svg").read().replace("</svg>", click))
-    shown = tools.call("chromium", "--headless", "--no-sandbox", "--disable-background-networking",
+    shown = tools.call("chromium", "--headless", *["--no-sandbox"] * (os.geteuid() == 0),
+                       "--disable-background-networking",
                        "--dump-dom", page.as_uri()).out
     assert float(re.search(r'<title>main \(.*?<rect [^>]*width="([\d.]+)"', shown)[1]) > 1199.9
 

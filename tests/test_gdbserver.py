@@ -15,7 +15,8 @@ from support import arm, gdb, tools
 
 def session(*commands, words=("run.tw",)):
     tools.need("gdb-multiarch")
-    done = tools.run("gdb", *words, "--batch", *(word for each in commands for word in ("-ex", each)),
+    done = tools.run("gdb", *words, "--batch",
+                     *(word for each in commands for word in ("-ex", each)),
                      "--", "-nx", status={0, 1})
     assert "warning" not in done.err.replace("warning: File transfers", ""), done.err
     return done
@@ -39,8 +40,9 @@ def test_steps_are_those_of_a_live_program(level):
         assert gdb.served_stops(start, command, limit=limit, until=end) == expected, command
 
 
-@pytest.mark.parametrize("source, flags", [("stacks.c", ["-O0"]), ("stacks.c", ["-O2", "-Wl,-z,lazy"]),
-                                           ("exceptions.cc", ["-O2"])], ids=str)
+@pytest.mark.parametrize("source, flags",
+                         [("stacks.c", ["-O0"]), ("stacks.c", ["-O2", "-Wl,-z,lazy"]),
+                          ("exceptions.cc", ["-O2"])], ids=str)
 def test_backtraces_are_those_of_a_live_program(source, flags):
     program = tools.record_program(source, *flags, as_under_gdb=True)
     expected = gdb.stops(program, "main", "continue", "probe")
@@ -82,7 +84,8 @@ def test_backwards_as_in_gdbs_own_recording():
     expected = tools.call("gdb", "-nx", "-batch", program,
                           *(word for each in live for word in ("-ex", each))).out
     found = session(*start, *moves, "reverse-continue").out
-    expected, stacks = (re.findall(r"(?m)^#\d.*", each.split("==")[1]) for each in (expected, found))
+    expected, stacks = (re.findall(r"(?m)^#\d.*", each.split("==")[1])
+                        for each in (expected, found))
     assert stacks == expected and len(expected) > 30
     assert "No more reverse-execution history" in found
 
@@ -91,8 +94,10 @@ def test_threads_and_libraries():
     tools.record_program("workers.c", "-O0", "-pthread")
     os.remove("program")
     where = 'python print("at", gdb.selected_thread().ptid[1], gdb.newest_frame().older().name())'
-    done = session("break work", *["continue", where] * 6, "info threads", "thread 1", "bt", "thread 3",
-                   *["reverse-continue", where] * 5, "finish", "delete", "break sem_post", "continue",
+    done = session("break work", *["continue", where] * 6, "info threads", "thread 1", "bt",
+                   "thread 3",
+                   *["reverse-continue", where] * 5, "finish", "delete", "break sem_post",
+                   "continue",
                    where, "disassemble work", "continue", "continue", "delete", "continue",
                    "info threads")
     turns = [2, 3] * 3
@@ -104,7 +109,8 @@ def test_threads_and_libraries():
 
 
 def test_nothing_is_made_up_but_the_stack(lines):
-    done = session("break classify", "continue", "print sink", "print n", "print $rax", "print $xmm0.v2_int64",
+    done = session("break classify", "continue", "print sink", "print n", "print $rax",
+                   "print $xmm0.v2_int64",
                    "x/s 0", "print $sp", "set var sink = 1", "watch sink", "continue",
                    words=[lines.path])
     assert done.err.count("invented") == 1 and "0x5ac00000000" in done.err
@@ -134,16 +140,19 @@ def test_on_a_pipe_from_a_trace_that_is_slow_to_open(lines):
     tools.need("gdb")
     os.mkfifo("slow.tw")
     with subprocess.Popen(["sh", "-c", 'sleep 7; cat "$0" > slow.tw', lines.path]):
-        out = tools.call("gdb", "-nx", "-batch", "-ex", f"target remote | {tools.TRACEWALK} gdbserver slow.tw",
+        out = tools.call("gdb", "-nx", "-batch", "-ex",
+                         f"target remote | {tools.TRACEWALK} gdbserver slow.tw",
                          "-ex", "break total", "-ex", "continue", "-ex", "bt").out
     assert re.search(r"#1 .* main", out)
 
 
 class Client:
     def __init__(self, *words):
-        self.server = subprocess.Popen([tools.TRACEWALK, "gdbserver", "-q", *map(str, words), "--listen",
-                                        "0"], stderr=subprocess.PIPE, text=True)
-        self.port = int(re.fullmatch(r".*listening on 127.0.0.1:(\d+)\n", self.server.stderr.readline())[1])
+        self.server = subprocess.Popen(
+            [tools.TRACEWALK, "gdbserver", "-q", *map(str, words), "--listen",
+             "0"], stderr=subprocess.PIPE, text=True)
+        self.port = int(
+            re.fullmatch(r".*listening on 127.0.0.1:(\d+)\n", self.server.stderr.readline())[1])
         self.socket = socket.create_connection(("127.0.0.1", self.port), timeout=60)
         self.file = self.socket.makefile("rb")
 
@@ -169,14 +178,18 @@ def test_bad_packets(lines):
     client, chance = Client(lines.path), random.Random(1)
     client.socket.sendall(b"$g#00")
     assert client.file.read(1) == b"-" and client.ask(b"qNothing") == b""
-    for body in (b"m", b"mzz,1", b"m0,8", b"m1" + b"0" * 20 + b",1", b"p", b"Z0,", b"Z2,1000,4", b"Hg77",
-                 b"T77", b"vCont;", b"vCont;s:77", b"qRcmd,7", b"qXfer:threads:read", b"M0,1:00", b"G00",
+    for body in (b"m", b"mzz,1", b"m0,8", b"m1" + b"0" * 20 + b",1", b"p", b"Z0,", b"Z2,1000,4",
+                 b"Hg77",
+                 b"T77", b"vCont;", b"vCont;s:77", b"qRcmd,7", b"qXfer:threads:read", b"M0,1:00",
+                 b"G00",
                  b"qXfer:features:read:other.xml:0,99", b"vFile:open:zz", b"vFile:pread:"):
         assert client.ask(body) == b"E01", body
     assert client.ask(b"vFile:open:%s,0,0" % str(lines.path).encode().hex().encode()) == b"F-1,2"
-    starts = [b"m", b"p", b"Z", b"z", b"H", b"vCont;", b"qXfer:auxv:read::", b"vFile:pread:", b"vFile:open:"]
+    starts = [b"m", b"p", b"Z", b"z", b"H", b"vCont;", b"qXfer:auxv:read::", b"vFile:pread:",
+              b"vFile:open:"]
     for _ in range(500):
-        client.ask(chance.choice(starts) + bytes(chance.choices(b"0011fff,,:;-rsg", k=chance.randrange(24))))
+        client.ask(chance.choice(starts) +
+                   bytes(chance.choices(b"0011fff,,:;-rsg", k=chance.randrange(24))))
     assert client.ask(b"?").startswith(b"T05")
     client.socket.sendall(b"$m10")
     client.leave()
@@ -194,9 +207,10 @@ def test_interrupting_and_vanishing(endless):
 
 def test_ctrl_c_in_gdb(endless):
     tools.need("gdb")
-    with subprocess.Popen([tools.TRACEWALK, "gdb", *endless, "--batch", "-ex", "echo ready\\n", "-ex",
-                           "stepi 100000000", "-ex", "monitor position"], start_new_session=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as both:
+    with subprocess.Popen(
+            [tools.TRACEWALK, "gdb", *endless, "--batch", "-ex", "echo ready\\n", "-ex",
+             "stepi 100000000", "-ex", "monitor position"], start_new_session=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as both:
         assert "ready\n" in iter(both.stdout.readline, "")
         time.sleep(1)
         os.killpg(both.pid, signal.SIGINT)
@@ -210,7 +224,9 @@ def test_ctrl_c_in_gdb(endless):
 
 def test_listening(lines):
     assert "PORT" in tools.run("gdbserver", lines.path, "--listen", "a:b", status=2).err
-    with subprocess.Popen([tools.TRACEWALK, "gdbserver", "-q", lines.path, "--listen", "127.0.0.2:0"],
-                          stderr=subprocess.PIPE, text=True) as server:
-        assert "anyone who can reach" in server.stderr.readline()
+    with subprocess.Popen(
+            [tools.TRACEWALK, "gdbserver", "-q", lines.path, "--listen", "127.0.0.2:0"],
+            stderr=subprocess.PIPE, text=True) as server:
+        warning = server.stderr.readline()
         server.terminate()
+    assert "anyone who can reach" in warning

@@ -62,7 +62,7 @@ def test_only_what_the_trace_shows():
     assert findings(record("j", 0))["signal"]["partial"]
 
 
-def test_the_thread_that_crashed(behaviours):
+def test_the_thread_that_crashed():
     paths.build()
     tools.run("record", "-q", "-o", "run.tw", "--", "sh", "-c", "./program j 0; true")
     assert findings("run.tw")["signal"]["at"]["thread"] == 2
@@ -81,7 +81,8 @@ def test_lines_that_did_not_run(target, flags):
     assert why_not(record("c", 0), line("choice") + 1) == ("turned-away", line("choice"), 8, None)
     finding = findings("c0.tw", "--not", f"paths.c:{line('choice') + 1}")["turned-away"]
     visits = tools.records("c0.tw", finding["at"]["addr"], command="find", kinds=("visit",))
-    assert [finding[key]["pos"] for key in ("earlier", "at")] == [visits[0]["pos"], visits[7]["pos"]]
+    assert [finding[key]["pos"] for key in ("earlier", "at")] == [visits[0]["pos"],
+                                                                  visits[7]["pos"]]
     assert why_not("c0.tw", line("rare")) == ("turned-away", line("guard"), 1, "rare")
     assert why_not("c0.tw", line("unused")) == ("never-called", None, None, "unused")
     assert why_not("c0.tw", line("choice"), status=1)[:2] == ("reached", line("choice"))
@@ -94,8 +95,9 @@ def test_lines_that_did_not_run(target, flags):
 def as_pattern(text):
     """Numbers may differ but for lines and calls, and ... stands for anything."""
     pattern = ""
-    for part in re.split(r"(^\.\.\.\n|\.\.\.|\.c:\d+|call \d+|\d+/\d+|0x\w+| *\b[\d.]+(?:[mun]?s)?\b)",
-                         text, flags=re.MULTILINE):
+    for part in re.split(
+            r"(^\.\.\.\n|\.\.\.|\.c:\d+|call \d+|\d+/\d+|0x\w+| *\b[\d.]+(?:[mun]?s)?\b)",
+            text, flags=re.MULTILINE):
         pattern += ("(?:.*\n)*" if part == "...\n" else ".*" if part == "..." else
                     r"0x\w+" if part.startswith("0x") else
                     r" *[\d.]+(?:[mun]?s)?" if re.fullmatch(r" *[\d.]+(?:[mun]?s)?", part) else
