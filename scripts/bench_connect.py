@@ -60,7 +60,7 @@ def export(path: Path, kind: str, *more: str) -> Command:
 
 
 def measure_timeline(path: Path, rounds: int) -> None:
-    times = best([export(path, "perfetto", *more) for more in ([], ["--min-instructions", "1"])],
+    times = best([export(path, "perfetto"), export(path, "perfetto", "--min-instructions", "1")],
                  rounds)
     peer = seconds(["perf", "script", "-f", "-i", path, "--symfs", path.parent, "--call-trace"])
     for title, ours in zip(("Perfetto", "every call"), times):

@@ -123,6 +123,7 @@ def test_only_and_skip():
     for words in (["--skip", "choose"], ["--skip", "paths.c"], ["--skip", "programs/"],
                   ["--only", "main"], ["--only", "libc"], ["--skip", "image:prog*"]):
         assert ask("diff", *traces, *words)["summary"][0]["skipped"]["chosen"], words
+    assert "all code" in tools.run("diff", *traces, "--only", "chose", status=2).err
     for words in (["--only", "ch*"], ["--skip", "libc"], ["--skip", "file:choose"]):
         assert divergences(*traces, *words)[0]["a"]["at"]["line"] == line("choice")
 
@@ -159,6 +160,7 @@ def test_builds_and_programs():
         [0, 2]] * 2
     assert found[0]["a"]["rejoin"]["line"] == line("after the choice")
     tools.run("record", "-q", "-o", "true.tw", "--", "true")
+    assert "no line" in tools.run("diff", "true.tw", "true.tw", "--by", "line", status=2).err
     assert "different programs" in tools.run("diff", "c3.tw", "true.tw", status=2).err
     shutil.copy("program", "renamed")
     assert is_equal("c3.tw", record("c", 3, "./renamed", "renamed.tw"))

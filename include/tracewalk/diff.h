@@ -86,7 +86,8 @@ TW_API struct tw_error *tw_diff_open(struct tw_trace *first, struct tw_trace *se
 /**
  * Find the next difference, thread by thread. @p out becomes NULL after the last, and otherwise
  * lives until the next call. After a gap, comparing goes on at a branch that ran only once in each
- * trace. After TW_ERR_CANCELLED, the next call takes the search up again.
+ * trace. After TW_ERR_CANCELLED, the next call takes the search up again. Fails with TW_ERR_USAGE
+ * if no code was chosen, or had lines, to be compared.
  */
 TW_API struct tw_error *tw_diff_next(struct tw_diff *diff, const struct tw_difference **out);
 

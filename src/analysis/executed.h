@@ -30,6 +30,6 @@ struct tw_error *tw_executions_init(struct tw_executions *executions, const stru
 void tw_executions_deinit(struct tw_executions *executions);
 
 // The last instruction of a block that has been counted, with no counts.
-struct tw_executed tw_executed_last(const struct tw_trace *trace, uint32_t block);
+struct tw_executed tw_executed_last(const struct tw_trace *trace, uint32_t number);
 
 #endif

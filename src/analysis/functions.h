@@ -63,9 +63,9 @@ struct tw_error *tw_functions_find(struct tw_functions *functions, const struct 
 				   uint64_t address, uint32_t *out);
 // The same for the start of a block. `cache` is one thread's own.
 struct tw_error *tw_functions_of_block(struct tw_functions *functions, tw_words *cache,
-				       uint32_t block, uint32_t *out);
+				       uint32_t number, uint32_t *out);
 // The function that a call to code of TW_FUNCTION_REST shows to be there.
-struct tw_error *tw_functions_presume(struct tw_functions *functions, uint32_t block,
+struct tw_error *tw_functions_presume(struct tw_functions *functions, uint32_t number,
 				      uint32_t *out);
 
 // The mapping at an address, or NULL.

@@ -121,7 +121,7 @@ struct tw_error *tw_packing_add_values(struct tw_packing *packing)
 						 .numbers = { each->offset, each->info.size_bytes,
 							      each->info.group },
 						 .text = each->info.name });
-	TW_NEED(TW_EXTEND(&copier.threads, trace->recording.threads.count));
+	TW_NEED(TW_EXTEND(&copier.threads, trace->recording.threads.count) && copier.threads.items);
 	TW_EACH (thread, &trace->index.threads)
 		if (!excerpt.thread || thread == excerpt.thread)
 			copier.threads.items[thread->slices.items->thread] = ++count;

@@ -31,7 +31,7 @@ struct tw_program tw_program_of(const struct tw_image *image)
 		struct tw_bytes bytes = { image->bytes.data + segment.p_offset,
 					  TW_MIN(segment.p_filesz,
 						 image->bytes.size - segment.p_offset) };
-		if (segment.p_type == PT_INTERP && memchr(bytes.data, 0, bytes.size))
+		if (segment.p_type == PT_INTERP && bytes.data && memchr(bytes.data, 0, bytes.size))
 			program.interpreter = (const char *)bytes.data;
 		if (segment.p_type != PT_DYNAMIC)
 			continue;

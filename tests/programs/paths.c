@@ -125,7 +125,7 @@ KEPT static void leave(void)
 int main(int argc, char **argv)
 {
 	way = argv[2][0] - '0';
-	int job = argv[1][0];
+	char job = argv[1][0];
 	for (int round = 1; round < 9 && job == 'c'; round++)
 		choose(round);
 	if (job == 'n')

@@ -30,6 +30,7 @@ struct tw_diff {
 	enum stage stage;
 	uint32_t tokens[2];
 	struct tw_difference found;
+	bool has_found;
 	uint64_t skipped[TW_SKIP_REASON_COUNT];
 };
 
@@ -321,5 +322,8 @@ struct tw_error *tw_diff_next(struct tw_diff *diff, const struct tw_difference *
 		       : diff->stage == STAGE_ANCHORING  ? anchor(diff, &is_found)
 							 : resume(diff));
 	*out = is_found ? &diff->found : NULL;
+	diff->has_found |= is_found;
+	for (int side = 0; side < 2 && !diff->has_found; side++)
+		TW_TRY(tw_lens_check(&diff->lenses[side]));
 	return NULL;
 }

@@ -135,6 +135,21 @@ struct tw_error *tw_lenses_match(struct tw_lens lenses[2], bool is_by_line)
 						  "ran in both");
 }
 
+struct tw_error *tw_lens_check(struct tw_lens *lens)
+{
+	pthread_mutex_lock(&lens->lock);
+	bool has_none = lens->veils.count && !lens->has_chosen,
+	     lacks_lines = lens->lines.count && !lens->has_lines;
+	pthread_mutex_unlock(&lens->lock);
+	if (has_none)
+		return tw_error_new(TW_ERR_USAGE, "--only and --skip leave out all code that ran");
+	return lacks_lines
+		       ? tw_error_new(TW_ERR_USAGE,
+				      "the code to be compared by line has no line information; "
+				      "build it with -g, or install its debug files")
+		       : NULL;
+}
+
 static struct tw_error *is_string_routine(struct tw_lens *lens, const struct tw_function *function,
 					  bool *out)
 {
@@ -164,6 +179,7 @@ static struct tw_error *judge(struct tw_lens *lens, const struct tw_function *fu
 	enum tw_verdict verdict = tw_choice_judge(
 		&lens->choice, (struct tw_code_names){ image, place.file, function->name });
 	*out = !verdict ? 0 : (1 + TW_SKIP_CHOSEN) | (verdict == TW_LEFT_OUT ? 0 : TW_VEIL_CALLEES);
+	lens->has_chosen |= !verdict;
 	if (!lens->hides_usual)
 		return NULL;
 	TW_TRY(is_string_routine(lens, function, &is_routine));
@@ -235,6 +251,7 @@ static struct tw_error *find_line(struct tw_lens *lens, const struct tw_mapping 
 		return NULL;
 	}
 	TW_TRY(read_line(lens, mapping, address, out));
+	lens->has_lines |= !!out->key;
 	TW_TRY(TW_PUSH(&lens->lines, *out));
 	return tw_map_set(&lens->line_numbers, address, mapping->order,
 			  (uint32_t)lens->lines.count);

@@ -29,6 +29,8 @@ struct tw_lens {
 	TW_VEC(struct tw_lens_image) images;
 
 	pthread_mutex_t lock;
+	// Some code that ran was chosen; and had a line.
+	bool has_chosen, has_lines;
 	// By function, one more than its veil.
 	TW_VEC(uint8_t) veils;
 	// By address and image, the string routines that have no symbols of their own.
@@ -48,6 +50,9 @@ struct tw_error *tw_lens_init(struct tw_lens *lens, struct tw_trace *trace,
 void tw_lens_deinit(struct tw_lens *lens);
 // Gives images their keys. Fails for different programs or builds.
 struct tw_error *tw_lenses_match(struct tw_lens lenses[2], bool is_by_line);
+
+// Once all has been read: fails if nothing could be seen, which is not to pass for equality.
+struct tw_error *tw_lens_check(struct tw_lens *lens);
 
 struct tw_error *tw_lens_veil(struct tw_lens *lens, const struct tw_mapping *mapping,
 			      uint64_t address, tw_veil *out);

@@ -48,7 +48,7 @@ static bool next_part(struct part *part, struct tally *total)
 // It is rounded down, so that 100% means all.
 static double percent(uint64_t part, uint64_t whole)
 {
-	uint64_t per_mille = part * 1000 / whole;
+	uint64_t per_mille = part * 1000 / TW_MAX(whole, 1);
 	return (double)per_mille / 10;
 }
 

@@ -1,6 +1,8 @@
 #include "app/ask/places.h"
 
 #define MAX_FRAMES 40
+// A stray return this near the end is where the stack is shown.
+#define NEAR_INSTRUCTIONS 100000
 
 TW_DEFINE_AUTO(tw_findings);
 
@@ -219,11 +221,12 @@ static struct tw_error *add_findings(struct telling *telling, const struct tw_fi
 		tw_buffer_text(out, gaps ? " did not run, unless in a gap.\n" : " never ran.\n");
 		tw_buffer_text(out, first ? "" : "No branch that ran has a direct way to it.\n");
 	}
-	for (; (each = tw_findings_item(findings, count)); count++) {
+	for (; first && (each = tw_findings_item(findings, count)); count++) {
 		TW_TRY(add_finding(telling, each));
 		// What follows a stray return says nothing of how the run got there.
 		if (each->kind == TW_FINDING_STRAY_RETURN && focus == first &&
-		    first->kind != TW_FINDING_EXIT && first->position - each->position < 100000)
+		    first->kind != TW_FINDING_EXIT &&
+		    first->position - each->position < NEAR_INSTRUCTIONS)
 			focus = each;
 	}
 	if (!options->not_at && focus)
