@@ -49,6 +49,9 @@ def measure_gdb(name: str, path: Path, rounds: int) -> None:
     runs = [in_gdb(path, commands) for _ in range(rounds)]
     for title, figures in zip(("reverse-continue", "reverse-finish", "nexti"), zip(*runs)):
         time, distance = min(figures)
+        # Where main never returns, there is no long call of a function that gdb can name.
+        if distance < 1000:
+            continue
         report(f"{name}: gdb's {title}", f"{1000 * time:.1f} ms for {distance:,}",
                f"<= {50 * decode:.1f} ms", time <= decode / 20)
 
