@@ -1,5 +1,6 @@
 // Things that make a run hard to record. The argument picks one.
 #include <pthread.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
@@ -14,6 +15,7 @@
 static volatile int total;
 static sigjmp_buf escape;
 static char *self;
+static sem_t started;
 
 // The tests count the calls to this.
 __attribute__((noinline)) static void mark(void)
@@ -23,6 +25,7 @@ __attribute__((noinline)) static void mark(void)
 
 static void *marks(void *count)
 {
+	sem_post(&started);
 	for (int i = 0; i < *(int *)count; i++)
 		mark();
 	return NULL;
@@ -32,8 +35,12 @@ static int threads(void)
 {
 	pthread_t ids[2];
 	int counts[2] = { 20, 30 };
-	for (int i = 0; i < 2; i++)
+	sem_init(&started, 0, 0);
+	// Threads are numbered as they first run, so one starts at a time.
+	for (int i = 0; i < 2; i++) {
 		pthread_create(&ids[i], NULL, marks, &counts[i]);
+		sem_wait(&started);
+	}
 	for (int i = 0; i < 2; i++)
 		pthread_join(ids[i], NULL);
 	return 0;
