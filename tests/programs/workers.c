@@ -17,6 +17,8 @@ static void *take_turns(void *argument)
 	sem_post(&started);
 	for (int i = 0; i < 3; i++) {
 		sem_wait(&turns[who]);
+		// A recording takes the time at a system call, and the wait may have needed none.
+		sched_yield();
 		work(who);
 		sem_post(&turns[!who]);
 	}

@@ -6,12 +6,14 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <wchar.h>
 
 #define CONTROL(letter) ((letter) - '@')
 #define KEY_OLD_MOUSE (KEY_MAX - 1)
 #define KEY_SGR_MOUSE (KEY_MAX - 2)
 #define MOUSE_MODIFIERS 0x1c
+#define SIZE_CHECK_MS 1000
 #define REPORT_TIMEOUT_MS 100
 
 struct key_name {
@@ -103,15 +105,29 @@ static void read_character(wint_t code, struct key *key)
 		set_name(key, "Resize");
 }
 
+// ncurses misses a change of size that comes while it starts, or just before it waits.
+static bool has_missed_resize(void)
+{
+	struct winsize size;
+	return !getenv("LINES") && !getenv("COLUMNS") &&
+	       !ioctl(screen_input(), TIOCGWINSZ, &size) && size.ws_row && size.ws_col &&
+	       is_term_resized(size.ws_row, size.ws_col) &&
+	       resizeterm(size.ws_row, size.ws_col) == OK;
+}
+
 bool key_read(int timeout_ms, struct key *out)
 {
 	wint_t code;
 	for (*out = (struct key){ 0 }; !*out->name;) {
-		timeout(timeout_ms);
+		timeout(timeout_ms == KEYS_WAIT ? SIZE_CHECK_MS : timeout_ms);
 		int kind = get_wch(&code);
 		struct pollfd input = { .fd = screen_input() };
-		if (kind == ERR && poll(&input, 1, 0) <= 0)
-			return false;
+		if (kind == ERR && poll(&input, 1, 0) <= 0) {
+			if (timeout_ms != KEYS_WAIT)
+				return false;
+			set_name(out, has_missed_resize() ? "Resize" : "");
+			continue;
+		}
 		if (kind == ERR)
 			set_name(out, "Hangup");
 		else if (kind == OK)
