@@ -80,8 +80,7 @@ static struct tw_error *find_function(struct tw_call_list *list)
 		return tw_error_new(TW_ERR_USAGE, "%s is a line; name a function", list->name);
 	TW_EACH (site, &sites->list)
 		TW_EACH (mapping, &list->job.trace->recording.memory.mappings)
-			if (site->address >= (*mapping)->start && site->address < (*mapping)->end &&
-			    (!site->image || site->image == (*mapping)->image))
+			if (tw_site_is_in(site, *mapping))
 				TW_TRY(wish_for(list, *mapping, site->address));
 	return NULL;
 }

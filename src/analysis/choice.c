@@ -39,16 +39,16 @@ static bool matches_path(const char *pattern, const char *path)
 	return false;
 }
 
-bool tw_pattern_names_function(const char *pattern, struct tw_code_names names)
+static bool names_function(const char *pattern, struct tw_code_names names)
 {
 	pattern = for_kind(pattern, "function:");
 	return pattern && names.function && matches_start(pattern, names.function, "(.@");
 }
 
-bool tw_pattern_matches(const char *pattern, struct tw_code_names names)
+static bool matches(const char *pattern, struct tw_code_names names)
 {
 	const char *image = for_kind(pattern, "image:");
-	return tw_pattern_names_function(pattern, names) ||
+	return names_function(pattern, names) ||
 	       matches_path(for_kind(pattern, "file:"), names.file) ||
 	       matches_path(image, names.image) ||
 	       (image && names.image && matches_start(image, tw_base_name(names.image), "."));
@@ -58,11 +58,19 @@ enum tw_verdict tw_choice_judge(const struct tw_choice *choice, struct tw_code_n
 {
 	bool is_taken = !choice->only_count;
 	for (size_t i = 0; i < choice->only_count; i++)
-		is_taken |= tw_pattern_matches(choice->only[i], names);
+		is_taken |= matches(choice->only[i], names);
 	for (size_t i = 0; i < choice->skip_count; i++) {
-		if (tw_pattern_names_function(choice->skip[i], names))
+		if (names_function(choice->skip[i], names))
 			return TW_LEFT_OUT_BY_NAME;
-		is_taken &= !tw_pattern_matches(choice->skip[i], names);
+		is_taken &= !matches(choice->skip[i], names);
 	}
 	return is_taken ? TW_TAKEN : TW_LEFT_OUT;
+}
+
+bool tw_choice_skips_image(const struct tw_choice *choice, const char *image)
+{
+	for (size_t i = 0; i < choice->skip_count; i++)
+		if (matches(choice->skip[i], (struct tw_code_names){ .image = image }))
+			return true;
+	return false;
 }

@@ -17,10 +17,8 @@ enum tw_verdict {
 	TW_LEFT_OUT_BY_NAME,
 };
 
-// Whether a pattern matches the function, or else either of the others.
-bool tw_pattern_names_function(const char *pattern, struct tw_code_names names);
-bool tw_pattern_matches(const char *pattern, struct tw_code_names names);
-
 enum tw_verdict tw_choice_judge(const struct tw_choice *choice, struct tw_code_names names);
+// Whether it skips all of that image, whatever its files and functions are.
+bool tw_choice_skips_image(const struct tw_choice *choice, const char *image);
 
 #endif

@@ -248,11 +248,7 @@ static bool is_wanted(const struct tw_coverage *coverage, const struct tw_image 
 	if (!coverage->choice.only_count && !tw_program_of(image).is_program &&
 	    (tw_starts_with(image->name, "/lib") || tw_starts_with(image->name, "/usr/lib")))
 		return false;
-	for (size_t i = 0; i < coverage->choice.skip_count; i++)
-		if (tw_pattern_matches(coverage->choice.skip[i],
-				       (struct tw_code_names){ .image = image->name }))
-			return false;
-	return true;
+	return !tw_choice_skips_image(&coverage->choice, image->name);
 }
 
 static struct tw_error *add_image(struct tw_coverage *coverage, struct tw_job *job,
@@ -268,11 +264,6 @@ static struct tw_error *add_image(struct tw_coverage *coverage, struct tw_job *j
 	return with_names(&survey, add_items);
 }
 
-static int compare_texts(const char *a, const char *b)
-{
-	return a == b ? 0 : strcmp(a, b);
-}
-
 static int compare_items(const void *first, const void *second)
 {
 	const struct tw_covered *a = first, *b = second;
@@ -282,7 +273,7 @@ static int compare_items(const void *first, const void *second)
 		return TW_COMPARE(a->kind, b->kind);
 	if (a->line != b->line)
 		return TW_COMPARE(a->line, b->line);
-	return a->function != b->function ? compare_texts(a->function, b->function)
+	return a->function != b->function ? strcmp(a->function, b->function)
 					  : TW_COMPARE(a->way, b->way);
 }
 

@@ -1,6 +1,5 @@
 // How a thread ended, and the branches that went astray before that.
 #include "analysis/findings.h"
-#include "trace/scan.h"
 
 #define BATCH_ITEMS 16
 // A stray return this near the end is where the last sound calls are looked for.
@@ -86,7 +85,6 @@ static struct tw_error *add_stray(struct tw_findings *findings, uint64_t positio
 	struct tw_finding stray =
 		tw_finding_at(TW_FINDING_STRAY_RETURN, tape->history->thread->id, position);
 	struct tw_spot spot;
-	enum tw_stop_reason reason;
 	TW_TRY(tw_tape_read(tape, position, &spot));
 	struct tw_call call = *tw_expansion_call(spot.expansion, tape->history, spot.pass->stack);
 	if (call.kind != TW_CALL_PLAIN || call.address == target)
@@ -94,9 +92,7 @@ static struct tw_error *add_stray(struct tw_findings *findings, uint64_t positio
 	stray.address = target;
 	stray.expected = call.address;
 	stray.space = spot.view;
-	TW_TRY(tw_scan(tape, &(struct tw_scan){ TW_BACKWARD, .below = spot.depth }, &position,
-		       &reason));
-	stray.earlier = reason ? 0 : position;
+	TW_TRY(tw_find_call(tape, position, spot.depth, &stray.earlier));
 	return TW_PUSH(&findings->items, stray);
 }
 

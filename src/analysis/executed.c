@@ -104,3 +104,19 @@ struct tw_error *tw_executions_init(struct tw_executions *executions, const stru
 	executions->list.count = kept;
 	return NULL;
 }
+
+tw_executed_list tw_executed_of(const tw_executed_list *list, const struct tw_image *image)
+{
+	tw_executed_list part = { 0 };
+	TW_EACH (at, list)
+		if (at->mapping->image == image && !at->mapping->symbol && !part.count++)
+			part.items = at;
+	return part;
+}
+
+const struct tw_executed *tw_executed_at(const tw_executed_list *list, uint64_t image_address)
+{
+	size_t rank = TW_RANK(list, image_address, image_address);
+	return rank && list->items[rank - 1].image_address == image_address ? &list->items[rank - 1]
+									    : NULL;
+}

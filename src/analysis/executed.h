@@ -32,4 +32,9 @@ void tw_executions_deinit(struct tw_executions *executions);
 // The last instruction of a block that has been counted, with no counts.
 struct tw_executed tw_executed_last(const struct tw_trace *trace, uint32_t number);
 
+// The part of a list that is of one image. It is not to be freed.
+tw_executed_list tw_executed_of(const tw_executed_list *list, const struct tw_image *image);
+// In such a part. NULL if that instruction never ran.
+const struct tw_executed *tw_executed_at(const tw_executed_list *list, uint64_t image_address);
+
 #endif

@@ -29,6 +29,10 @@ static inline struct tw_finding tw_finding_at(enum tw_finding_kind kind, tw_thre
 				    .earlier_thread = thread };
 }
 
+// The last instruction before the call that is open at `position`, which has that depth; or 0.
+struct tw_error *tw_find_call(struct tw_tape *tape, uint64_t position, uint32_t depth,
+			      uint64_t *out);
+
 // Adds those of the calls that are open at `position` of the tape's thread, or ended last before
 // it.
 struct tw_error *tw_find_long_loops(struct tw_findings *findings, uint64_t position);

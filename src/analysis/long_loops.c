@@ -129,18 +129,6 @@ static struct tw_error *examine(struct search *search, uint64_t start, uint64_t 
 	return TW_PUSH(&search->findings->items, finding);
 }
 
-// The last instruction before the call that is open at `position`, or 0.
-static struct tw_error *find_call(struct search *search, uint64_t position, uint32_t depth,
-				  uint64_t *out)
-{
-	enum tw_stop_reason reason;
-	*out = position;
-	TW_TRY(tw_scan(search->tape, &(struct tw_scan){ TW_BACKWARD, .below = depth }, out,
-		       &reason));
-	*out = reason ? 0 : *out;
-	return NULL;
-}
-
 // A call through a PLT begins in a stub, which jumps on to the function.
 static struct tw_error *pass_stub(struct search *search, uint64_t *start, uint64_t end)
 {
@@ -158,13 +146,13 @@ static struct tw_error *pass_stub(struct search *search, uint64_t *start, uint64
 	return NULL;
 }
 
-// The frame that is open at `end`, and then its last callees. `call` becomes as for find_call().
+// The frame that is open at `end`, and then its last callees. `call` becomes as for tw_find_call().
 static struct tw_error *visit(struct search *search, uint64_t end, size_t level, uint64_t *call)
 {
 	struct tw_spot spot;
 	TW_TRY(tw_tape_read(search->tape, end, &spot));
 	uint32_t depth = spot.depth;
-	TW_TRY(find_call(search, end, depth, call));
+	TW_TRY(tw_find_call(search->tape, end, depth, call));
 	uint64_t start = *call + 1, budget = search->spent + CALL_BUDGET;
 	TW_TRY(pass_stub(search, &start, end));
 	if (*call && search->spent < TOTAL_BUDGET)

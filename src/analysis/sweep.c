@@ -51,14 +51,13 @@ static struct tw_code_piece find_code(const struct tw_symbols *symbols, uint64_t
 }
 
 static struct tw_error *add_blocks(struct sweeping *sweeping, struct tw_code_piece code,
-				   uint64_t function, uint64_t *end)
+				   uint64_t function)
 {
 	const struct tw_mapping *mapping = sweeping->sweep->mapping;
 	const struct tw_graph *graph = sweeping->trace->graph;
 	uint64_t address = tw_names_mapped_address(mapping, code.start),
 		 bias = address - code.start;
 	enum tw_mode mode = mapping->image->layout.mode;
-	*end = code.end;
 	if (address == TW_UNKNOWN)
 		return NULL;
 	TW_TRY(tw_code_mode(sweeping->trace, sweeping->view, address, &mode));
@@ -108,25 +107,10 @@ struct tw_error *tw_sweep_init(struct tw_sweep *sweep, struct tw_trace *trace,
 			code.end = TW_MIN(code.end, function->end);
 			if (code.start >= code.end)
 				break;
-			TW_TRY(add_blocks(&sweeping, code, function->start, &done));
+			TW_TRY(add_blocks(&sweeping, code, function->start));
+			done = code.end;
 		}
 	}
 	TW_NEED(!trace->graph->failed);
 	return NULL;
-}
-
-tw_executed_list tw_executed_of(const tw_executed_list *list, const struct tw_image *image)
-{
-	tw_executed_list part = { 0 };
-	TW_EACH (at, list)
-		if (at->mapping->image == image && !at->mapping->symbol && !part.count++)
-			part.items = at;
-	return part;
-}
-
-const struct tw_executed *tw_executed_at(const tw_executed_list *list, uint64_t image_address)
-{
-	size_t rank = TW_RANK(list, image_address, image_address);
-	return rank && list->items[rank - 1].image_address == image_address ? &list->items[rank - 1]
-									    : NULL;
 }

@@ -32,9 +32,4 @@ static inline void tw_sweep_deinit(struct tw_sweep *sweep)
 	free(sweep->blocks.items);
 }
 
-// The part of a list that is of one image. It is not to be freed.
-tw_executed_list tw_executed_of(const tw_executed_list *list, const struct tw_image *image);
-// In such a part. NULL if that instruction never ran.
-const struct tw_executed *tw_executed_at(const tw_executed_list *list, uint64_t image_address);
-
 #endif

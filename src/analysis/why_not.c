@@ -108,14 +108,6 @@ static struct tw_error *follow(struct search *search, uint64_t address, uint32_t
 	return TW_PUSH(&search->leads, (struct lead){ address, callee });
 }
 
-static struct tw_error *find_function(struct search *search, uint64_t address, uint32_t *out)
-{
-	const struct tw_mapping *mapping = search->sweep.mapping;
-	TW_TRY(tw_functions_find(&search->findings->job.functions, mapping,
-				 tw_names_mapped_address(mapping, address), out));
-	return NULL;
-}
-
 static struct tw_error *follow_indirect_jumps(struct search *search,
 					      const struct tw_swept_block *block, uint32_t callee)
 {
@@ -141,7 +133,9 @@ static struct tw_error *expand(struct search *search, struct lead lead)
 	if (earlier && search->executed.items[earlier - 1].image_address >= block->start)
 		return add_finding(search, &search->executed.items[earlier - 1], lead.callee);
 	uint32_t function;
-	TW_TRY(find_function(search, block->start, &function));
+	TW_TRY(tw_functions_find(&search->findings->job.functions, search->sweep.mapping,
+				 tw_names_mapped_address(search->sweep.mapping, block->start),
+				 &function));
 	bool is_entry = function & TW_FUNCTION_ENTRY;
 	function &= ~TW_FUNCTION_ENTRY;
 	for (size_t i = TW_RANK(&search->edges, target, lead.address);
@@ -179,8 +173,7 @@ static struct tw_error *search_image(struct tw_findings *findings, const struct 
 	const struct tw_mapping *mapping = executed.items->mapping;
 	size_t known = findings->items.count;
 	TW_EACH (site, &sites->list)
-		if (site->address >= mapping->start && site->address < mapping->end &&
-		    (!site->image || site->image == mapping->image))
+		if (tw_site_is_in(site, mapping))
 			TW_TRY(TW_PUSH(
 				&search.leads,
 				(struct lead){ tw_names_address(mapping, site->address), 0 }));

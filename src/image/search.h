@@ -17,6 +17,12 @@ struct tw_site {
 
 typedef TW_VEC(struct tw_site) tw_site_list;
 
+static inline bool tw_site_is_in(const struct tw_site *site, const struct tw_mapping *mapping)
+{
+	return site->address >= mapping->start && site->address < mapping->end &&
+	       (!site->image || site->image == mapping->image);
+}
+
 // These add at least one site, or fail with TW_ERR_NOT_FOUND and name the nearest that there are.
 // A function's sites are its entries, those of inlined copies too if they are wanted.
 struct tw_error *tw_search_function(struct tw_memory *memory, const char *name, uint64_t offset,

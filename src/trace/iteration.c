@@ -14,7 +14,7 @@ struct loop {
 };
 
 struct round {
-	uint64_t start, hash;
+	uint64_t hash;
 	// Where the next one starts, or 0; and the last jump that was read.
 	uint64_t next, reach;
 };
@@ -91,7 +91,7 @@ static struct tw_error *read_round(struct loop *loop, uint64_t start, uint64_t l
 {
 	struct tw_jumps jumps;
 	struct tw_jump jump;
-	*out = (struct round){ .start = start };
+	*out = (struct round){ 0 };
 	TW_TRY(tw_jumps_start(&jumps, loop->tape, start));
 	do {
 		TW_TRY(tw_jumps_next(&jumps, &jump));

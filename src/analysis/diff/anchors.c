@@ -7,12 +7,9 @@
 // A key that several instructions have, or one that ran again, gets the address TW_UNKNOWN.
 static struct tw_error *note_branch(struct tw_scout *scout, const struct tw_executed *at)
 {
-	struct tw_line_sight line = { 0 };
-	uint64_t key = tw_lens_key(scout->lens, at->mapping, at->address) | 1;
-	if (tw_lens_is_by_line(scout->lens, at->mapping)) {
-		TW_TRY(tw_lens_line(scout->lens, at->mapping, at->address, &line));
-		key = line.key;
-	}
+	struct tw_identity identity;
+	TW_TRY(tw_lens_identify(scout->lens, at->mapping, at->address, &identity));
+	uint64_t key = identity.key;
 	uint32_t number = tw_map_get(&scout->anchor_numbers, key, 0);
 	if (number) {
 		scout->anchors.items[number - 1] = TW_UNKNOWN;
@@ -111,7 +108,7 @@ struct tw_error *tw_scouts_anchor(struct tw_scout scouts[2], struct tw_differenc
 		TW_TRY(is_hidden(&scouts[0], &seen, &is_left_out));
 		if (is_left_out)
 			continue;
-		TW_TRY(find_key(&scouts[1], seen.key, &other));
+		TW_TRY(find_key(&scouts[1], seen.identity.key, &other));
 		tries++;
 		if (other) {
 			difference->sides[0].rejoin = position;

@@ -194,7 +194,7 @@ static struct tw_error *are_alike(struct tw_diff *diff, uint64_t a, uint64_t b, 
 		return NULL;
 	TW_TRY(tw_scout_look(&diff->scouts[0], a, &one));
 	TW_TRY(tw_scout_look(&diff->scouts[1], b, &other));
-	*out = one.key == other.key;
+	*out = one.identity.key == other.identity.key;
 	return NULL;
 }
 

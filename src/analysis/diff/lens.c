@@ -85,11 +85,8 @@ static const struct tw_image *find_counterpart(const struct tw_lens *lens,
 
 static bool is_hidden_whole(const struct tw_lens *lens, const struct tw_image *image)
 {
-	for (size_t i = 0; i < lens->choice.skip_count; i++)
-		if (tw_pattern_matches(lens->choice.skip[i],
-				       (struct tw_code_names){ .image = image->name }))
-			return true;
-	return lens->hides_usual && (tw_names_loader(image->name, "") || *image->name == '[');
+	return tw_choice_skips_image(&lens->choice, image->name) ||
+	       (lens->hides_usual && (tw_names_loader(image->name, "") || *image->name == '['));
 }
 
 static struct tw_error *pair(struct tw_lens lenses[2], const struct tw_image *a,
@@ -237,7 +234,7 @@ static struct tw_error *read_line(struct tw_lens *lens, const struct tw_mapping 
 			trace, tw_function(&lens->job.functions, function & ~TW_FUNCTION_ENTRY),
 			&start));
 	const char *name = place.function ? place.function : "";
-	out->line = facts.levels->location.line - start.line * (facts.level_count == 1);
+	out->line = facts.levels->location.line - start.line;
 	out->key = (uint32_t)tw_hash(place.line - start.line, name, strlen(name)) | 1;
 	return NULL;
 }
@@ -264,4 +261,18 @@ struct tw_error *tw_lens_line(struct tw_lens *lens, const struct tw_mapping *map
 	struct tw_error *error = find_line(lens, mapping, address, out);
 	pthread_mutex_unlock(&lens->lock);
 	return error;
+}
+
+struct tw_error *tw_lens_identify(struct tw_lens *lens, const struct tw_mapping *mapping,
+				  uint64_t address, struct tw_identity *out)
+{
+	struct tw_line_sight line;
+	if (!tw_lens_is_by_line(lens, mapping)) {
+		*out = (struct tw_identity){ tw_lens_key(lens, mapping, address) | 1,
+					     tw_lens_offset(lens, mapping, address) };
+		return NULL;
+	}
+	TW_TRY(tw_lens_line(lens, mapping, address, &line));
+	*out = (struct tw_identity){ line.key, line.line };
+	return NULL;
 }

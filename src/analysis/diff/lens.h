@@ -59,6 +59,17 @@ struct tw_error *tw_lens_veil(struct tw_lens *lens, const struct tw_mapping *map
 struct tw_error *tw_lens_line(struct tw_lens *lens, const struct tw_mapping *mapping,
 			      uint64_t address, struct tw_line_sight *out);
 
+// What an instruction is known by in both traces.
+struct tw_identity {
+	// 0 for an instruction that cannot be told in the other trace.
+	uint64_t key;
+	// Its place within its function's code or lines.
+	uint64_t order;
+};
+
+struct tw_error *tw_lens_identify(struct tw_lens *lens, const struct tw_mapping *mapping,
+				  uint64_t address, struct tw_identity *out);
+
 static inline bool tw_lens_is_by_line(const struct tw_lens *lens, const struct tw_mapping *mapping)
 {
 	return lens->images.items[mapping->image->index].is_by_line;

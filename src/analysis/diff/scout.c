@@ -22,15 +22,7 @@ struct tw_error *tw_scout_look(struct tw_scout *scout, uint64_t position, struct
 	TW_TRY(tw_block_veil(scout->lens, &scout->veils, out->spot.pass->block, &out->veil));
 	const struct tw_mapping *mapping =
 		tw_graph_mapping(graph, tw_graph_block(graph, out->spot.pass->block));
-	out->key = tw_lens_key(scout->lens, mapping, out->spot.address) | 1;
-	out->order = tw_lens_offset(scout->lens, mapping, out->spot.address);
-	if (!tw_lens_is_by_line(scout->lens, mapping))
-		return NULL;
-	struct tw_line_sight line;
-	TW_TRY(tw_lens_line(scout->lens, mapping, out->spot.address, &line));
-	out->key = line.key;
-	out->order = line.line;
-	return NULL;
+	return tw_lens_identify(scout->lens, mapping, out->spot.address, &out->identity);
 }
 
 // One run's way on from where they parted, over all calls.
@@ -52,7 +44,7 @@ static struct tw_error *step(struct trail *trail)
 {
 	struct tw_scout *scout = trail->scout;
 	struct tw_sighting seen = { 0 };
-	while (!seen.key || seen.veil) {
+	while (!seen.identity.key || seen.veil) {
 		if ((trail->is_over = trail->position >= scout->last))
 			return NULL;
 		TW_TRY(tw_scout_look(scout, ++trail->position, &seen));
@@ -70,9 +62,10 @@ static struct tw_error *step(struct trail *trail)
 		trail->depth = (int64_t)seen.spot.depth - !!(seen.veil & TW_VEIL_CALLEES);
 	}
 	uint32_t level = trail->first_depth - seen.spot.depth;
-	trail->lowest = level == trail->level ? TW_MIN(trail->lowest, seen.order) : seen.order;
+	trail->lowest = level == trail->level ? TW_MIN(trail->lowest, seen.identity.order)
+					      : seen.identity.order;
 	trail->level = level;
-	trail->key = seen.key;
+	trail->key = seen.identity.key;
 	return NULL;
 }
 

@@ -25,10 +25,7 @@ void tw_scout_deinit(struct tw_scout *scout);
 
 struct tw_sighting {
 	struct tw_spot spot;
-	// 0 for an instruction that cannot be told in the other trace.
-	uint64_t key;
-	// Its place within its function's code or lines.
-	uint64_t order;
+	struct tw_identity identity;
 	tw_veil veil;
 };
 

@@ -25,14 +25,6 @@ static void deinit_asking(struct asking *asking)
 	tw_error_free(asking->error);
 }
 
-static const char *cost_text(uint64_t cost, enum tw_measure measure, char text[DURATION_BYTES])
-{
-	if (measure)
-		return duration_text(cost, text);
-	snprintf(text, DURATION_BYTES, "%" PRIu64, cost);
-	return text;
-}
-
 static void add_heading(struct asking *asking, const char *first, bool has_time, const char *last)
 {
 	if (!asking->options->json && !asking->rows++)
@@ -53,15 +45,6 @@ static void add_figures(struct tw_buffer *out, uint64_t number, const uint64_t c
 		tw_buffer_format(out, " %9s", duration_text(costs[TW_MEASURE_TIME], text));
 	tw_buffer_text(out, "  ");
 	position_add(out, thread, position);
-}
-
-static void json_figures(struct tw_buffer *out, const uint64_t costs[2], tw_thread_id thread,
-			 uint64_t position)
-{
-	json_number(out, "thread", thread);
-	json_number(out, "pos", position);
-	json_number(out, "instructions", costs[TW_MEASURE_INSTRUCTIONS]);
-	json_number(out, "time_ns", costs[TW_MEASURE_TIME]);
 }
 
 static void add_node(struct asking *asking, const struct tw_outline_node *node)

@@ -10,7 +10,6 @@ TW_DEFINE_AUTO(tw_contrast);
 // A call as the user names it.
 struct wish {
 	char *function;
-	const char *name;
 	// 0 for the first thread that has calls.
 	tw_thread_id thread;
 	// From 1, or from -1 for the last; or else 0, and the share of calls that cost no more.
@@ -120,15 +119,12 @@ static void add_call(struct comparing *comparing, const struct wish *wish, int s
 		tw_buffer_format(out, "{\"type\":\"call\",\"side\":\"%c\"", side ? 'b' : 'a');
 		json_text(out, "function", wish->function);
 		json_number(out, "call", call->number);
-		json_number(out, "thread", call->thread);
-		json_number(out, "pos", call->position);
-		json_number(out, "instructions", call->costs[TW_MEASURE_INSTRUCTIONS]);
-		json_number(out, "time_ns", call->costs[TW_MEASURE_TIME]);
+		json_figures(out, call->costs, call->thread, call->position);
 		tw_buffer_text(out, "}\n");
 		return;
 	}
 	tw_buffer_text(out, side ? "against " : "");
-	escape_text(out, wish->name);
+	escape_text(out, comparing->names[side]);
 	tw_buffer_text(out, " at ");
 	place_add_position(&comparing->output, call->thread, call->position);
 	tw_buffer_format(out, ": %" PRIu64 " instructions", call->costs[TW_MEASURE_INSTRUCTIONS]);
@@ -166,10 +162,7 @@ static void add_row(struct comparing *comparing, const struct tw_contrast_row *r
 	enum tw_measure measure = row->file ? TW_MEASURE_INSTRUCTIONS : comparing->options->measure;
 	uint64_t a = row->costs[0][measure], b = row->costs[1][measure];
 	char extra[DURATION_BYTES + 1] = { a > b ? '+' : '-' }, counts[48];
-	if (measure)
-		duration_text(TW_MAX(a, b) - TW_MIN(a, b), extra + 1);
-	else
-		snprintf(extra + 1, DURATION_BYTES, "%" PRIu64, TW_MAX(a, b) - TW_MIN(a, b));
+	cost_text(TW_MAX(a, b) - TW_MIN(a, b), measure, extra + 1);
 	if (is_first)
 		tw_buffer_format(out, "\n%s%14s %16s  %s%s\n", output_style(output, STYLE_HEADING),
 				 measure ? "own time" : "instructions",
@@ -233,7 +226,7 @@ struct tw_error *comparing_run_calls(struct comparing *comparing, int *status)
 		json_header(&comparing->output.buffer, "diff");
 	for (int side = 0; side < 2; side++) {
 		const struct tw_call_row *call = &wishes[side].found;
-		TW_NEED(wishes[side].name = comparing->names[side] = tw_arena_format(
+		TW_NEED(comparing->names[side] = tw_arena_format(
 				&arena, "%s@%" PRIu64, wishes[side].function, call->number));
 		add_call(comparing, &wishes[side], side);
 		comparing->sides[side] = comparing->subjects;

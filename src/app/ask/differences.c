@@ -305,14 +305,14 @@ struct tw_error *comparing_run(struct comparing *comparing, const struct tw_exce
 			       const struct tw_excerpt_options *second, int *status)
 {
 	const struct options *options = comparing->options;
+	struct tw_choice choice = choice_of(options);
 	TW_AUTO(tw_diff) struct tw_diff *diff = NULL;
 	TW_CLEANUP(deinit_list) difference_list firsts = { 0 };
-	comparing->choice = choice_of(options);
 	struct tw_diff_options wanted = { sizeof wanted,
 					  diff_flags_of(options) |
 						  (options->all ? 0 : TW_DIFF_FIRST_OF_THREAD),
 					  { first, second },
-					  &comparing->choice };
+					  &choice };
 	TW_TRY(tw_diff_open(comparing->sides[0]->trace, comparing->sides[1]->trace, &wanted,
 			    &diff));
 	for (const struct tw_difference *found; output_wants_more(&comparing->output);) {

@@ -13,7 +13,6 @@ struct comparing {
 	// Both may be the first subject.
 	struct subject *sides[2];
 	const char *names[2];
-	struct tw_choice choice;
 	struct output output;
 	uint64_t divergences, uncompared;
 };

@@ -9,7 +9,6 @@ struct tw_error *subject_init(struct subject *subject, const struct options *opt
 	subject->options.operands.items += index;
 	subject->options.operands.count = index < options->operands.count;
 	TW_TRY(open_trace(&subject->options, 0, status, &subject->trace));
-	subject->name = options->operands.items[index];
 	TW_TRY(open_cursor(&subject->options, subject->trace, NULL, &subject->cursor));
 	return task_init(&subject->task, &subject->options, subject->trace);
 }
@@ -140,4 +139,21 @@ const char *duration_text(uint64_t time_ns, char text[DURATION_BYTES])
 				  : scaled < 99.95,
 		 scaled, units[unit]);
 	return text;
+}
+
+const char *cost_text(uint64_t cost, enum tw_measure measure, char text[DURATION_BYTES])
+{
+	if (measure)
+		return duration_text(cost, text);
+	snprintf(text, DURATION_BYTES, "%" PRIu64, cost);
+	return text;
+}
+
+void json_figures(struct tw_buffer *out, const uint64_t costs[2], tw_thread_id thread,
+		  uint64_t position)
+{
+	json_number(out, "thread", thread);
+	json_number(out, "pos", position);
+	json_number(out, "instructions", costs[TW_MEASURE_INSTRUCTIONS]);
+	json_number(out, "time_ns", costs[TW_MEASURE_TIME]);
 }

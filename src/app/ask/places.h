@@ -22,7 +22,6 @@ struct place {
 struct subject {
 	// Its only operand is this trace.
 	struct options options;
-	const char *name;
 	struct tw_trace *trace;
 	struct tw_cursor *cursor;
 	struct task task;
@@ -56,6 +55,12 @@ void json_place(struct tw_buffer *out, const char *key, const struct place *plac
 
 // As in 1.25ms.
 const char *duration_text(uint64_t time_ns, char text[DURATION_BYTES]);
+
+// A time as that, and instructions as a plain number.
+const char *cost_text(uint64_t cost, enum tw_measure measure, char text[DURATION_BYTES]);
+// The fields thread, pos, instructions and time_ns.
+void json_figures(struct tw_buffer *out, const uint64_t costs[2], tw_thread_id thread,
+		  uint64_t position);
 
 static inline const char *plural(uint64_t count)
 {

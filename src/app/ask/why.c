@@ -31,7 +31,7 @@ static void add_mnemonic(struct telling *telling, const struct place *place)
 }
 
 // In `text`, %a, %e, %t and %x are the places; %A and %E are the first two's positions; %m is the
-// first's mnemonic and place, and %T the third's; %l is the first's line; %n is the name; and %c,
+// first's mnemonic and place, and %T the third's; %n is the name; and %c,
 // %v and %k are the count, the value and the calls.
 static void tell(struct telling *telling, const char *text)
 {
@@ -53,8 +53,6 @@ static void tell(struct telling *telling, const char *text)
 					   places[*text == 'E']->position);
 		else if (*text == 'm' || *text == 'T')
 			add_mnemonic(telling, *text == 'm' ? &telling->at : &telling->target);
-		else if (*text == 'l')
-			place_add_line(output, &telling->at);
 		else
 			escape_text(&output->buffer, finding->name ? finding->name : "");
 	}
