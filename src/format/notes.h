@@ -28,7 +28,7 @@ enum tw_note_type {
 	TW_NOTE_MAPPING,
 	// Thread, offset in its flow, space, how many mappings had been made.
 	TW_NOTE_ANCHOR,
-	// These seven describe a launch: gpu/capture.c has their numbers.
+	// These seven describe a launch: gpu/launch_notes.c has their numbers.
 	TW_NOTE_DEVICE,
 	TW_NOTE_GROUPS,
 	TW_NOTE_THREADS,
@@ -60,6 +60,9 @@ enum tw_note_type {
 	TW_NOTE_VALUES,
 	// Thread and position, for the values that come next.
 	TW_NOTE_MARK,
+	// These two also describe a launch.
+	TW_NOTE_SETUP,
+	TW_NOTE_INLINE_DATA,
 };
 
 struct tw_note {

@@ -1,34 +1,10 @@
 #include "gpu/capture.h"
 
-#include "format/notes.h"
+#include "gpu/launch_notes.h"
 #include "gpu/names.h"
 
 // Far more than any kernel's code.
 #define MAX_NOTE_BYTES (256 * TW_MIB)
-#define FIELD(name)                                                                                \
-	{                                                                                          \
-		offsetof(struct tw_gpu_launch, name), sizeof((struct tw_gpu_launch *)0)->name      \
-	}
-
-// The notes that begin a launch, in order, and the fields that are their numbers.
-static const struct {
-	enum tw_note_type type;
-	struct {
-		uint8_t offset, size;
-	} fields[TW_NOTE_MAX_NUMBERS];
-} layouts[] = {
-	{ TW_NOTE_DEVICE, { { 0 } } },
-	{ TW_NOTE_GROUPS,
-	  { FIELD(first_group[0]), FIELD(first_group[1]), FIELD(first_group[2]),
-	    FIELD(end_group[0]), FIELD(end_group[1]), FIELD(end_group[2]) } },
-	{ TW_NOTE_THREADS,
-	  { FIELD(threads), FIELD(lanes), FIELD(last_mask), FIELD(shared_bytes),
-	    FIELD(common_registers), FIELD(own_registers), FIELD(float_mode) } },
-	{ TW_NOTE_BASES,
-	  { FIELD(payload), FIELD(general_base), FIELD(surface_base), FIELD(binding_table),
-	    FIELD(scratch), FIELD(scratch_order) } },
-	{ TW_NOTE_KERNEL, { FIELD(number), FIELD(start) } },
-};
 
 static struct tw_error *write_note(struct tw_capture_writer *writer, const struct tw_note *note)
 {
@@ -49,12 +25,8 @@ struct tw_error *tw_capture_begin(struct tw_capture_writer *writer,
 {
 	writer->chunk =
 		(struct tw_chunk){ TW_CHUNK_LAUNCH, TW_CHUNK_REQUIRED, .subject = writer->count };
-	for (size_t row = 0; row < TW_COUNT(layouts); row++) {
-		struct tw_note note = { .type = layouts[row].type };
-		for (size_t i = 0; i < TW_NOTE_MAX_NUMBERS; i++)
-			note.numbers[i] =
-				tw_load((const char *)launch + layouts[row].fields[i].offset,
-					layouts[row].fields[i].size);
+	struct tw_note note;
+	for (size_t row = 0; tw_gpu_launch_note(launch, row, &note); row++) {
 		if (note.type == TW_NOTE_DEVICE)
 			note.text = launch->model->name;
 		if (note.type == TW_NOTE_KERNEL) {
@@ -123,11 +95,7 @@ struct tw_error *tw_capture_read_launch(struct tw_capture_reader *reader,
 	struct tw_note note = { 0 };
 	while (note.type != TW_NOTE_KERNEL) {
 		TW_TRY(read_note(reader, &note));
-		for (size_t row = 0; row < TW_COUNT(layouts); row++)
-			for (size_t i = 0;
-			     layouts[row].type == note.type && i < TW_NOTE_MAX_NUMBERS; i++)
-				memcpy((char *)launch + layouts[row].fields[i].offset,
-				       &note.numbers[i], layouts[row].fields[i].size);
+		tw_gpu_launch_take_note(launch, &note);
 		if (note.type == TW_NOTE_DEVICE &&
 		    !tw_succeeded(tw_gpu_model_find(note.text, &launch->model)))
 			return tw_error_new(

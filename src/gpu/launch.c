@@ -1,7 +1,5 @@
 // What the hardware gives each thread as it starts.
-#include "gpu/runner.h"
-
-#include <fenv.h>
+#include "gpu/kernel.h"
 
 #define MAX_SHARED_BYTES (64 * TW_KIB)
 #define MAX_SCRATCH_ORDER 15
@@ -54,26 +52,12 @@ static struct tw_error *prepare_thread(const struct tw_gpu_launch *launch,
 	return tw_gpu_read(memory, TW_GPU_PROCESS, launch->payload, payload + own, common);
 }
 
-struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,
-				   const struct tw_gpu_settings *settings,
-				   struct tw_gpu_memory *memory, uint64_t *instructions)
+struct tw_error *tw_gpu_launch_prepare(const struct tw_gpu_launch *launch,
+				       struct tw_gpu_memory *memory, struct tw_gpu_thread **out)
 {
-	uint64_t first_group, end_group;
-	*instructions = 0;
-	TW_TRY(tw_gpu_launch_check(launch, &first_group, &end_group));
-	TW_AUTO_FREE struct tw_gpu_thread *starts =
-		aligned_alloc(_Alignof(struct tw_gpu_thread), sizeof *starts * launch->threads);
-	TW_NEED(starts);
+	TW_NEED(*out = aligned_alloc(_Alignof(struct tw_gpu_thread),
+				     sizeof **out * launch->threads));
 	for (uint32_t slot = 0; slot < launch->threads; slot++)
-		TW_TRY(prepare_thread(launch, memory, slot, &starts[slot]));
-	TW_CLEANUP(tw_gpu_runner_deinit)
-	struct tw_gpu_runner runner = { .group = { launch, memory }, *settings, starts };
-	TW_TRY(tw_gpu_runner_init(&runner));
-	fenv_t callers;
-	fegetenv(&callers);
-	fesetenv(FE_DFL_ENV);
-	struct tw_error *error = tw_gpu_runner_share(&runner, first_group, end_group);
-	fesetenv(&callers);
-	*instructions = runner.instructions;
-	return error;
+		TW_TRY(prepare_thread(launch, memory, slot, *out + slot));
+	return NULL;
 }

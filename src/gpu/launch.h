@@ -4,10 +4,9 @@
 
 #include "gpu/memory.h"
 #include "gpu/model.h"
+#include "gpu/touch.h"
 
 #define TW_GPU_MAX_THREADS 64
-
-struct tw_gpu_thread;
 
 // How launches are run, and what ends one early.
 struct tw_gpu_settings {
@@ -20,12 +19,17 @@ struct tw_gpu_settings {
 	void *context;
 	// If set, it stands in for tw_gpu_thread_run().
 	uint64_t (*run_turn)(struct tw_gpu_thread *thread, uint64_t limit);
+	// If set, each group has them.
+	tw_gpu_observer *observe;
+	void *observer;
 };
 
 // Addresses are the process's.
 struct tw_gpu_launch {
 	uint64_t number;
 	const char *name;
+	// What the program said of it, or NULL.
+	const struct tw_gpu_facts *facts;
 	const struct tw_gpu_model *model;
 	struct tw_gpu_kernel *kernel;
 	// The instruction pointer at the kernel's start.
@@ -50,6 +54,10 @@ struct tw_gpu_launch {
 // Fails if no hardware could run it. Groups are numbered from 0, with x the quickest to change.
 struct tw_error *tw_gpu_launch_check(const struct tw_gpu_launch *launch, uint64_t *first_group,
 				     uint64_t *end_group);
+
+// The threads of a group as they start, but for the group's id. The caller frees them.
+struct tw_error *tw_gpu_launch_prepare(const struct tw_gpu_launch *launch,
+				       struct tw_gpu_memory *memory, struct tw_gpu_thread **out);
 
 // Gives the `instructions` that it executed, even if it fails.
 struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,

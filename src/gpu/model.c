@@ -3,7 +3,8 @@
 #include <gtreplay/ged.h>
 
 static const struct tw_gpu_model models[] = {
-	{ "tgllp", 1u << 24, GED_MODEL_TGL, .subslice_pairs = 6, .units = 8, .threads = 7 },
+	{ "tgllp", "tgllp", 1u << 24, GED_MODEL_TGL, .subslice_pairs = 6, .units = 8,
+	  .threads = 7 },
 };
 
 struct tw_error *tw_gpu_model_find(const char *name, const struct tw_gpu_model **out)

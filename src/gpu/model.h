@@ -5,12 +5,14 @@
 #include "base/error.h"
 
 struct tw_gpu_model {
-	// Also the driver's name for it.
-	const char *name;
+	// Ours, and the driver's.
+	const char *name, *family;
 	// The numbers that the disassembler and the tool API have for it.
 	uint32_t platform, tool_model;
 	// Subslices come in pairs. Each has units, and each unit threads.
 	uint32_t subslice_pairs, units, threads;
+	// What else the driver needs in its environment, ending with NULL.
+	const char *settings[6];
 };
 
 // NULL gives the default.

@@ -67,7 +67,7 @@ static uint32_t recognise(struct tw_gpu_names *names, uint64_t hash, uint32_t si
 }
 
 struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes code,
-				   const char **out)
+				   struct tw_gpu_launch *launch)
 {
 	uint64_t hash = tw_hash(0, code.data, code.size);
 	uint32_t number = recognise(names, hash, (uint32_t)code.size);
@@ -76,7 +76,7 @@ struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes c
 		snprintf(text, sizeof text, "unnamed_%08" PRIx32, (uint32_t)hash);
 		TW_TRY(intern(names, text, &number));
 	}
-	*out = names->texts.items[number - 1];
+	launch->name = names->texts.items[number - 1];
 	return tw_map_set(&names->by_code, hash, (uint32_t)code.size, number);
 }
 

@@ -3,6 +3,7 @@
 #define TW_GPU_NAMES_H
 
 #include "base/map.h"
+#include "gpu/launch.h"
 #include "isa/gen.h"
 
 struct tw_gpu_names {
@@ -22,7 +23,7 @@ struct tw_gpu_names {
 struct tw_error *tw_gpu_names_add(struct tw_gpu_names *names, struct tw_bytes message);
 // Code that has no name gets one from its hash.
 struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes code,
-				   const char **out);
+				   struct tw_gpu_launch *launch);
 void tw_gpu_names_deinit(struct tw_gpu_names *names);
 
 // A copy that tools can print as it is: what could act on a terminal becomes a question mark.

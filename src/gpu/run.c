@@ -75,17 +75,21 @@ static struct tw_error *make_environment(struct server *server, uint16_t port)
 		"UseAubStream=0",
 		"TbxServer=127.0.0.1",
 		tw_arena_format(&server->arena, "TbxPort=%u", port),
-		tw_arena_format(&server->arena, "ProductFamilyOverride=%s", server->model->name),
+		tw_arena_format(&server->arena, "ProductFamilyOverride=%s", server->model->family),
 		list_layers(&server->arena),
 	};
 	for (size_t i = 0; i < TW_COUNT(settings); i++) {
 		TW_NEED(settings[i]);
 		TW_TRY(TW_PUSH(&server->environment, settings[i]));
 	}
+	for (const char *const *more = server->model->settings; *more; more++)
+		TW_TRY(TW_PUSH(&server->environment, (char *)*more));
+	size_t count = server->environment.count;
 	for (char **given = environ; given && *given; given++) {
 		bool is_replaced = false;
-		for (size_t i = 0; i < TW_COUNT(settings); i++)
-			is_replaced |= !strncmp(*given, settings[i], strcspn(settings[i], "=") + 1);
+		for (char **ours = server->environment.items;
+		     ours < server->environment.items + count; ours++)
+			is_replaced |= !strncmp(*given, *ours, strcspn(*ours, "=") + 1);
 		if (!is_replaced)
 			TW_TRY(TW_PUSH(&server->environment, *given));
 	}

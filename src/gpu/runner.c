@@ -1,12 +1,16 @@
 // A group's threads take turns, so that one may wait for another.
 #include "gpu/runner.h"
 
+#include <fenv.h>
+
 #define TURN_INSTRUCTIONS 4096
 #define TURNS_PER_LOOK 256
 
 struct tw_error *tw_gpu_runner_init(struct tw_gpu_runner *runner)
 {
 	struct tw_gpu_group *group = &runner->group;
+	group->observe = runner->settings.observe;
+	group->observer = runner->settings.observer;
 	TW_NEED(group->shared = malloc(group->launch->shared_bytes + 1));
 	TW_NEED(group->threads = aligned_alloc(_Alignof(struct tw_gpu_thread),
 					       sizeof *group->threads * group->launch->threads));
@@ -102,4 +106,25 @@ struct tw_error *tw_gpu_runner_run(struct tw_gpu_runner *runner, uint64_t first_
 		TW_TRY(finish_group(runner));
 	}
 	return NULL;
+}
+
+struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,
+				   const struct tw_gpu_settings *settings,
+				   struct tw_gpu_memory *memory, uint64_t *instructions)
+{
+	uint64_t first_group, end_group;
+	*instructions = 0;
+	TW_TRY(tw_gpu_launch_check(launch, &first_group, &end_group));
+	TW_AUTO_FREE struct tw_gpu_thread *starts = NULL;
+	TW_TRY(tw_gpu_launch_prepare(launch, memory, &starts));
+	TW_CLEANUP(tw_gpu_runner_deinit)
+	struct tw_gpu_runner runner = { .group = { launch, memory }, *settings, starts };
+	TW_TRY(tw_gpu_runner_init(&runner));
+	fenv_t callers;
+	fegetenv(&callers);
+	fesetenv(FE_DFL_ENV);
+	struct tw_error *error = tw_gpu_runner_share(&runner, first_group, end_group);
+	fesetenv(&callers);
+	*instructions = runner.instructions;
+	return error;
 }

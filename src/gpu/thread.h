@@ -27,6 +27,9 @@ struct tw_gpu_group {
 	uint8_t *shared;
 	// How many threads have signalled the barrier, and how often all of them have.
 	uint32_t arrivals, barriers;
+	// If set, it is shown what each message does to memory.
+	tw_gpu_observer *observe;
+	void *observer;
 	// Why the launch must stop.
 	struct tw_error *error;
 };

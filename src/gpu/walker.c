@@ -53,7 +53,7 @@ struct tw_error *tw_gpu_walk(struct tw_gpu_device *device, const uint32_t *comma
 		// Denormals are flushed until the kernel asks otherwise.
 		.float_mode = (descriptor[6] >> 22 & 3) << TW_GPU_ROUNDING_SHIFT,
 	};
-	TW_TRY(tw_gpu_names_find(device->names, tw_buffer_bytes(&code), &launch.name));
+	TW_TRY(tw_gpu_names_find(device->names, tw_buffer_bytes(&code), &launch));
 	return tw_gpu_dispatch(device->dispatcher, &launch, tw_buffer_bytes(&code), &device->memory,
 			       NULL);
 }
