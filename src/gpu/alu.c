@@ -334,3 +334,22 @@ void tw_gpu_prepare_alu(struct tw_gpu_op *op)
 	if (!secure_getenv("TRACEWALK_GPU_PLAIN") && !tw_gpu_prepare_idiom(op))
 		tw_gpu_prepare_vector(op);
 }
+
+unsigned tw_gpu_lane_elements(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+			      unsigned lane, bool written, struct tw_gpu_element *out)
+{
+	unsigned count = 0, place;
+	for (unsigned i = 0; i < TW_COUNT(op->alu.accesses) && lane < op->insn.lanes; i++) {
+		const struct tw_gpu_access *access = &op->alu.accesses[i];
+		enum tw_gen_form form = access->operand.form;
+		bool is_used = written ? !i || (i == 3 && op->insn.writes_accumulator)
+				       : i && i <= op->alu.sources;
+		if (is_used && form != TW_GEN_NULL && form != TW_GEN_IMMEDIATE &&
+		    tw_gpu_find_place(thread, access, lane, &place))
+			out[count++] = (struct tw_gpu_element){
+				(uint16_t)place,
+				op->insn.operands[i > op->alu.formula->sources ? 0 : i].type
+			};
+	}
+	return count;
+}

@@ -94,6 +94,18 @@ void tw_gpu_prepare_send(struct tw_gpu_op *op);
 bool tw_gpu_prepare_idiom(struct tw_gpu_op *op);
 void tw_gpu_prepare_vector(struct tw_gpu_op *op);
 
+#define TW_GPU_MAX_ELEMENTS 20
+
+struct tw_gpu_element {
+	uint16_t place;
+	uint8_t type;
+};
+
+// For a TW_GPU_CALCULATES operation that the thread is about to run: the register elements that a
+// lane, counted from the operation's first, reads as data or else writes. Gives how many.
+unsigned tw_gpu_lane_elements(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+			      unsigned lane, bool written, struct tw_gpu_element *out);
+
 __attribute__((cold, pure)) uint32_t tw_gpu_grouped_predicate(const struct tw_gpu_thread *thread,
 							      const struct tw_gpu_op *op);
 

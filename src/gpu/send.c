@@ -23,6 +23,8 @@ struct exchange {
 	uint64_t base, size;
 	bool is_shared;
 	uint8_t *payload, *reply;
+	struct tw_gpu_thread *thread;
+	const struct tw_gpu_op *op;
 };
 
 static struct tw_error *refuse(void)
@@ -104,14 +106,54 @@ static inline struct tw_error *move(const struct exchange *exchange, uint64_t of
 	return NULL;
 }
 
+// Where a byte of the payload or the reply is in the registers.
+static uint16_t place_of(const struct exchange *exchange, const uint8_t *at, bool is_reply)
+{
+	const struct tw_gen_operand *operands = exchange->op->insn.operands;
+	size_t first = (size_t)exchange->message.sent_registers * REGISTER;
+	if (!at || (is_reply && operands[REPLY].form != TW_GEN_DIRECT))
+		return TW_GPU_NO_PLACE;
+	size_t offset = (size_t)(at - (is_reply ? exchange->reply : exchange->payload));
+	return (uint16_t)(is_reply         ? operands[REPLY].place + offset
+			  : offset < first ? operands[FIRST_PART].place + offset
+					   : operands[SECOND_PART].place + offset - first);
+}
+
+static void show(const struct exchange *exchange, uint64_t offset, size_t size, size_t lane,
+		 const uint8_t *address, const uint8_t *data, const uint8_t *reply)
+{
+	const struct tw_gpu_message *message = &exchange->message;
+	bool is_bounded = exchange->size != UINT64_MAX;
+	offset = exchange->is_shared ? (uint16_t)offset : offset;
+	exchange->group->observe(
+		exchange->thread, exchange->op,
+		&(struct tw_gpu_touch){
+			exchange->base + offset, is_bounded ? exchange->base : 0, exchange->size,
+			(uint16_t)size, place_of(exchange, reply, true),
+			place_of(exchange, data, false), place_of(exchange, address, false),
+			message->request == TW_GPU_ATOMIC ? TW_GPU_UPDATES : message->writes,
+			exchange->is_shared           ? TW_GPU_IN_SHARED
+			: is_bounded                  ? TW_GPU_IN_BUFFER
+			: message->address_bytes == 8 ? TW_GPU_IN_FLAT
+						      : TW_GPU_IN_SCRATCH,
+			(uint8_t)lane, is_bounded && offset + size > exchange->size });
+}
+
 static struct tw_error *move_block(const struct exchange *exchange)
 {
 	const struct tw_gpu_message *message = &exchange->message;
 	uint8_t *data = message->writes ? exchange->payload + tw_gpu_data_place(message)
 					: exchange->reply + message->register_offset;
 	uint64_t offset = tw_gpu_block_offset(message, exchange->payload);
-	for (unsigned i = 0; i < message->bytes; i += 4)
+	for (unsigned i = 0; i < message->bytes; i += 4) {
+		if (exchange->group->observe)
+			show(exchange, offset + i, 4, TW_GPU_NO_LANE,
+			     message->is_scratch
+				     ? NULL
+				     : exchange->payload + (message->address_bytes == 8 ? 0 : 8),
+			     message->writes ? data + i : NULL, message->writes ? NULL : data + i);
 		TW_TRY(move(exchange, offset + i, data + i, 4, message->writes));
+	}
 	return NULL;
 }
 
@@ -195,14 +237,25 @@ static struct tw_error *move_lanes(const struct exchange *exchange, uint32_t mas
 	uint8_t *data = exchange->payload + tw_gpu_data_place(message);
 	size_t slot = TW_MAX(message->bytes, 4u);
 	mask &= tw_low_bits(message->lanes);
-	if (mask == UINT16_MAX && message->request == TW_GPU_SCATTERED && message->bytes == 4 &&
-	    message->address_bytes == 4 && message->scale == 1 && (message->elements & 1) &&
+	bool is_observed = exchange->group->observe;
+	if (!is_observed && mask == UINT16_MAX && message->request == TW_GPU_SCATTERED &&
+	    message->bytes == 4 && message->address_bytes == 4 && message->scale == 1 &&
+	    (message->elements & 1) &&
 	    move_in_step(exchange, addresses, message->writes ? data : exchange->reply))
 		return NULL;
 	for (; mask; mask &= mask - 1) {
 		size_t lane = (size_t)__builtin_ctz(mask);
 		uint64_t offset = tw_gpu_lane_offset(message, addresses, lane);
+		const uint8_t *address = addresses + lane * message->address_bytes;
 		if (message->request == TW_GPU_ATOMIC) {
+			bool has_data = message->atomic != TW_GPU_INCREMENT &&
+					message->atomic != TW_GPU_DECREMENT &&
+					message->atomic != TW_GPU_PREDECREMENT;
+			if (is_observed)
+				show(exchange, offset, message->bytes, lane, address,
+				     has_data ? data + lane * slot : NULL,
+				     message->reply_registers ? exchange->reply + lane * slot
+							      : NULL);
 			TW_TRY(run_atomic(exchange, offset, data, lane));
 			continue;
 		}
@@ -210,10 +263,13 @@ static struct tw_error *move_lanes(const struct exchange *exchange, uint32_t mas
 		if (!message->writes && message->bytes < 4)
 			memset(at, 0, 4);
 		for (unsigned left = message->elements; left;
-		     left &= left - 1, at += message->lanes * slot)
-			TW_TRY(move(exchange,
-				    offset + (uint64_t)__builtin_ctz(left) * message->bytes, at,
-				    message->bytes, message->writes));
+		     left &= left - 1, at += message->lanes * slot) {
+			uint64_t element = offset + (uint64_t)__builtin_ctz(left) * message->bytes;
+			if (is_observed)
+				show(exchange, element, message->bytes, lane, address,
+				     message->writes ? at : NULL, message->writes ? NULL : at);
+			TW_TRY(move(exchange, element, at, message->bytes, message->writes));
+		}
 	}
 	return NULL;
 }
@@ -274,11 +330,15 @@ static struct tw_error *access_memory(struct tw_gpu_thread *thread, const struct
 {
 	_Alignas(REGISTER) uint8_t payload[TW_GPU_PAYLOAD_BYTES], unwanted[TW_GPU_PAYLOAD_BYTES];
 	TW_TRY(tw_gpu_gather(thread, op, &message, payload));
-	struct exchange exchange = { thread->group, message, .payload = payload,
+	struct exchange exchange = { thread->group,
+				     message,
+				     .payload = payload,
 				     .reply = has_reply(op, &message)
 						      ? thread->registers +
 								op->insn.operands[REPLY].place
-						      : unwanted };
+						      : unwanted,
+				     thread,
+				     op };
 	TW_TRY(find_space(&exchange));
 	return message.request == TW_GPU_BLOCK ? move_block(&exchange)
 					       : move_lanes(&exchange, mask);
