@@ -125,8 +125,8 @@ def test_what_only_piglit_gets_the_compiler_to_emit():
 
 
 @pytest.mark.parametrize("source, cause", [
-    ("dp4a (8|M0) r10.0<1>:d r1.0<8;1>:d r2.0<8;1>:d r3.0<1>:d", "does not have this instruction"),
-    ("mov (8|M0) r10.0<1>:df r1.0<4;4,1>:df", "does not have this instruction"),
+    ("movi (8|M0) r10.0<1>:d r[a0.0]<1,0>:d null", "does not have this instruction"),
+    ("mov (8|M0) r10.0<1>:ud tm0.0<0;1,0>:ud", "does not have this instruction"),
     ("send.dc1 (8|M0) r10 r1 null 0x0 0x021FC0FF", "does not have this message"),
     ("send.dc1 (8|M0) r127 r1 null 0x0 0x024060FF", "does not fit in the registers"),
     ("send.dc1 (8|M0) r10 r1 null 0x0 0x02106EFF", "no memory is mapped")])

@@ -1,5 +1,5 @@
 // Around a formula: modifiers, conversions, saturation, flags and the accumulator.
-#include "gpu/kernel.h"
+#include "gpu/alu.h"
 
 #include <math.h>
 
@@ -74,15 +74,6 @@ static bool load(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 	return true;
 }
 
-// Every float and every operand's integer is exact as a double.
-static inline bool holds(enum tw_gen_condition condition, double a, double b)
-{
-	// By condition: the orders that meet it, of less, equal, greater and unordered from bit 0.
-	static const uint8_t orders[] = { 15, 2, 13, 4, 6, 1, 3, 8 };
-	unsigned order = (unsigned)(a < b) | (unsigned)(a == b) << 1 | (unsigned)(a > b) << 2;
-	return orders[condition] & (order ? order : 8);
-}
-
 static inline double value_of(const struct tw_gpu_op *op, const struct sources *in, int source,
 			      size_t lane)
 {
@@ -90,16 +81,7 @@ static inline double value_of(const struct tw_gpu_op *op, const struct sources *
 				    : (double)exact(op, in, source, lane);
 }
 
-static void set_flags(struct tw_gpu_thread *thread, const struct tw_gpu_op *op, uint32_t mask,
-		      uint32_t values)
-{
-	unsigned shift = op->insn.condition_flag + op->insn.first_lane;
-	uint64_t flags = tw_load(thread->registers + TW_GEN_FLAGS, 8);
-	flags = (flags & ~((uint64_t)mask << shift)) | (uint64_t)(values & mask) << shift;
-	memcpy(thread->registers + TW_GEN_FLAGS, &flags, sizeof flags);
-}
-
-static const struct tw_gpu_op *fail_outside(struct tw_gpu_thread *thread)
+const struct tw_gpu_op *tw_gpu_fail_outside(struct tw_gpu_thread *thread)
 {
 	return tw_gpu_fail(thread, tw_error_new(TW_ERR_FORMAT,
 						"an indirect address is outside the registers; a "
@@ -112,17 +94,17 @@ static const struct tw_gpu_op *finish(struct tw_gpu_thread *thread, const struct
 	const struct tw_gpu_access *access = &op->alu.accesses[0];
 	enum tw_gen_type type = access->operand.type;
 	if (!tw_gpu_store(thread, access, mask, out))
-		return fail_outside(thread);
+		return tw_gpu_fail_outside(thread);
 	if (op->insn.condition && op->alu.formula->shape < TW_GPU_COMPARES) {
 		uint32_t flags = 0;
 		for (unsigned i = 0; i < access->lanes; i++)
-			flags |= (uint32_t)holds(op->insn.condition,
-						 op->alu.gives_floats
-							 ? (double)out[i].real
-							 : (double)wrap(out[i].bits, type),
-						 0)
+			flags |= (uint32_t)tw_gpu_holds(op->insn.condition,
+							op->alu.gives_floats
+								? (double)out[i].real
+								: (double)wrap(out[i].bits, type),
+							0)
 				 << i;
-		set_flags(thread, op, mask, flags);
+		tw_gpu_set_flags(thread, op, mask, flags);
 	}
 	if (access->operand.place == TW_GEN_CONTROL)
 		tw_gpu_adopt_rounding(thread);
@@ -168,7 +150,9 @@ static void compute_exactly(struct tw_gpu_thread *thread, const struct tw_gpu_op
 			    const struct sources *in, tw_gpu_lane *out)
 {
 	const struct tw_gpu_formula *formula = op->alu.formula;
-	unsigned bits = 8 * tw_gen_type_bytes(op->alu.accesses[1].operand.type);
+	unsigned bits = formula->shape == TW_GPU_LOOKS_UP
+				? op->insn.function
+				: 8 * tw_gen_type_bytes(op->alu.accesses[1].operand.type);
 	tw_gpu_lane high[TW_GEN_LANES];
 	TW_GPU_EACH_LANE (i, op->insn.lanes) {
 		int64_t value = formula->wide(exact(op, in, 0, i), exact(op, in, 1, i),
@@ -192,7 +176,7 @@ static const struct tw_gpu_op *run_formula(struct tw_gpu_thread *thread, const s
 	if (!mask)
 		return op + 1;
 	if (!load(thread, op, mask, &in))
-		return fail_outside(thread);
+		return tw_gpu_fail_outside(thread);
 	if (op->alu.narrow)
 		op->alu.narrow(out, in.lanes, op->insn.lanes);
 	else
@@ -215,25 +199,22 @@ static const struct tw_gpu_op *run_compare(struct tw_gpu_thread *thread, const s
 	struct sources in;
 	tw_gpu_lane out[TW_GEN_LANES];
 	if (!load(thread, op, mask, &in))
-		return fail_outside(thread);
+		return tw_gpu_fail_outside(thread);
 	for (unsigned i = 0; i < op->insn.lanes; i++) {
-		out[i].number = -holds(op->insn.condition, value_of(op, &in, 0, i),
-				       value_of(op, &in, 1, i));
+		out[i].number = -tw_gpu_holds(op->insn.condition, value_of(op, &in, 0, i),
+					      value_of(op, &in, 1, i));
 		flags |= out[i].bits & 1u << i;
 	}
-	set_flags(thread, op, mask, flags);
+	tw_gpu_set_flags(thread, op, mask, flags);
 	return finish(thread, op, mask, out);
 }
 
-// A minimum or maximum passes over a NaN, and takes -0 for less than 0.
 static bool takes_first(const struct tw_gpu_op *op, const struct sources *in, size_t lane)
 {
 	if (op->alu.formula->shape == TW_GPU_SELECTS_BY_THIRD)
-		return holds(op->insn.condition, value_of(op, in, 2, lane), 0);
-	double a = value_of(op, in, 0, lane), b = value_of(op, in, 1, lane);
-	if (a == b)
-		return !signbit(a) == (op->insn.condition == TW_GEN_GE);
-	return isnan(b) || holds(op->insn.condition, a, b);
+		return tw_gpu_holds(op->insn.condition, value_of(op, in, 2, lane), 0);
+	return tw_gpu_prefers(op->insn.condition, value_of(op, in, 0, lane),
+			      value_of(op, in, 1, lane));
 }
 
 static const struct tw_gpu_op *run_select(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
@@ -243,7 +224,7 @@ static const struct tw_gpu_op *run_select(struct tw_gpu_thread *thread, const st
 	struct sources in;
 	tw_gpu_lane out[TW_GEN_LANES] = { 0 };
 	if (!load(thread, op, mask, &in))
-		return fail_outside(thread);
+		return tw_gpu_fail_outside(thread);
 	for (unsigned i = 0; i < op->insn.lanes; i++) {
 		int source = !(op->insn.condition ? takes_first(op, &in, i) : firsts >> i & 1);
 		out[i] = op->alu.reads_floats ? in.lanes[source][i]
@@ -256,7 +237,10 @@ static const struct tw_gpu_op *run_select(struct tw_gpu_thread *thread, const st
 
 static enum tw_gen_type as_bits(enum tw_gen_type type)
 {
-	return type == TW_GEN_F ? TW_GEN_UD : type == TW_GEN_HF ? TW_GEN_UW : type;
+	return !tw_gen_type_is_float(type) || type == TW_GEN_VF ? type
+	       : type == TW_GEN_DF                              ? TW_GEN_UQ
+	       : type == TW_GEN_F                               ? TW_GEN_UD
+								: TW_GEN_UW;
 }
 
 // The compiler copies integers as floats, so a plain copy must keep every bit.
@@ -300,22 +284,13 @@ static bool init_accesses(struct tw_gpu_op *op)
 	       init_accumulator(&op->alu.accesses[3], insn->operands[0], insn->lanes);
 }
 
-void tw_gpu_prepare_alu(struct tw_gpu_op *op)
+static void prepare_narrow(struct tw_gpu_op *op)
 {
 	const struct tw_gen_insn *insn = &op->insn;
-	bool extends_field = !strcmp(insn->mnemonic, "bfe") && insn->operands[3].type == TW_GEN_D;
-	const struct tw_gpu_formula *formula = op->alu.formula =
-		tw_gpu_formula_find(extends_field ? "bfe:d" : insn->mnemonic);
-	if (!formula || insn->operand_count <= formula->sources ||
-	    insn->condition == TW_GEN_OVERFLOW || !init_accesses(op))
-		return;
+	const struct tw_gpu_formula *formula = op->alu.formula;
 	bool is_exact = insn->saturates || insn->writes_accumulator, reads_enables = false;
-	op->alu.gives_floats = tw_gen_type_is_float(op->alu.accesses[0].operand.type);
-	op->alu.reads_floats = tw_gen_type_is_float(op->alu.accesses[1].operand.type);
 	for (unsigned i = 1; i <= formula->sources; i++) {
 		const struct tw_gen_operand *operand = &op->alu.accesses[i].operand;
-		if (tw_gen_type_is_float(operand->type) != op->alu.reads_floats)
-			return;
 		is_exact |= tw_gen_is_modified(operand);
 		reads_enables |= operand->place == TW_GEN_ENABLES;
 	}
@@ -335,10 +310,41 @@ void tw_gpu_prepare_alu(struct tw_gpu_op *op)
 		tw_gpu_prepare_vector(op);
 }
 
+void tw_gpu_prepare_alu(struct tw_gpu_op *op)
+{
+	const struct tw_gen_insn *insn = &op->insn;
+	const struct tw_gpu_formula *formula = op->alu.formula = tw_gpu_formula_find(insn);
+	if (!formula || insn->operand_count <= formula->sources ||
+	    insn->condition == TW_GEN_OVERFLOW ||
+	    (insn->condition == TW_GEN_EARLY_OUT) != (formula->shape == TW_GPU_APPROXIMATES))
+		return;
+	if (formula->shape == TW_GPU_MULTIPLIES_MATRICES) {
+		tw_gpu_prepare_matrix(op);
+		return;
+	}
+	if (!init_accesses(op))
+		return;
+	bool is_wide = formula->shape == TW_GPU_APPROXIMATES;
+	op->alu.gives_floats = tw_gen_type_is_float(op->alu.accesses[0].operand.type);
+	op->alu.reads_floats = tw_gen_type_is_float(op->alu.accesses[1].operand.type);
+	for (unsigned i = 0; i <= formula->sources; i++) {
+		enum tw_gen_type type = op->alu.accesses[i].operand.type;
+		if (i && tw_gen_type_is_float(type) != op->alu.reads_floats)
+			return;
+		is_wide |= tw_gen_type_bytes(type) == 8;
+	}
+	if (is_wide)
+		tw_gpu_prepare_wide(op);
+	else
+		prepare_narrow(op);
+}
+
 unsigned tw_gpu_lane_elements(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 			      unsigned lane, bool written, struct tw_gpu_element *out)
 {
 	unsigned count = 0, place;
+	if (op->alu.formula->shape == TW_GPU_MULTIPLIES_MATRICES)
+		return tw_gpu_matrix_elements(op, lane, written, out);
 	for (unsigned i = 0; i < TW_COUNT(op->alu.accesses) && lane < op->insn.lanes; i++) {
 		const struct tw_gpu_access *access = &op->alu.accesses[i];
 		enum tw_gen_form form = access->operand.form;

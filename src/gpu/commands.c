@@ -21,6 +21,9 @@ enum command {
 	DESCRIPTOR_LOAD = 0x7002,
 	MEDIA_STATE_FLUSH = 0x7004,
 	GPGPU_WALKER = 0x7105,
+	CFE_STATE = 0x7200,
+	COMPUTE_WALKER = 0x7208,
+	BINDING_TABLE_POOL = 0x7919,
 	PIPE_CONTROL = 0x7a00,
 };
 
@@ -90,6 +93,19 @@ static struct tw_error *run_pipe_control(struct tw_gpu_device *device, const uin
 	return operation ? store(device, command + 2, &value, sizeof value) : NULL;
 }
 
+// It ends by storing a value, or else the clocks of the context and the device at its start and
+// end.
+static struct tw_error *run_compute_walker(struct tw_gpu_device *device, const uint32_t *command)
+{
+	const uint32_t *after = command + 26;
+	uint32_t start = (uint32_t)clock_of(device);
+	TW_TRY(tw_gpu_walk_compute(device, command));
+	uint32_t end = (uint32_t)clock_of(device), times[] = { start, start, end, end };
+	if ((after[0] & 3) == 1)
+		return store(device, after + 1, after + 3, 8);
+	return after[0] & 3 ? store(device, after + 1, times, sizeof times) : NULL;
+}
+
 static struct tw_error *store_register(struct tw_gpu_device *device, const uint32_t *command)
 {
 	uint32_t offset = command[1] % TW_PAGE_BYTES;
@@ -141,7 +157,11 @@ static struct tw_error *run_command(struct streamer *streamer, const uint32_t *c
 	case STATE_BASE_ADDRESS:
 		set_bases(&device->pipeline, command);
 		return NULL;
+	case BINDING_TABLE_POOL:
+		device->pipeline.table_base = tw_load(command + 1, 8) & ~(TW_PAGE_BYTES - 1);
+		return NULL;
 	case VFE_STATE:
+	case CFE_STATE:
 		device->pipeline.scratch = command[1];
 		return NULL;
 	case DESCRIPTOR_LOAD:
@@ -149,6 +169,8 @@ static struct tw_error *run_command(struct streamer *streamer, const uint32_t *c
 		return NULL;
 	case GPGPU_WALKER:
 		return tw_gpu_walk(device, command);
+	case COMPUTE_WALKER:
+		return run_compute_walker(device, command);
 	// These are about caches, scheduling and preemption.
 	case NOOP:
 	case ARBITRATION_CHECK:

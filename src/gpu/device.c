@@ -1,6 +1,7 @@
 #include "gpu/device.h"
 
 // Within an engine's page of registers.
+#define SUBMIT_PORT 0x230
 #define STATUS 0x234
 #define SUBMITTED_CONTEXT 0x510
 #define SUBMIT 0x550
@@ -21,6 +22,9 @@ struct tw_error *tw_gpu_device_set(struct tw_gpu_device *device, uint32_t offset
 		return tw_gpu_context_run(
 			device,
 			tw_gpu_device_get(device, offset - SUBMIT + SUBMITTED_CONTEXT) & ~4095u);
+	// It takes two descriptors, and the lower half of the one to run comes last.
+	if (offset % TW_PAGE_BYTES == SUBMIT_PORT && ++device->port_writes % 4 == 0)
+		return tw_gpu_context_run(device, value & ~4095u);
 	if (!number) {
 		TW_TRY(TW_PUSH(&device->register_values, 0));
 		number = (uint32_t)device->register_values.count;

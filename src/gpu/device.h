@@ -8,6 +8,8 @@
 // What the commands so far have set up for the next launch.
 struct tw_gpu_pipeline {
 	uint64_t general_base, surface_base, dynamic_base, payload_base, instruction_base;
+	// Of the binding tables, if they have a pool of their own.
+	uint64_t table_base;
 	uint32_t scratch, descriptors;
 };
 
@@ -20,6 +22,8 @@ struct tw_gpu_device {
 	// A register's offset gives its number in `register_values`, from 1.
 	struct tw_map register_numbers;
 	TW_VEC(uint32_t) register_values;
+	// How often Gen9's port for submissions has been written.
+	uint32_t port_writes;
 	struct tw_gpu_pipeline pipeline;
 };
 
@@ -30,7 +34,8 @@ void tw_gpu_device_deinit(struct tw_gpu_device *device);
 
 // Runs the commands of the context whose image is at that global address.
 struct tw_error *tw_gpu_context_run(struct tw_gpu_device *device, uint32_t image);
-// Runs the launch that a GPGPU_WALKER command describes.
+// These run the launch that a GPGPU_WALKER or a COMPUTE_WALKER command describes.
 struct tw_error *tw_gpu_walk(struct tw_gpu_device *device, const uint32_t *command);
+struct tw_error *tw_gpu_walk_compute(struct tw_gpu_device *device, const uint32_t *command);
 
 #endif

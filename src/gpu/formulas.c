@@ -32,12 +32,6 @@ static float fraction(float value)
 	return part >= 1 ? 0x1.fffffep-1f : part;
 }
 
-// Whatever the rounding mode.
-static float nearest_even(float value)
-{
-	return fabsf(value - truncf(value)) == 0.5f ? 2 * roundf(value / 2) : roundf(value);
-}
-
 REAL(mov, a)
 REAL(add, a + b)
 REAL(mul, (a * b))
@@ -46,9 +40,11 @@ REAL(mac, fmaf(a, b, c))
 REAL(frc, fraction(a))
 REAL(rndd, floorf(a))
 REAL(rndu, ceilf(a))
-REAL(rnde, nearest_even(a))
+REAL(rnde, tw_gpu_nearest_even(a))
 REAL(rndz, truncf(a))
 REAL(inv, 1 / a)
+REAL(fdiv, a / b)
+REAL(pow, powf(fabsf(a), b))
 REAL(log, log2f(a))
 REAL(exp, exp2f(a))
 REAL(sqrt, sqrtf(a))
@@ -88,8 +84,27 @@ static int64_t field(int64_t width, int64_t offset, int64_t value, bool is_signe
 	return (int64_t)(is_signed && bits > mask / 2 ? bits | ~mask : bits);
 }
 
+static uint32_t look_up(unsigned table, int64_t a, int64_t b, int64_t c)
+{
+	int64_t result = 0;
+	for (unsigned row = 0; row < 8; row++)
+		if (table >> row & 1)
+			result |= (row & 1 ? a : ~a) & (row & 2 ? b : ~b) & (row & 4 ? c : ~c);
+	return (uint32_t)result;
+}
+
+// Of four bytes each. `signs` has a bit for each side that has signs.
+static int64_t dot(int64_t left, int64_t right, unsigned signs)
+{
+	int64_t sum = 0;
+	for (unsigned i = 0; i < 32; i += 8)
+		sum += field(8, i, left, signs & 1) * field(8, i, right, signs & 2);
+	return sum;
+}
+
 BOTH(mov, a)
 BOTH(add, a + b)
+BOTH(add3, a + b + c)
 BOTH(mul, (uint64_t)a *(uint64_t)b)
 BOTH(mad, a + (uint64_t)b * (uint64_t)c)
 BOTH(mac, c + (uint64_t)a * (uint64_t)b)
@@ -116,6 +131,11 @@ WIDE(bfi1, tw_low_bits(a & 31) << (b & 31))
 WIDE(bfi2, (uint32_t)a
 		   ? ((uint64_t)b << __builtin_ctz((uint32_t)a) & (uint64_t)a) | (uint64_t)(c & ~a)
 		   : (uint64_t)c)
+WIDE(bfn, look_up(bits, a, b, c))
+WIDE(dp4a, a + dot(b, c, 0))
+WIDE(dp4a_su, a + dot(b, c, 1))
+WIDE(dp4a_us, a + dot(b, c, 2))
+WIDE(dp4a_ss, a + dot(b, c, 3))
 WIDE(iqot, b ? a / b : -1)
 WIDE(irem, b ? a % b : -1)
 
@@ -124,13 +144,32 @@ WIDE(irem, b ? a % b : -1)
 #define ON_BITS(name) NULL, wide_##name, wrapping_##name
 #define ON_ALL(name) real_##name, wide_##name, wrapping_##name
 
-const struct tw_gpu_formula *tw_gpu_formula_find(const char *mnemonic)
+// Some formulas depend on which sources have signs.
+static const char *variant_of(const struct tw_gen_insn *insn)
+{
+	static const char *const dots[] = { "dp4a", "dp4a:su", "dp4a:us", "dp4a:ss" };
+	bool second = insn->operands[2].type == TW_GEN_D,
+	     third = insn->operands[3].type == TW_GEN_D;
+	if (!strcmp(insn->mnemonic, "dp4a"))
+		return dots[second + 2 * third];
+	return !strcmp(insn->mnemonic, "bfe") && third ? "bfe:d" : insn->mnemonic;
+}
+
+const struct tw_gpu_formula *tw_gpu_formula_find(const struct tw_gen_insn *insn)
 {
 	static const struct tw_gpu_formula formulas[] = {
 		{ "mov", 1, TW_GPU_COMPUTES, ON_ALL(mov) },
 		{ "add", 2, TW_GPU_COMPUTES, ON_ALL(add) },
 		{ "mul", 2, TW_GPU_COMPUTES, ON_ALL(mul) },
 		{ "mad", 3, TW_GPU_COMPUTES, ON_ALL(mad) },
+		{ "madm", 3, TW_GPU_COMPUTES, ON_REALS(mad) },
+		{ "add3", 3, TW_GPU_COMPUTES, ON_BITS(add3) },
+		{ "bfn", 3, TW_GPU_LOOKS_UP, ON_INTEGERS(bfn) },
+		{ "dp4a", 3, TW_GPU_COMPUTES, ON_INTEGERS(dp4a) },
+		{ "dp4a:su", 3, TW_GPU_COMPUTES, ON_INTEGERS(dp4a_su) },
+		{ "dp4a:us", 3, TW_GPU_COMPUTES, ON_INTEGERS(dp4a_us) },
+		{ "dp4a:ss", 3, TW_GPU_COMPUTES, ON_INTEGERS(dp4a_ss) },
+		{ "dpas", 3, TW_GPU_MULTIPLIES_MATRICES, NULL, NULL, NULL },
 		{ "mac", 2, TW_GPU_ACCUMULATES, ON_ALL(mac) },
 		{ "cmp", 2, TW_GPU_COMPARES, ON_ALL(mov) },
 		{ "sel", 2, TW_GPU_SELECTS, ON_ALL(mov) },
@@ -165,6 +204,10 @@ const struct tw_gpu_formula *tw_gpu_formula_find(const char *mnemonic)
 		{ "rnde", 1, TW_GPU_COMPUTES, ON_REALS(rnde) },
 		{ "rndz", 1, TW_GPU_COMPUTES, ON_REALS(rndz) },
 		{ "math.inv", 1, TW_GPU_COMPUTES, ON_REALS(inv) },
+		{ "math.invm", 2, TW_GPU_APPROXIMATES, NULL, NULL, NULL },
+		{ "math.rsqtm", 1, TW_GPU_APPROXIMATES, NULL, NULL, NULL },
+		{ "math.fdiv", 2, TW_GPU_COMPUTES, ON_REALS(fdiv) },
+		{ "math.pow", 2, TW_GPU_COMPUTES, ON_REALS(pow) },
 		{ "math.log", 1, TW_GPU_COMPUTES, ON_REALS(log) },
 		{ "math.exp", 1, TW_GPU_COMPUTES, ON_REALS(exp) },
 		{ "math.sqt", 1, TW_GPU_COMPUTES, ON_REALS(sqrt) },
@@ -172,6 +215,7 @@ const struct tw_gpu_formula *tw_gpu_formula_find(const char *mnemonic)
 		{ "math.sin", 1, TW_GPU_COMPUTES, ON_REALS(sin) },
 		{ "math.cos", 1, TW_GPU_COMPUTES, ON_REALS(cos) },
 	};
+	const char *mnemonic = variant_of(insn);
 	for (size_t i = 0; i < TW_COUNT(formulas); i++)
 		if (!strcmp(mnemonic, formulas[i].mnemonic))
 			return &formulas[i];

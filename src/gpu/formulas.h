@@ -6,7 +6,7 @@
 
 typedef void tw_gpu_narrow_fn(tw_gpu_lane *restrict out, const tw_gpu_lane *const in[3],
 			      unsigned lanes);
-// `bits` is the width of the first source.
+// `bits` is the width of the first source, or the instruction's truth table.
 typedef int64_t tw_gpu_wide_fn(int64_t a, int64_t b, int64_t c, unsigned bits);
 
 enum tw_gpu_shape {
@@ -17,6 +17,10 @@ enum tw_gpu_shape {
 	// and the destination the upper.
 	TW_GPU_CARRIES,
 	TW_GPU_GIVES_HIGH,
+	TW_GPU_LOOKS_UP,
+	// The first step of a division or a root.
+	TW_GPU_APPROXIMATES,
+	TW_GPU_MULTIPLIES_MATRICES,
 	TW_GPU_COMPARES,
 	TW_GPU_SELECTS,
 	// By comparing its third source with zero.
@@ -34,6 +38,6 @@ struct tw_gpu_formula {
 };
 
 // NULL if there is none.
-const struct tw_gpu_formula *tw_gpu_formula_find(const char *mnemonic);
+const struct tw_gpu_formula *tw_gpu_formula_find(const struct tw_gen_insn *insn);
 
 #endif

@@ -1,5 +1,5 @@
 // Short cuts for what the compiler puts around every branch, to work around faults of the hardware.
-#include "gpu/kernel.h"
+#include "gpu/alu.h"
 
 // A register is compared with itself, to get the active channels as flags.
 static const struct tw_gpu_op *run_set_flags(struct tw_gpu_thread *thread,

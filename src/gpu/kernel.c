@@ -25,6 +25,7 @@ struct tw_gpu_op *tw_gpu_kernel_find(const struct tw_gpu_kernel *kernel, uint64_
 static struct tw_error *decode(struct tw_gpu_kernel *kernel, uint32_t platform,
 			       struct tw_bytes code)
 {
+	kernel->platform = platform;
 	kernel->bytes.size = code.size;
 	TW_NEED(kernel->bytes.data = tw_arena_copy(&kernel->code.arena, code.data, code.size));
 	TW_TRY(tw_gen_decode(platform, code, &kernel->code));

@@ -44,6 +44,8 @@ struct tw_gpu_op {
 			tw_gpu_handler *general;
 
 			const struct tw_gpu_formula *formula;
+			// For wide.c.
+			const struct tw_gpu_wide_formula *wide;
 			// NULL if the integers must be exact.
 			tw_gpu_narrow_fn *narrow;
 			uint8_t sources;
@@ -57,13 +59,15 @@ struct tw_gpu_op {
 		} branch;
 		struct {
 			enum tw_gpu_unit unit;
-			// Unless the descriptor is in a register.
+			// Unless either descriptor is in a register.
+			bool is_fixed;
 			struct tw_gpu_message message;
 		} send;
 	};
 };
 
 struct tw_gpu_kernel {
+	uint32_t platform;
 	struct tw_bytes bytes;
 	struct tw_gen_code code;
 	// One for each instruction, and one more that fails.
@@ -90,11 +94,8 @@ tw_gpu_handler tw_gpu_run_nothing;
 void tw_gpu_prepare_alu(struct tw_gpu_op *op);
 void tw_gpu_prepare_branch(const struct tw_gpu_kernel *kernel, struct tw_gpu_op *op);
 void tw_gpu_prepare_send(struct tw_gpu_op *op);
-// These give arithmetic that has been prepared a faster handler, if they have one.
-bool tw_gpu_prepare_idiom(struct tw_gpu_op *op);
-void tw_gpu_prepare_vector(struct tw_gpu_op *op);
 
-#define TW_GPU_MAX_ELEMENTS 20
+#define TW_GPU_MAX_ELEMENTS 80
 
 struct tw_gpu_element {
 	uint16_t place;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static float from_half(uint32_t bits)
+float tw_gpu_from_half(uint32_t bits)
 {
 	uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
 	tw_gpu_lane value = { (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13 };
@@ -12,8 +12,7 @@ static float from_half(uint32_t bits)
 	return value.real;
 }
 
-// Rounds as the host does now.
-static uint16_t to_half(float value)
+uint16_t tw_gpu_to_half(float value)
 {
 	uint32_t bits = (tw_gpu_lane){ .real = value }.bits, sign = bits >> 16 & 0x8000;
 	if (!isfinite(value))
@@ -24,6 +23,13 @@ static uint16_t to_half(float value)
 	int exponent = TW_MIN(TW_MAX((int)(bits >> 23 & 255) - 127, -14), 15);
 	float steps = fabsf(nearbyintf(ldexpf(value, 10 - exponent)));
 	return (uint16_t)(sign | (((uint32_t)(exponent + 14) << 10) + (uint32_t)steps));
+}
+
+// The upper half of a float, rounded to nearest.
+static uint16_t to_bfloat(tw_gpu_lane value)
+{
+	return (uint16_t)(isnan(value.real) ? value.bits >> 16 | 0x40
+					    : (value.bits + 0x7fff + (value.bits >> 16 & 1)) >> 16);
 }
 
 static inline uint32_t widen(uint64_t bits, enum tw_gen_type type)
@@ -38,7 +44,9 @@ static inline uint32_t widen(uint64_t bits, enum tw_gen_type type)
 	case TW_GEN_B:
 		return (uint32_t)(int8_t)bits;
 	case TW_GEN_HF:
-		return (tw_gpu_lane){ .real = from_half((uint32_t)bits) }.bits;
+		return (tw_gpu_lane){ .real = tw_gpu_from_half((uint32_t)bits) }.bits;
+	case TW_GEN_BF:
+		return (uint32_t)bits << 16;
 	default:
 		return (uint32_t)bits;
 	}
@@ -105,6 +113,7 @@ REGION_LOADER(W)
 REGION_LOADER(UB)
 REGION_LOADER(B)
 REGION_LOADER(HF)
+REGION_LOADER(BF)
 
 bool tw_gpu_find_place(const struct tw_gpu_thread *thread, const struct tw_gpu_access *access,
 		       unsigned lane, unsigned *place)
@@ -133,12 +142,13 @@ LOADER(load_indirect)
 
 bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand operand, unsigned lanes)
 {
-	static tw_gpu_loader *const regions[] = { load_UD, load_UD, load_UW, load_W,
-						  load_UB, load_B,  load_UD, load_HF };
+	static tw_gpu_loader *const regions[] = { load_UD, load_UD, load_UW, load_W, load_UB,
+						  load_B,  load_UD, load_HF, load_BF };
 	*access = (struct tw_gpu_access){ load_constant, operand, .lanes = (uint8_t)lanes };
 	if (operand.form == TW_GEN_NULL || operand.form == TW_GEN_IMMEDIATE) {
 		access->load = operand.type >= TW_GEN_UV ? load_packed : load_constant;
-		access->operand.value = widen((uint64_t)operand.value, operand.type);
+		if (tw_gen_type_bytes(operand.type) < 8)
+			access->operand.value = widen((uint64_t)operand.value, operand.type);
 		return true;
 	}
 	bool is_direct = operand.form == TW_GEN_DIRECT;
@@ -154,10 +164,11 @@ bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand oper
 		access->is_plain &= place == start + 4 * i;
 		access->is_scalar &= place == start;
 	}
-	if (operand.type >= TW_COUNT(regions) ||
+	if (operand.type > TW_GEN_DF ||
 	    (!is_direct && operand.place >= TW_GEN_ADDRESS + TW_GEN_REGISTER_BYTES))
 		return false;
-	access->load = !is_direct          ? load_indirect
+	access->load = size == 8           ? NULL
+		       : !is_direct        ? load_indirect
 		       : access->is_plain  ? load_plain
 		       : access->is_scalar ? load_scalar
 					   : regions[operand.type];
@@ -178,7 +189,9 @@ bool tw_gpu_store(struct tw_gpu_thread *thread, const struct tw_gpu_access *acce
 	for (unsigned size = tw_gen_type_bytes(type); mask && access->operand.form;
 	     mask &= mask - 1) {
 		unsigned lane = (unsigned)__builtin_ctz(mask), place;
-		uint32_t bits = type == TW_GEN_HF ? to_half(values[lane].real) : values[lane].bits;
+		uint32_t bits = type == TW_GEN_HF   ? tw_gpu_to_half(values[lane].real)
+				: type == TW_GEN_BF ? to_bfloat(values[lane])
+						    : values[lane].bits;
 		if (!tw_gpu_find_place(thread, access, lane, &place))
 			return false;
 		if (size == 4)

@@ -4,6 +4,8 @@
 
 #include "gpu/thread.h"
 
+#include <math.h>
+
 // Loops over lanes go in whole steps of this many, so that the compiler makes them vector code.
 #define TW_GPU_STEP 8
 #define TW_GPU_EACH_LANE(i, count)                                                                 \
@@ -28,6 +30,7 @@ typedef const tw_gpu_lane *tw_gpu_loader(const struct tw_gpu_thread *thread,
 					 tw_gpu_lane *room);
 
 struct tw_gpu_access {
+	// Not for an operand of 64 bits.
 	tw_gpu_loader *load;
 	struct tw_gen_operand operand;
 	uint8_t lanes;
@@ -37,6 +40,16 @@ struct tw_gpu_access {
 	// address.
 	uint16_t places[TW_GEN_LANES];
 };
+
+// Whatever the rounding mode.
+static inline float tw_gpu_nearest_even(float value)
+{
+	return fabsf(value - truncf(value)) == 0.5f ? 2 * roundf(value / 2) : roundf(value);
+}
+
+float tw_gpu_from_half(uint32_t bits);
+// Rounds as the host does now.
+uint16_t tw_gpu_to_half(float value);
 
 // False if the operand leaves the registers.
 bool tw_gpu_access_init(struct tw_gpu_access *access, struct tw_gen_operand operand,

@@ -6,7 +6,8 @@
 #include "gpu/model.h"
 #include "gpu/touch.h"
 
-#define TW_GPU_MAX_THREADS 64
+#define TW_GPU_MAX_THREADS 128
+#define TW_GPU_INLINE_WORDS 8
 
 // How launches are run, and what ends one early.
 struct tw_gpu_settings {
@@ -24,6 +25,15 @@ struct tw_gpu_settings {
 	void *observer;
 };
 
+// The hardware's numbering of the work-items of a group, where the driver leaves that to it.
+struct tw_gpu_numbering {
+	// The last id of x, y and z, in ten bits each.
+	uint32_t last_ids;
+	// A bit for each of those that a thread gets, and one of the six orders in which they
+	// change.
+	uint8_t given, order;
+};
+
 // Addresses are the process's.
 struct tw_gpu_launch {
 	uint64_t number;
@@ -32,20 +42,26 @@ struct tw_gpu_launch {
 	const struct tw_gpu_facts *facts;
 	const struct tw_gpu_model *model;
 	struct tw_gpu_kernel *kernel;
-	// The instruction pointer at the kernel's start.
-	uint32_t start;
+	// The instruction pointer at the kernel's start, and how far past that a thread enters.
+	uint32_t start, entry;
 	uint32_t first_group[3], end_group[3];
 	// For each group: its threads, their width, and the lanes of the last that have work.
 	uint32_t threads, lanes, last_mask;
 	uint32_t shared_bytes;
-	// The payload that all threads share is followed by that of each thread in a group.
+	// The payload that all threads share is followed by that of each thread in a group. A
+	// thread that loads them itself starts with just the numbering and the inline data.
 	uint64_t payload;
 	uint32_t common_registers, own_registers;
+	struct tw_gpu_numbering numbering;
+	uint32_t inline_registers, inline_data[TW_GPU_INLINE_WORDS];
 	// What 32-bit stateless addresses, and the binding table and its entries, are offsets from.
 	uint64_t general_base, surface_base;
 	uint32_t binding_table;
-	// Scratch space starts at an offset from `general_base`. A thread has 1 KiB <<
-	// scratch_order.
+	// The table of samplers, and their border colours, are at offsets from this.
+	uint64_t dynamic_base;
+	uint32_t samplers;
+	// Scratch space starts at an offset from `general_base`, and a thread has 1 KiB <<
+	// scratch_order. If it is a surface, this is 16 times the offset of its state.
 	uint32_t scratch, scratch_order;
 	// The first value of cr0.0.
 	uint32_t float_mode;

@@ -9,7 +9,7 @@
 static const struct {
 	enum tw_note_type type;
 	struct {
-		uint8_t offset, size;
+		uint16_t offset, size;
 	} fields[TW_NOTE_MAX_NUMBERS];
 } layouts[] = {
 	{ TW_NOTE_DEVICE, { { 0 } } },
@@ -22,6 +22,13 @@ static const struct {
 	{ TW_NOTE_BASES,
 	  { FIELD(payload), FIELD(general_base), FIELD(surface_base), FIELD(binding_table),
 	    FIELD(scratch), FIELD(scratch_order) } },
+	{ TW_NOTE_SETUP,
+	  { FIELD(dynamic_base), FIELD(samplers), FIELD(entry), FIELD(numbering.last_ids),
+	    FIELD(numbering.given), FIELD(numbering.order), FIELD(inline_registers) } },
+	{ TW_NOTE_INLINE_DATA,
+	  { FIELD(inline_data[0]), FIELD(inline_data[1]), FIELD(inline_data[2]),
+	    FIELD(inline_data[3]), FIELD(inline_data[4]), FIELD(inline_data[5]),
+	    FIELD(inline_data[6]), FIELD(inline_data[7]) } },
 	{ TW_NOTE_KERNEL, { FIELD(number), FIELD(start) } },
 };
 

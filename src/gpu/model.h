@@ -9,8 +9,14 @@ struct tw_gpu_model {
 	const char *name, *family;
 	// The numbers that the disassembler and the tool API have for it.
 	uint32_t platform, tool_model;
-	// Subslices come in pairs. Each has units, and each unit threads.
-	uint32_t subslice_pairs, units, threads;
+	// How many of each are in the one before. Without dual subslices there is one to a slice.
+	uint32_t slices, duals, subslices, units, threads;
+	// The most threads of a work-group.
+	uint32_t group_threads;
+	// Whether a thread loads its own payload, and whether its scratch space is a surface.
+	bool loads_payload, has_scratch_surface;
+	// Whether images have the layout Tile4 in place of Y tiles.
+	bool has_tile_4;
 	// What else the driver needs in its environment, ending with NULL.
 	const char *settings[6];
 };

@@ -1,4 +1,4 @@
-// Where a message's addresses and data lie in its payload.
+// A message on its way: its payload, and the memory that it is for.
 #ifndef TW_GPU_SEND_H
 #define TW_GPU_SEND_H
 
@@ -7,43 +7,66 @@
 // More than the longest payload and reply that a descriptor can ask for.
 #define TW_GPU_PAYLOAD_BYTES (48 * TW_GEN_REGISTER_BYTES)
 
-// Its descriptor may be in a register.
+enum tw_gpu_send_operand {
+	TW_GPU_REPLY,
+	TW_GPU_FIRST_PART,
+	TW_GPU_SECOND_PART,
+	TW_GPU_EXTRA_DESCRIPTOR,
+	TW_GPU_DESCRIPTOR
+};
+
+// Addresses are offsets from `base`. What lies past `size` reads as zero and is not written.
+struct tw_gpu_window {
+	uint64_t base, size;
+	enum tw_gpu_region region;
+};
+
+struct tw_gpu_exchange {
+	struct tw_gpu_thread *thread;
+	const struct tw_gpu_op *op;
+	const struct tw_gpu_message *message;
+	// The lanes that are on.
+	uint32_t mask;
+	// A copy, since the reply may overwrite it.
+	uint8_t *payload;
+	// In the registers, unless it is unwanted.
+	uint8_t *reply;
+};
+
+// Its descriptors may be in registers.
 struct tw_gpu_message tw_gpu_message_now(const struct tw_gpu_thread *thread,
 					 const struct tw_gpu_op *op);
-// Joins the two parts of an access's payload.
+// Fails unless the payload holds, and the registers have room for, all that the message moves.
+struct tw_error *tw_gpu_message_check(const struct tw_gpu_op *op,
+				      const struct tw_gpu_message *message);
+// Checks the message, and joins the two parts of its payload.
 struct tw_error *tw_gpu_gather(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 			       const struct tw_gpu_message *message, uint8_t *payload);
+// Where a byte of the payload is in the registers.
+uint16_t tw_gpu_payload_place(const struct tw_gpu_op *op, const struct tw_gpu_message *message,
+			      size_t offset);
+// Gives `touch` the places of those bytes of the payload and the reply, any of which may be NULL,
+// and shows it to the group's observer.
+void tw_gpu_show(const struct tw_gpu_exchange *exchange, struct tw_gpu_touch touch,
+		 const uint8_t *address, const uint8_t *data, const uint8_t *reply);
+struct tw_error *tw_gpu_refuse_message(void);
 
-static inline size_t tw_gpu_data_place(const struct tw_gpu_message *message)
-{
-	return message->request == TW_GPU_BLOCK
-		       ? TW_GEN_REGISTER_BYTES + message->register_offset
-		       : (message->has_header ? TW_GEN_REGISTER_BYTES : 0) +
-				 (size_t)message->lanes * message->address_bytes;
-}
+struct tw_error *tw_gpu_find_window(const struct tw_gpu_thread *thread,
+				    const struct tw_gpu_message *message, const uint8_t *payload,
+				    struct tw_gpu_window *out);
 
-static inline uint64_t tw_gpu_block_offset(const struct tw_gpu_message *message,
-					   const uint8_t *payload)
-{
-	return message->is_scratch           ? message->scratch_offset
-	       : message->address_bytes == 8 ? tw_load(payload, 8)
-					     : tw_load(payload + 8, 4) * message->scale;
-}
+// These carry out an access, and any other message that moves data.
+struct tw_error *tw_gpu_transfer(const struct tw_gpu_exchange *exchange);
+struct tw_error *tw_gpu_use_image(const struct tw_gpu_exchange *exchange);
 
-// `addresses` follows any header.
-static inline uint64_t tw_gpu_lane_offset(const struct tw_gpu_message *message,
-					  const uint8_t *addresses, size_t lane)
+// A lane's address, or that of a block.
+static inline uint64_t tw_gpu_offset(const struct tw_gpu_message *message, const uint8_t *payload,
+				     size_t lane)
 {
-	return message->address_bytes == 8 ? tw_load(addresses + 8 * lane, 8)
-					   : tw_load(addresses + 4 * lane, 4) * message->scale;
-}
-
-// What 32-bit stateless addresses are offsets from.
-static inline uint64_t tw_gpu_stateless_base(const struct tw_gpu_launch *launch,
-					     const struct tw_gpu_message *message,
-					     const uint8_t *payload)
-{
-	return launch->general_base + (message->has_header ? tw_load(payload + 20, 4) & ~1023u : 0);
+	const uint8_t *addresses = payload + message->address_offset;
+	return message->is_scratch           ? message->offset
+	       : message->address_bytes == 8 ? tw_load(addresses + 8 * lane, 8)
+					     : tw_load(addresses + 4 * lane, 4) * message->scale;
 }
 
 #endif

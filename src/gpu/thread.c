@@ -76,6 +76,13 @@ static const struct tw_gpu_op *run_leave(struct tw_gpu_thread *thread, const str
 	return run_join(thread, op);
 }
 
+static const struct tw_gpu_op *run_leave_unless(struct tw_gpu_thread *thread,
+						const struct tw_gpu_op *op)
+{
+	park(thread, thread->active & ~chosen(thread, op), op->branch.resume);
+	return run_join(thread, op);
+}
+
 static const struct tw_gpu_op *run_loop(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
 	uint32_t looping = chosen(thread, op);
@@ -164,6 +171,7 @@ void tw_gpu_prepare_branch(const struct tw_gpu_kernel *kernel, struct tw_gpu_op 
 		{ "call", run_call, 2, 0, false },
 		{ "ret", run_return, 0, 0, false },
 		{ "sync.bar", run_wait, 0, 0, false },
+		{ "wait", run_wait, 0, 0, false },
 		{ "sync.nop", tw_gpu_run_nothing, 0, 0, false },
 		{ "sync.allrd", tw_gpu_run_nothing, 0, 0, false },
 		{ "sync.allwr", tw_gpu_run_nothing, 0, 0, false },
@@ -178,6 +186,8 @@ void tw_gpu_prepare_branch(const struct tw_gpu_kernel *kernel, struct tw_gpu_op 
 		if (!jump || !resume || op->insn.operands[0].place > TW_GEN_ALL_BYTES - 8)
 			return;
 		op->run = rows[i].run;
+		if (!strcmp(rows[i].mnemonic, "goto") && tw_gen_goto_is_inverted(kernel->platform))
+			op->run = run_leave_unless;
 		op->branch.jump = jump;
 		op->branch.resume = resume += rows[i].resumes_after;
 		op[1].is_join |= rows[i].jump != 0;

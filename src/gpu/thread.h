@@ -7,11 +7,13 @@
 
 // Bits of cr0.0.
 #define TW_GPU_ROUNDING_SHIFT 4
+#define TW_GPU_KEEPS_DOUBLE_DENORMALS 0x40u
 #define TW_GPU_KEEPS_DENORMALS 0x80u
 #define TW_GPU_KEEPS_HALF_DENORMALS 0x400u
 
 #define TW_GPU_SURFACES 240
 
+// A bound buffer.
 struct tw_gpu_surface {
 	uint64_t base, size;
 	bool is_known;

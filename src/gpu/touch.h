@@ -26,7 +26,7 @@ enum tw_gpu_region {
 	TW_GPU_IN_SHARED,
 	// The thread's own scratch space, for spills and private arrays.
 	TW_GPU_IN_SCRATCH,
-	// One texel.
+	// One channel of a texel, which has a whole element of the registers.
 	TW_GPU_IN_IMAGE,
 	// The thread's arguments, where it loads them itself.
 	TW_GPU_IN_PAYLOAD,

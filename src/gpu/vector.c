@@ -1,5 +1,5 @@
 // The commonest arithmetic, a register at a time with AVX2. alu.c defines what it must compute.
-#include "gpu/kernel.h"
+#include "gpu/alu.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -163,6 +163,7 @@ INLINE bool must_flush(const struct tw_gpu_thread *thread, const struct tw_gpu_o
 
 FORMULA(mov, 1, words, a)
 FORMULA(add, 2, words, a + b)
+FORMULA(add3, 3, words, a + b + c)
 FORMULA(mul, 2, words, (a * b))
 FORMULA(mad, 3, words, a + b * c)
 FORMULA(and, 2, words, (a & b))
@@ -198,6 +199,11 @@ HANDLER(run_select)
 	return op + 1;
 }
 
+static bool is_short_float(enum tw_gen_type type)
+{
+	return type == TW_GEN_HF || type == TW_GEN_BF;
+}
+
 static enum kind kind_of(const struct tw_gpu_access *access)
 {
 	enum tw_gen_type type = access->operand.type;
@@ -227,7 +233,7 @@ static bool prepare_source(struct tw_gpu_op *op, unsigned source)
 		.added = operand->is_negated && !is_float,
 	};
 	return (operand->form == TW_GEN_DIRECT || operand->form == TW_GEN_IMMEDIATE) &&
-	       operand->type != TW_GEN_HF && operand->place < TW_GEN_CONTROL &&
+	       !is_short_float(operand->type) && operand->place < TW_GEN_CONTROL &&
 	       (is_float || !operand->is_absolute);
 }
 
@@ -237,8 +243,7 @@ static bool prepare_comparison(struct tw_gpu_op *op)
 	bool may_be_negative = false;
 	for (unsigned i = 0; i < 2 && !op->alu.reads_floats; i++) {
 		const struct tw_gen_operand *operand = &op->alu.accesses[1 + i].operand;
-		bool has_sign = operand->type == TW_GEN_D || operand->type == TW_GEN_W ||
-				operand->type == TW_GEN_B;
+		bool has_sign = tw_gen_type_is_signed(operand->type);
 		if (op->alu.quick[i].is_modified || operand->type >= TW_GEN_UV)
 			return false;
 		op->alu.is_unsigned |= operand->type == TW_GEN_UD;
@@ -258,7 +263,7 @@ static tw_gpu_handler *const *choose_formula(struct tw_gpu_op *op)
 		     { "mach", run_mul, NULL },        { "and", run_and, NULL },
 		     { "or", run_or, NULL },           { "xor", run_xor, NULL },
 		     { "shl", run_shl, NULL },         { "shr", run_shr, NULL },
-		     { "asr", run_asr, NULL } };
+		     { "asr", run_asr, NULL },         { "add3", run_add3, NULL } };
 	enum tw_gen_type type = op->alu.accesses[0].operand.type;
 	op->alu.is_unsigned = type == TW_GEN_UD;
 	if (op->alu.reads_floats != op->alu.gives_floats ||
@@ -292,7 +297,8 @@ void tw_gpu_prepare_vector(struct tw_gpu_op *op)
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
 	    insn->first_lane % 16 + insn->lanes > 16 || insn->saturates ||
 	    insn->writes_accumulator || insn->condition > TW_GEN_LE ||
-	    destination->operand.form > TW_GEN_DIRECT || destination->operand.type == TW_GEN_HF ||
+	    destination->operand.form > TW_GEN_DIRECT ||
+	    is_short_float(destination->operand.type) ||
 	    destination->operand.place >= TW_GEN_CONTROL)
 		return;
 	for (unsigned i = 0; i < op->alu.sources; i++)

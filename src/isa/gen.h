@@ -18,12 +18,12 @@ enum tw_gen_place {
 	TW_GEN_CONTROL = TW_GEN_FLAGS + TW_GEN_REGISTER_BYTES,
 	TW_GEN_STATE = TW_GEN_CONTROL + TW_GEN_REGISTER_BYTES,
 	TW_GEN_ENABLES = TW_GEN_STATE + TW_GEN_REGISTER_BYTES,
-	TW_GEN_TIMER = TW_GEN_ENABLES + TW_GEN_REGISTER_BYTES,
+	TW_GEN_NOTIFICATION = TW_GEN_ENABLES + TW_GEN_REGISTER_BYTES,
+	TW_GEN_TIMER = TW_GEN_NOTIFICATION + TW_GEN_REGISTER_BYTES,
 	// With room for a whole register to be read from any place.
 	TW_GEN_ALL_BYTES = TW_GEN_TIMER + 2 * TW_GEN_REGISTER_BYTES,
 };
 
-// The last three are immediates that pack a vector.
 enum tw_gen_type {
 	TW_GEN_UD,
 	TW_GEN_D,
@@ -33,6 +33,16 @@ enum tw_gen_type {
 	TW_GEN_B,
 	TW_GEN_F,
 	TW_GEN_HF,
+	TW_GEN_BF,
+	TW_GEN_UQ,
+	TW_GEN_Q,
+	TW_GEN_DF,
+	// Only matrices have these, of four bits and of two.
+	TW_GEN_U4,
+	TW_GEN_S4,
+	TW_GEN_U2,
+	TW_GEN_S2,
+	// Immediates that pack a vector.
 	TW_GEN_UV,
 	TW_GEN_V,
 	TW_GEN_VF,
@@ -55,7 +65,8 @@ struct tw_gen_operand {
 	bool has_type, is_negated, is_absolute, is_inverted;
 	// The first byte; if indirect, that of the address register.
 	uint16_t place;
-	// An immediate, a branch's target, or what is added to an indirect address.
+	// An immediate, a branch's target, what is added to an indirect address, or how many
+	// registers a part of a message has.
 	int64_t value;
 };
 
@@ -69,6 +80,8 @@ enum tw_gen_condition {
 	TW_GEN_LE,
 	TW_GEN_UNORDERED,
 	TW_GEN_OVERFLOW,
+	// The first step of a division or a root has already given the result.
+	TW_GEN_EARLY_OUT,
 };
 
 struct tw_gen_predicate {
@@ -85,10 +98,12 @@ struct tw_gen_insn {
 	char mnemonic[16];
 	uint64_t offset;
 	uint8_t lanes, first_lane;
+	// The truth table of bfn, and the rows of dpas.
+	uint8_t function;
 	struct tw_gen_predicate predicate;
 	uint8_t condition, condition_flag;
 	bool ignores_mask, saturates, writes_accumulator, ends_thread;
-	// The destination, if there is one, comes first.
+	// The destination, if there is one, comes first. A send has both parts of its payload.
 	uint8_t operand_count;
 	struct tw_gen_operand operands[5];
 };
@@ -100,13 +115,21 @@ struct tw_gen_code {
 
 static inline unsigned tw_gen_type_bytes(enum tw_gen_type type)
 {
-	static const uint8_t sizes[] = { 4, 4, 2, 2, 1, 1, 4, 2, 2, 2, 4 };
+	static const uint8_t sizes[] = { 4, 4, 2, 2, 1, 1, 4, 2, 2, 8, 8, 8, 1, 1, 1, 1, 2, 2, 4 };
 	return sizes[type];
 }
 
 static inline bool tw_gen_type_is_float(enum tw_gen_type type)
 {
-	return type == TW_GEN_F || type == TW_GEN_HF || type == TW_GEN_VF;
+	return type == TW_GEN_F || type == TW_GEN_HF || type == TW_GEN_BF || type == TW_GEN_DF ||
+	       type == TW_GEN_VF;
+}
+
+// Of integers.
+static inline bool tw_gen_type_is_signed(enum tw_gen_type type)
+{
+	return type == TW_GEN_D || type == TW_GEN_W || type == TW_GEN_B || type == TW_GEN_Q ||
+	       type == TW_GEN_S4 || type == TW_GEN_S2 || type == TW_GEN_V;
 }
 
 static inline bool tw_gen_is_modified(const struct tw_gen_operand *operand)
@@ -124,6 +147,12 @@ static inline unsigned tw_gen_insn_bytes(uint32_t first_word)
 static inline bool tw_gen_is_padding(uint32_t first_word)
 {
 	return !first_word;
+}
+
+// On Gen9 a forward goto is taken by the channels whose predicate fails.
+static inline bool tw_gen_goto_is_inverted(uint32_t platform)
+{
+	return platform < 10u << 16;
 }
 
 // Fails, naming the package, if Intel's disassembler cannot be loaded.

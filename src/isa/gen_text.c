@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
 
 static bool skip(const char **at, const char *word)
 {
@@ -16,15 +17,16 @@ static bool skip(const char **at, const char *word)
 static int64_t take_number(const char **at)
 {
 	char *end;
-	int64_t value = strtoll(*at, &end, 0);
+	int64_t value = (int64_t)strtoull(*at, &end, 0);
 	*at = end;
 	return value;
 }
 
-// The index of the name that is the next run of letters, or -1.
-static int take_name(const char **at, const char *const *names, size_t count)
+// The index of the name that is the next run of those characters, or -1.
+static int take_name(const char **at, const char *characters, const char *const *names,
+		     size_t count)
 {
-	size_t size = strspn(*at, LETTERS);
+	size_t size = strspn(*at, characters);
 	for (size_t i = 0; i < count; i++)
 		if (strlen(names[i]) == size && skip(at, names[i]))
 			return (int)i;
@@ -63,19 +65,23 @@ static bool take_predicate(const char **at, struct tw_gen_insn *insn)
 // `subregister` is in elements, whose size is not known until the type has been read.
 static bool take_register(const char **at, struct tw_gen_operand *operand, int64_t *subregister)
 {
-	static const char *const names[] = { "r", "acc", "a", "f", "cr", "sr", "ce", "tm" };
+	static const char *const names[] = { "r", "acc", "a", "f", "cr", "sr", "ce", "n", "tm" };
 	static const struct {
 		uint16_t place, count, bytes;
 	} kinds[] = { { TW_GEN_GENERAL, 128, TW_GEN_REGISTER_BYTES },
-		      { TW_GEN_ACCUMULATOR, 2, TW_GEN_REGISTER_BYTES },
+		      { TW_GEN_ACCUMULATOR, 4, TW_GEN_REGISTER_BYTES },
 		      { TW_GEN_ADDRESS, 1, 0 },
 		      { TW_GEN_FLAGS, 2, 4 },
 		      { TW_GEN_CONTROL, 1, 0 },
 		      { TW_GEN_STATE, 1, 0 },
 		      { TW_GEN_ENABLES, 1, 0 },
+		      { TW_GEN_NOTIFICATION, 1, 0 },
 		      { TW_GEN_TIMER, 1, 0 } };
-	int kind = take_name(at, names, TW_COUNT(names));
+	int kind = take_name(at, LETTERS, names, TW_COUNT(names));
 	int64_t number = isdigit((unsigned char)**at) ? take_number(at) : 0;
+	// The steps of a division name where their hidden bits are, in place of a region.
+	bool is_step = skip(at, ".nomme") || (skip(at, ".mme") && take_number(at) >= 0);
+	operand->vertical = is_step;
 	*subregister = skip(at, ".") ? take_number(at) : 0;
 	if (kind < 0 || number >= kinds[kind].count)
 		return false;
@@ -107,8 +113,9 @@ static bool take_region(const char **at, struct tw_gen_operand *operand)
 
 static bool take_operand(const char **at, struct tw_gen_operand *operand)
 {
-	static const char *const types[] = { "ud", "d",  "uw", "w", "ub", "b",
-					     "f",  "hf", "uv", "v", "vf" };
+	static const char *const types[] = { "ud", "d",  "uw", "w", "ub", "b",  "f",
+					     "hf", "bf", "uq", "q", "df", "u4", "s4",
+					     "u2", "s2", "uv", "v", "vf" };
 	int64_t subregister = 0;
 	*operand = (struct tw_gen_operand){ .width = 1 };
 	if (isdigit((unsigned char)(*at)[**at == '-'])) {
@@ -130,8 +137,11 @@ static bool take_operand(const char **at, struct tw_gen_operand *operand)
 		if (skip(at, "<") && !take_region(at, operand))
 			return false;
 	}
+	if (**at == ':' && isdigit((unsigned char)(*at)[1]) && skip(at, ":"))
+		operand->value = take_number(at);
 	operand->has_type = skip(at, ":");
-	int type = operand->has_type ? take_name(at, types, TW_COUNT(types)) : TW_GEN_UD;
+	int type = operand->has_type ? take_name(at, LETTERS DIGITS, types, TW_COUNT(types))
+				     : TW_GEN_UD;
 	if (type < 0)
 		return false;
 	operand->type = (uint8_t)type;
@@ -141,8 +151,8 @@ static bool take_operand(const char **at, struct tw_gen_operand *operand)
 
 static bool take_modifiers(const char **at, struct tw_gen_insn *insn)
 {
-	static const char *const conditions[] = { "(eq)", "(ne)", "(gt)", "(ge)",
-						  "(lt)", "(le)", "(un)", "(ov)" };
+	static const char *const conditions[] = { "(eq)", "(ne)", "(gt)", "(ge)", "(lt)",
+						  "(le)", "(un)", "(ov)", "(eo)" };
 	for (size_t i = 0; i < TW_COUNT(conditions) && !insn->condition; i++)
 		insn->condition = skip(at, conditions[i]) ? (uint8_t)(TW_GEN_EQ + i) : 0;
 	if (insn->condition && !(take_flag(at, &insn->condition_flag) && skip(at, " ")))
@@ -151,15 +161,34 @@ static bool take_modifiers(const char **at, struct tw_gen_insn *insn)
 	return true;
 }
 
-static bool take_instruction(const char *at, struct tw_gen_insn *insn)
+static bool take_mnemonic(const char **at, struct tw_gen_insn *insn)
 {
-	if (skip(&at, "(") && !take_predicate(&at, insn))
-		return false;
-	size_t size = strcspn(at, " ");
+	const char *start = *at;
+	size_t size = strcspn(start, " ");
+	if (skip(at, "bfn.") || skip(at, "dpas.8x"))
+		insn->function = (uint8_t)take_number(at);
+	if (*at > start)
+		size = strcspn(start, ".");
+	else
+		*at += size;
 	if (size >= sizeof insn->mnemonic)
 		return false;
-	memcpy(insn->mnemonic, at, size);
-	at += size + (at[size] == ' ');
+	memcpy(insn->mnemonic, start, size);
+	return !**at || skip(at, " ");
+}
+
+// Gen9's plain send has a payload of one part.
+static void add_second_part(struct tw_gen_insn *insn)
+{
+	memmove(insn->operands + 3, insn->operands + 2, 2 * sizeof *insn->operands);
+	insn->operands[2] = (struct tw_gen_operand){ .width = 1 };
+	insn->operand_count++;
+}
+
+static bool take_instruction(const char *at, struct tw_gen_insn *insn)
+{
+	if ((skip(&at, "(") && !take_predicate(&at, insn)) || !take_mnemonic(&at, insn))
+		return false;
 	insn->lanes = 1;
 	// Their operands are about the scoreboard, which running in order has no need of.
 	if (tw_starts_with(insn->mnemonic, "sync."))
@@ -177,6 +206,8 @@ static bool take_instruction(const char *at, struct tw_gen_insn *insn)
 		if (insn->operand_count == TW_COUNT(insn->operands) ||
 		    !take_operand(&at, &insn->operands[insn->operand_count++]))
 			return false;
+	if (!strcmp(insn->mnemonic, "send") && insn->operand_count == 4)
+		add_second_part(insn);
 	insn->writes_accumulator = strstr(at, "AccWrEn");
 	insn->ends_thread = strstr(at, "EOT");
 	return true;

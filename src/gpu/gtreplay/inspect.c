@@ -125,7 +125,9 @@ uint32_t GTReplay_MaxNumOfTiles(GTReplayKernel kernel)
 uint32_t GTReplay_MaxNumOfHWThreads(uint32_t model)
 {
 	const struct tw_gpu_model *found = tw_gpu_model_of_tool(model);
-	return found ? found->subslice_pairs * 2 * found->units * found->threads : 0;
+	return found ? found->slices * found->duals * found->subslices * found->units *
+			       found->threads
+		     : 0;
 }
 
 uint32_t GTReplay_RegisterWidth(uint32_t model)
@@ -141,7 +143,8 @@ void GTReplay_ConvertTidToComponents(uint32_t model, uint32_t tid, uint32_t *sli
 	if (!found || tid >= GTReplay_MaxNumOfHWThreads(model))
 		return;
 	uint32_t *const parts[] = { id, euid, subSlice, dualSubSlice, slice };
-	const uint32_t counts[] = { found->threads, found->units, 2, found->subslice_pairs, 1 };
+	const uint32_t counts[] = { found->threads, found->units, found->subslices, found->duals,
+				    found->slices };
 	for (size_t i = 0; i < TW_COUNT(parts); tid /= counts[i++])
 		if (parts[i])
 			*parts[i] = tid % counts[i];
@@ -207,21 +210,27 @@ static GED_DATA_TYPE type_of(const struct tw_gen_operand *operand)
 		[TW_GEN_UB] = GED_DATA_TYPE_ub, [TW_GEN_B] = GED_DATA_TYPE_b,
 		[TW_GEN_F] = GED_DATA_TYPE_f,   [TW_GEN_HF] = GED_DATA_TYPE_hf,
 		[TW_GEN_UV] = GED_DATA_TYPE_uv, [TW_GEN_V] = GED_DATA_TYPE_v,
-		[TW_GEN_VF] = GED_DATA_TYPE_vf,
+		[TW_GEN_VF] = GED_DATA_TYPE_vf, [TW_GEN_BF] = GED_DATA_TYPE_bf,
+		[TW_GEN_UQ] = GED_DATA_TYPE_uq, [TW_GEN_Q] = GED_DATA_TYPE_q,
+		[TW_GEN_DF] = GED_DATA_TYPE_df, [TW_GEN_U4] = GED_DATA_TYPE_ub,
+		[TW_GEN_S4] = GED_DATA_TYPE_b,  [TW_GEN_U2] = GED_DATA_TYPE_ub,
+		[TW_GEN_S2] = GED_DATA_TYPE_b,
 	};
 	return operand->has_type ? types[operand->type] : GED_DATA_TYPE_INVALID;
 }
 
 uint32_t GTReplay_GetSrcDataType(GTReplayIns ins, uint32_t srcId)
 {
-	return ins && srcId < 3 ? type_of(&ins->op->insn.operands[srcId + 1])
-				: GED_DATA_TYPE_INVALID;
+	return ins && srcId < 3 && ins->family != TW_TOOL_SENDS
+		       ? type_of(&ins->op->insn.operands[srcId + 1])
+		       : GED_DATA_TYPE_INVALID;
 }
 
 uint32_t GTReplay_GetDstDataType(GTReplayIns ins)
 {
-	return GTReplay_HasDestination(ins) ? type_of(ins->op->insn.operands)
-					    : GED_DATA_TYPE_INVALID;
+	return GTReplay_HasDestination(ins) && ins->family != TW_TOOL_SENDS
+		       ? type_of(ins->op->insn.operands)
+		       : GED_DATA_TYPE_INVALID;
 }
 
 uint32_t GTReplay_DataType(GTReplayIns ins)
@@ -282,9 +291,7 @@ bool GTReplay_IsMemoryWrite(GTReplayIns ins)
 
 uint32_t GTReplay_GetMemorySurfaceId(GTReplayIns ins)
 {
-	return !GTReplay_IsSendToMemory(ins)     ? UINT32_MAX
-	       : ins->message.address_bytes == 8 ? TW_GPU_STATELESS
-						 : ins->message.surface;
+	return GTReplay_IsSendToMemory(ins) ? ins->message.surface : UINT32_MAX;
 }
 
 bool GTReplay_IsSlmSend(GTReplayIns ins)

@@ -54,15 +54,13 @@ uint64_t GTReplay_GetMemoryAccessAddr(GTReplayIns ins, GTReplayState state, uint
 	if (!has_access(ins, state, accessId))
 		return UINT64_MAX;
 	const struct tw_gpu_message *message = &ins->message;
-	const uint8_t *addresses = state->payload + (message->has_header ? REGISTER : 0);
-	uint64_t offset = message->request == TW_GPU_BLOCK
-				  ? tw_gpu_block_offset(message, state->payload)
-				  : tw_gpu_lane_offset(message, addresses, accessId);
-	if (message->address_bytes == 8)
-		return offset;
-	if (message->surface == TW_GPU_STATELESS)
-		return offset + tw_gpu_stateless_base(ins->launch->launch, message, state->payload);
-	return message->surface == TW_GPU_SHARED ? (uint16_t)offset : offset;
+	struct tw_gpu_window window;
+	uint64_t offset = tw_gpu_offset(message, state->payload, accessId);
+	if (message->surface != TW_GPU_STATELESS)
+		return message->surface == TW_GPU_SHARED ? (uint16_t)offset : offset;
+	return tw_succeeded(tw_gpu_find_window(state->thread, message, state->payload, &window))
+		       ? window.base + offset
+		       : UINT64_MAX;
 }
 
 void GTReplay_GetMemoryWriteValue(GTReplayIns ins, GTReplayState state, uint32_t accessId,
@@ -71,14 +69,13 @@ void GTReplay_GetMemoryWriteValue(GTReplayIns ins, GTReplayState state, uint32_t
 	if (!data || !has_access(ins, state, accessId) || !GTReplay_IsMemoryWrite(ins))
 		return;
 	const struct tw_gpu_message *message = &ins->message;
-	size_t slot = TW_MAX(message->bytes, 4u);
-	const uint8_t *at = state->payload + tw_gpu_data_place(message) + accessId * slot;
+	const uint8_t *at =
+		state->payload + message->data_offset + accessId * tw_gpu_slot_bytes(message);
 	memset(data, 0, GTReplay_GetMemoryAccessSize(ins));
-	if (message->atomic == TW_GPU_INCREMENT || message->atomic == TW_GPU_DECREMENT ||
-	    message->atomic == TW_GPU_PREDECREMENT)
+	if (message->request == TW_GPU_ATOMIC && !tw_gpu_atomic_operands(message->atomic))
 		return;
 	for (unsigned left = message->request == TW_GPU_BLOCK ? 1 : message->elements; left;
-	     left &= left - 1, at += message->lanes * slot)
+	     left &= left - 1, at += message->stride)
 		memcpy(data + (size_t)__builtin_ctz(left) * message->bytes, at, message->bytes);
 }
 
@@ -95,7 +92,7 @@ void GTReplay_GetSendDestination(GTReplayIns ins, GTReplayState state, uint8_t *
 	*numOfElements = (uint32_t)size / 4;
 }
 
-static uint32_t element_of(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+static uint64_t element_of(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 			   unsigned operand, unsigned lane)
 {
 	const struct tw_gpu_access *access = &op->alu.accesses[operand];
@@ -104,10 +101,10 @@ static uint32_t element_of(const struct tw_gpu_thread *thread, const struct tw_g
 	if (access->operand.type >= TW_GEN_UV)
 		return access->load(thread, access, 0, room)[lane].bits;
 	if (access->operand.form == TW_GEN_IMMEDIATE)
-		return (uint32_t)op->insn.operands[operand].value;
+		return (uint64_t)op->insn.operands[operand].value;
 	if (!tw_gpu_find_place(thread, access, lane, &place))
 		return 0;
-	return place == TW_GEN_ENABLES ? thread->active : tw_gpu_word(thread, place);
+	return place == TW_GEN_ENABLES ? thread->active : tw_load(thread->registers + place, 8);
 }
 
 static void read_operand(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
@@ -119,14 +116,15 @@ static void read_operand(const struct tw_gpu_thread *thread, const struct tw_gpu
 	if (op->kind != TW_GPU_CALCULATES || parsed->form == TW_GEN_NULL ||
 	    operand > op->alu.formula->sources)
 		return;
-	size_t lanes = *count = op->insn.lanes, size = *width = tw_gen_type_bytes(parsed->type);
+	size_t lanes = *count = op->insn.lanes,
+	       size = *width = tw_gen_type_bytes(op->alu.accesses[operand].operand.type);
 	if (op->alu.accesses[operand].is_plain && !(op->all_lanes & ~mask) &&
 	    parsed->place != TW_GEN_ENABLES) {
 		memcpy(out, thread->registers + parsed->place, lanes * size);
 		return;
 	}
 	for (unsigned lane = 0; lane < lanes; lane++) {
-		uint32_t bits = mask >> lane & 1 ? element_of(thread, op, operand, lane) : 0;
+		uint64_t bits = mask >> lane & 1 ? element_of(thread, op, operand, lane) : 0;
 		memcpy(out + lane * size, &bits, size);
 	}
 }
