@@ -125,7 +125,8 @@ def test_what_only_piglit_gets_the_compiler_to_emit():
 
 
 @pytest.mark.parametrize("source, cause", [
-    ("movi (8|M0) r10.0<1>:d r[a0.0]<1,0>:d null", "does not have this instruction"),
+    ("cmpn (8|M0) (lt)f0.0 null<1>:f r1.0<8;8,1>:f r2.0<8;8,1>:f",
+     "does not have this instruction"),
     ("mov (8|M0) r10.0<1>:ud tm0.0<0;1,0>:ud", "does not have this instruction"),
     ("send.dc1 (8|M0) r10 r1 null 0x0 0x021FC0FF", "does not have this message"),
     ("send.dc1 (8|M0) r127 r1 null 0x0 0x024060FF", "does not fit in the registers"),
