@@ -37,6 +37,7 @@ REAL(add, a + b)
 REAL(mul, (a * b))
 REAL(mad, fmaf(b, c, a))
 REAL(mac, fmaf(a, b, c))
+REAL(lrp, fmaf(a, b, (1 - a) * c))
 REAL(frc, fraction(a))
 REAL(rndd, floorf(a))
 REAL(rndu, ceilf(a))
@@ -198,6 +199,7 @@ const struct tw_gpu_formula *tw_gpu_formula_find(const struct tw_gen_insn *insn)
 		{ "bfi2", 3, TW_GPU_COMPUTES, ON_INTEGERS(bfi2) },
 		{ "math.iqot", 2, TW_GPU_COMPUTES, ON_INTEGERS(iqot) },
 		{ "math.irem", 2, TW_GPU_COMPUTES, ON_INTEGERS(irem) },
+		{ "lrp", 3, TW_GPU_COMPUTES, ON_REALS(lrp) },
 		{ "frc", 1, TW_GPU_COMPUTES, ON_REALS(frc) },
 		{ "rndd", 1, TW_GPU_COMPUTES, ON_REALS(rndd) },
 		{ "rndu", 1, TW_GPU_COMPUTES, ON_REALS(rndu) },

@@ -12,8 +12,8 @@ static const struct tw_gpu_model models[] = {
 	{ "acm-g10", "acm-g10", 1u << 24 | 2, GED_MODEL_XE_HPG, .slices = 2, .duals = 4,
 	  .subslices = 2, .units = 8, .threads = 8, .group_threads = 128, .loads_payload = true,
 	  .has_scratch_surface = true, .has_tile_4 = true,
-	  .settings = { "EnableLocalMemory=0", "OverrideRevision=8",
-			"HardwareInfoOverride=2x4x16" } },
+	  .settings = { "EnableLocalMemory=0", "OverrideRevision=8", "HardwareInfoOverride=2x4x16",
+			"EnableBlitterOperationsSupport=0" } },
 };
 
 struct tw_error *tw_gpu_model_find(const char *name, const struct tw_gpu_model **out)
