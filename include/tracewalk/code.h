@@ -20,6 +20,7 @@ struct tw_instruction {
 	/** Where a direct branch goes, or TW_UNKNOWN. */
 	uint64_t target;
 	uint8_t size_bytes;
+	/** A GPU's instruction may have one more, which is left out. */
 	uint8_t bytes[15];
 	bool is_branch;
 	char text[167];

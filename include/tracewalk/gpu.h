@@ -35,6 +35,11 @@ struct tw_gpu_launch_info {
 	uint64_t instructions;
 };
 
+enum tw_gpu_flags {
+	/** Have programs built with -g, so that reports and captures have source lines. */
+	TW_GPU_DEBUG_INFO = 1 << 0,
+};
+
 /** Zero means the default everywhere. */
 struct tw_gpu_options {
 	/** sizeof(struct tw_gpu_options) */
@@ -64,6 +69,8 @@ struct tw_gpu_options {
 	/** Asked often, from any thread. True kills the program, or cancels the replay. */
 	bool (*should_stop)(void *context);
 	void *context;
+	/** Any of enum tw_gpu_flags. */
+	uint64_t flags;
 };
 
 struct tw_gpu_result {

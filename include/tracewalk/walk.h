@@ -21,6 +21,10 @@ enum tw_mode {
 	TW_MODE_AARCH64,
 	TW_MODE_A32,
 	TW_MODE_THUMB,
+	/** The rest are of Intel's GPUs: Skylake, Tiger Lake and Arc. */
+	TW_MODE_GEN9,
+	TW_MODE_GEN12,
+	TW_MODE_XE_HPG,
 };
 
 enum tw_gap_reason {

@@ -101,7 +101,7 @@ static struct tw_error *add_last_branch(struct tw_findings *findings, struct tw_
 	struct tw_trace *trace = findings->job.trace;
 	struct tw_spot spot;
 	struct tw_insn next;
-	uint8_t bytes[TW_INSN_MAX_BYTES];
+	uint8_t bytes[TW_ANY_INSN_BYTES];
 	TW_TRY(tw_tape_read(&findings->tape, ending.position, &spot));
 	const struct tw_block *block = tw_graph_block(trace->graph, spot.pass->block);
 	bool has_branched = spot.pass[1].offset - spot.pass->offset == block->count &&

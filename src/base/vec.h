@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 
-#define TW_VEC(type)                                                                               \
+#define TW_VEC(...)                                                                                \
 	struct {                                                                                   \
-		type *items;                                                                       \
+		__VA_ARGS__ *items;                                                                \
 		size_t count, capacity;                                                            \
 	}
 

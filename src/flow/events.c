@@ -78,6 +78,8 @@ static bool is_idle(const struct tw_walker *walker)
 
 enum tw_mode tw_events_mode(const struct tw_walker *walker, uint64_t bits)
 {
+	if (tw_mode_is_gpu(walker->config->first_mode))
+		return walker->config->first_mode;
 	if (tw_config_is_arm(walker->config))
 		return bits & MODE_LONG ? TW_MODE_AARCH64 : TW_MODE_A32;
 	return bits & MODE_LONG         ? TW_MODE_X86_64

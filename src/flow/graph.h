@@ -118,17 +118,17 @@ static inline struct tw_block *tw_graph_block(const struct tw_graph *graph, uint
 // A view and a mode, as one number.
 static inline uint32_t tw_scope(uint32_t view, enum tw_mode mode)
 {
-	return view << 3 | mode;
+	return view << 4 | mode;
 }
 
 static inline uint32_t tw_scope_view(uint32_t scope)
 {
-	return scope >> 3;
+	return scope >> 4;
 }
 
 static inline enum tw_mode tw_scope_mode(uint32_t scope)
 {
-	return scope & 7;
+	return scope & 15;
 }
 
 static inline enum tw_mode tw_block_mode(const struct tw_block *block, enum tw_mode of_scope)

@@ -63,6 +63,11 @@ enum tw_note_type {
 	// These two also describe a launch.
 	TW_NOTE_SETUP,
 	TW_NOTE_INLINE_DATA,
+	// And these four are the facts of gpu/facts.c.
+	TW_NOTE_ITEMS,
+	TW_NOTE_BUFFER,
+	TW_NOTE_DEBUG,
+	TW_NOTE_PROGRAM,
 };
 
 struct tw_note {

@@ -1,7 +1,6 @@
 #include "gpu/capture.h"
 
 #include "gpu/launch_notes.h"
-#include "gpu/names.h"
 
 // Far more than any kernel's code.
 #define MAX_NOTE_BYTES (256 * TW_MIB)
@@ -20,21 +19,31 @@ static struct tw_error *write_note(struct tw_capture_writer *writer, const struc
 	return NULL;
 }
 
+bool tw_capture_opening_note(const struct tw_gpu_launch *launch, struct tw_bytes code, size_t index,
+			     struct tw_note *out)
+{
+	size_t facts = tw_gpu_facts_note_count(launch->facts);
+	if (index < facts)
+		*out = tw_gpu_facts_note(launch->facts, index);
+	else if (!tw_gpu_launch_note(launch, index - facts, out))
+		return false;
+	if (out->type == TW_NOTE_DEVICE)
+		out->text = launch->model->name;
+	if (out->type == TW_NOTE_KERNEL) {
+		out->text = launch->name;
+		out->bytes = code;
+	}
+	return true;
+}
+
 struct tw_error *tw_capture_begin(struct tw_capture_writer *writer,
 				  const struct tw_gpu_launch *launch, struct tw_bytes code)
 {
+	struct tw_note note;
 	writer->chunk =
 		(struct tw_chunk){ TW_CHUNK_LAUNCH, TW_CHUNK_REQUIRED, .subject = writer->count };
-	struct tw_note note;
-	for (size_t row = 0; tw_gpu_launch_note(launch, row, &note); row++) {
-		if (note.type == TW_NOTE_DEVICE)
-			note.text = launch->model->name;
-		if (note.type == TW_NOTE_KERNEL) {
-			note.text = launch->name;
-			note.bytes = code;
-		}
+	for (size_t i = 0; tw_capture_opening_note(launch, code, i, &note); i++)
 		TW_TRY(write_note(writer, &note));
-	}
 	return NULL;
 }
 
@@ -60,6 +69,25 @@ void tw_capture_writer_deinit(struct tw_capture_writer *writer)
 {
 	tw_container_writer_deinit(&writer->container);
 	tw_buffer_deinit(&writer->notes);
+}
+
+bool tw_capture_next_launch(struct tw_capture_launches *launches)
+{
+	const struct tw_chunk *chunks = launches->container->chunks.items;
+	size_t count = launches->container->chunks.count;
+	size_t first = launches->end ? (size_t)(launches->end - chunks) : 0, end;
+	uint64_t subject = launches->end ? launches->first->subject + UINT64_C(1) : 0;
+	while (first < count && chunks[first].kind != TW_CHUNK_LAUNCH)
+		first++;
+	if (first == count)
+		return false;
+	for (end = first + 1; end < count && chunks[end].kind == TW_CHUNK_LAUNCH &&
+			      chunks[end].subject == chunks[first].subject;)
+		end++;
+	launches->lost += chunks[first].subject != subject;
+	launches->first = chunks + first;
+	launches->end = chunks + end;
+	return true;
 }
 
 static struct tw_error *refuse(void)
@@ -96,6 +124,7 @@ struct tw_error *tw_capture_read_launch(struct tw_capture_reader *reader,
 	while (note.type != TW_NOTE_KERNEL) {
 		TW_TRY(read_note(reader, &note));
 		tw_gpu_launch_take_note(launch, &note);
+		TW_TRY(tw_gpu_facts_take_note(&reader->facts, &note, &reader->arena));
 		if (note.type == TW_NOTE_DEVICE &&
 		    !tw_succeeded(tw_gpu_model_find(note.text, &launch->model)))
 			return tw_error_new(
@@ -105,21 +134,24 @@ struct tw_error *tw_capture_read_launch(struct tw_capture_reader *reader,
 	}
 	if (!launch->model || !note.bytes.size)
 		return refuse();
+	launch->facts = &reader->facts;
 	code->size = note.bytes.size;
 	TW_NEED(code->data = tw_arena_copy(&reader->arena, note.bytes.data, note.bytes.size));
 	TW_NEED(launch->name = tw_gpu_name_copy(&reader->arena, note.text));
 	return NULL;
 }
 
-struct tw_error *tw_capture_read_rest(struct tw_capture_reader *reader,
-				      struct tw_gpu_memory *memory, struct tw_gpu_outcome *outcome)
+struct tw_error *tw_capture_read_rest(struct tw_capture_reader *reader, tw_capture_page_fn *take,
+				      void *context, struct tw_gpu_outcome *outcome)
 {
 	struct tw_note note = { 0 };
 	while (note.type != TW_NOTE_OUTCOME) {
 		TW_TRY(read_note(reader, &note));
+		uint64_t end = reader->unpacked_bytes - (reader->notes.size - reader->used);
 		if (note.type == TW_NOTE_PAGE)
 			TW_TRY(note.bytes.size == TW_PAGE_BYTES
-				       ? tw_gpu_memory_add(memory, note.numbers[0], note.bytes.data)
+				       ? take(context, note.numbers[0], note.bytes.data,
+					      end - TW_PAGE_BYTES)
 				       : refuse());
 	}
 	*outcome = (struct tw_gpu_outcome){ note.numbers[0], note.numbers[1], note.numbers[2] };
@@ -129,5 +161,6 @@ struct tw_error *tw_capture_read_rest(struct tw_capture_reader *reader,
 void tw_capture_reader_deinit(struct tw_capture_reader *reader)
 {
 	tw_buffer_deinit(&reader->notes);
+	tw_gpu_facts_deinit(&reader->facts);
 	tw_arena_deinit(&reader->arena);
 }

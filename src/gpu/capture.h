@@ -2,9 +2,8 @@
 #ifndef TW_GPU_CAPTURE_H
 #define TW_GPU_CAPTURE_H
 
-#include "base/arena.h"
 #include "format/container.h"
-#include "gpu/launch.h"
+#include "gpu/facts.h"
 
 enum tw_gpu_ending {
 	TW_GPU_FINISHED,
@@ -28,6 +27,10 @@ struct tw_capture_writer {
 	uint32_t count;
 };
 
+// The note at `index` of those before a launch's pages. False after the last.
+bool tw_capture_opening_note(const struct tw_gpu_launch *launch, struct tw_bytes code, size_t index,
+			     struct tw_note *out);
+
 struct tw_error *tw_capture_begin(struct tw_capture_writer *writer,
 				  const struct tw_gpu_launch *launch, struct tw_bytes code);
 struct tw_error *tw_capture_add_page(struct tw_capture_writer *writer, uint64_t address,
@@ -35,21 +38,36 @@ struct tw_error *tw_capture_add_page(struct tw_capture_writer *writer, uint64_t 
 struct tw_error *tw_capture_end(struct tw_capture_writer *writer, struct tw_gpu_outcome outcome);
 void tw_capture_writer_deinit(struct tw_capture_writer *writer);
 
+// Goes through the launches of a file. It starts zeroed but for the container.
+struct tw_capture_launches {
+	const struct tw_container *container;
+	// The chunks of the latest; or NULL.
+	const struct tw_chunk *first, *end;
+	// How often some were missing before one.
+	uint32_t lost;
+};
+
+bool tw_capture_next_launch(struct tw_capture_launches *launches);
+
 // Reads one launch from its chunks, which are the first two fields. The rest starts zeroed.
 struct tw_capture_reader {
 	const struct tw_chunk *next, *end;
 	uint64_t unpacked_bytes;
 	struct tw_buffer notes;
 	size_t used;
+	struct tw_gpu_facts facts;
 	struct tw_arena arena;
 };
 
-// The launch's name and the code belong to the reader.
+// The launch's name, facts and code belong to the reader.
 struct tw_error *tw_capture_read_launch(struct tw_capture_reader *reader,
 					struct tw_gpu_launch *launch, struct tw_bytes *code);
-// `memory` is flat.
-struct tw_error *tw_capture_read_rest(struct tw_capture_reader *reader,
-				      struct tw_gpu_memory *memory, struct tw_gpu_outcome *outcome);
+// `offset` is that of the page among the launch's notes.
+typedef struct tw_error *tw_capture_page_fn(void *context, uint64_t address, const uint8_t *page,
+					    uint64_t offset);
+
+struct tw_error *tw_capture_read_rest(struct tw_capture_reader *reader, tw_capture_page_fn *take,
+				      void *context, struct tw_gpu_outcome *outcome);
 void tw_capture_reader_deinit(struct tw_capture_reader *reader);
 
 #endif

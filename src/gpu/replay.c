@@ -25,6 +25,13 @@ static struct tw_error *count_loss(struct replay *replay, struct tw_error *error
 	return NULL;
 }
 
+static struct tw_error *take_page(void *memory, uint64_t address, const uint8_t *page,
+				  uint64_t offset)
+{
+	(void)offset;
+	return tw_gpu_memory_add(memory, address, page);
+}
+
 static struct tw_error *replay_launch(struct replay *replay, const struct tw_chunk *first,
 				      const struct tw_chunk *end)
 {
@@ -41,7 +48,7 @@ static struct tw_error *replay_launch(struct replay *replay, const struct tw_chu
 	if (error)
 		return count_loss(replay, error);
 	struct tw_gpu_launch_info info = tw_gpu_describe(&replay->dispatcher, &launch);
-	if (info.is_chosen && (error = tw_capture_read_rest(&reader, &memory, &outcome)))
+	if (info.is_chosen && (error = tw_capture_read_rest(&reader, take_page, &memory, &outcome)))
 		return count_loss(replay, error);
 	replay->whole++;
 	if (info.is_chosen)
@@ -57,26 +64,18 @@ static struct tw_error *replay_all(struct replay *replay)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "it is no .tw file; `tracewalk gpu run -o FILE` makes one");
 	TW_TRY(tw_container_read(&replay->container, replay->file.bytes));
-	const struct tw_chunk *chunks = replay->container.chunks.items;
-	uint64_t subject = 0;
-	for (size_t first = 0, end; first < replay->container.chunks.count; first = end) {
-		for (end = first + 1; end < replay->container.chunks.count &&
-				      chunks[end].kind == chunks[first].kind &&
-				      chunks[end].subject == chunks[first].subject;)
-			end++;
-		if (chunks[first].kind != TW_CHUNK_LAUNCH)
-			continue;
-		replay->lost += chunks[first].subject != subject;
-		subject = chunks[first].subject + UINT64_C(1);
-		TW_TRY(replay_launch(replay, chunks + first, chunks + end));
-	}
+	struct tw_capture_launches launches = { .container = &replay->container };
+	while (tw_capture_next_launch(&launches))
+		TW_TRY(replay_launch(replay, launches.first, launches.end));
+	replay->lost += launches.lost;
 	if (replay->lost || replay->container.cut_short)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "the capture is %s, and has %" PRIu32
 				    " whole launch%s; copy or capture it again for the rest",
 				    replay->container.cut_short ? "cut short" : "damaged",
 				    replay->whole, replay->whole == 1 ? "" : "es");
-	return subject ? NULL
+	return launches.end
+		       ? NULL
 		       : tw_error_new(TW_ERR_FORMAT, "it has no GPU launches; `tracewalk replay` "
 						     "walks a recording of a processor");
 }

@@ -3,6 +3,7 @@
 #include "base/plugins.h"
 #include "base/spawn.h"
 #include "gpu/driver.h"
+#include "gpu/name_message.h"
 #include "gpu/tbx.h"
 
 #include <errno.h>
@@ -84,6 +85,8 @@ static struct tw_error *make_environment(struct server *server, uint16_t port)
 	}
 	for (const char *const *more = server->model->settings; *more; more++)
 		TW_TRY(TW_PUSH(&server->environment, (char *)*more));
+	if (server->dispatcher.options.flags & TW_GPU_DEBUG_INFO)
+		TW_TRY(TW_PUSH(&server->environment, TW_GPU_DEBUG_VARIABLE "=1"));
 	size_t count = server->environment.count;
 	for (char **given = environ; given && *given; given++) {
 		bool is_replaced = false;
@@ -143,6 +146,7 @@ static struct tw_error *listen_to(struct server *server, size_t index)
 	// The driver holds back each small message until the one before is acknowledged.
 	setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
 	connection->input.size += (size_t)got;
+	server->names.memory = &connection->device.memory;
 	TW_TRY(tw_tbx_serve(&connection->device, &connection->input, &answers));
 	for (size_t sent = 0; sent < answers.size && got > 0; sent += (size_t)got)
 		got = TEMP_FAILURE_RETRY(

@@ -23,8 +23,10 @@ void tw_gpu_runner_deinit(struct tw_gpu_runner *runner)
 	free(runner->group.threads);
 }
 
-static struct tw_error *blame(const struct tw_gpu_thread *thread, struct tw_error *error)
+static struct tw_error *blame(struct tw_gpu_runner *runner, const struct tw_gpu_thread *thread,
+			      struct tw_error *error)
 {
+	runner->blamed = thread;
 	const struct tw_gpu_group *group = thread->group;
 	char subject[640];
 	snprintf(subject, sizeof subject,
@@ -83,14 +85,14 @@ static struct tw_error *finish_group(struct tw_gpu_runner *runner)
 		for (struct tw_gpu_thread *thread = first; thread < end; thread++) {
 			struct tw_error *error = thread->next ? take_turn(runner, thread) : NULL;
 			if (error)
-				return blame(thread, error);
+				return blame(runner, thread, error);
 			alive = alive || !thread->next ? alive : thread;
 		}
 		if (!alive)
 			return NULL;
 		if (runner->instructions == before)
 			return blame(
-				alive,
+				runner, alive,
 				tw_error_new(TW_ERR_FORMAT,
 					     "only %" PRIu32 " of the group's %" PRIu32
 					     " threads reach this barrier; every work-item must",
@@ -101,11 +103,16 @@ static struct tw_error *finish_group(struct tw_gpu_runner *runner)
 struct tw_error *tw_gpu_runner_run(struct tw_gpu_runner *runner, uint64_t first_group,
 				   uint64_t end_group)
 {
-	for (uint64_t number = first_group; number < end_group; number++) {
+	struct tw_error *error = NULL;
+	fenv_t callers;
+	fegetenv(&callers);
+	fesetenv(FE_DFL_ENV);
+	for (uint64_t number = first_group; number < end_group && !error; number++) {
 		start_group(runner, number);
-		TW_TRY(finish_group(runner));
+		error = finish_group(runner);
 	}
-	return NULL;
+	fesetenv(&callers);
+	return error;
 }
 
 struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,
@@ -120,11 +127,7 @@ struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,
 	TW_CLEANUP(tw_gpu_runner_deinit)
 	struct tw_gpu_runner runner = { .group = { launch, memory }, *settings, starts };
 	TW_TRY(tw_gpu_runner_init(&runner));
-	fenv_t callers;
-	fegetenv(&callers);
-	fesetenv(FE_DFL_ENV);
 	struct tw_error *error = tw_gpu_runner_share(&runner, first_group, end_group);
-	fesetenv(&callers);
 	*instructions = runner.instructions;
 	return error;
 }

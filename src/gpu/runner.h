@@ -10,6 +10,8 @@ struct tw_gpu_runner {
 	// The threads of a group as they start.
 	const struct tw_gpu_thread *starts;
 	uint64_t instructions, turns;
+	// The thread at which it last failed.
+	const struct tw_gpu_thread *blamed;
 };
 
 // Gives the group its threads and shared memory, once the rest has been filled in.

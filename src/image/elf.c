@@ -45,6 +45,11 @@ static void read_machine(struct tw_layout *layout, const GElf_Ehdr *header)
 		layout->is_32_bit = machines[i].is_32_bit;
 		layout->mode = machines[i].mode;
 	}
+	if (header->e_machine == EM_INTELGT && header->e_flags >= TW_MODE_GEN9 &&
+	    header->e_flags <= TW_MODE_XE_HPG) {
+		layout->is_known = true;
+		layout->mode = header->e_flags;
+	}
 	if (layout->mode == TW_MODE_A32 && (header->e_entry & 1))
 		layout->mode = TW_MODE_THUMB;
 }

@@ -1,6 +1,7 @@
 #include "image/elf_symbols.h"
 
 #include "image/plt.h"
+#include "isa/isa.h"
 
 // As in perf: one with a size, then not weak, then global, then with fewer underscores in front.
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
@@ -47,7 +48,8 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_d
 	if (mode >= TW_MODE_AARCH64 && is_mapping_symbol(name))
 		return add_mark(symbols, address, name[1]);
 	// The address of a Thumb function is odd.
-	if (mode >= TW_MODE_A32 && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+	if (mode >= TW_MODE_A32 && mode <= TW_MODE_THUMB &&
+	    GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
 		TW_TRY(add_mark(symbols, address &= ~(uint64_t)1, symbol.st_value & 1 ? 't' : 'a'));
 	// A symbol table spells out versions, as in memcpy@@GLIBC_2.14.
 	const char *version = strchr(name, '@');
@@ -72,5 +74,7 @@ struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, const struct tw_
 		TW_TRY(add_symbol(symbols, file, i));
 	Dwarf_Addr bias;
 	Elf *elf = dwfl_module_getelf(file->module, &bias);
-	return elf ? tw_plt_add(symbols, elf, &file->image->layout) : NULL;
+	return elf && !tw_mode_is_gpu(file->image->layout.mode)
+		       ? tw_plt_add(symbols, elf, &file->image->layout)
+		       : NULL;
 }

@@ -5,9 +5,9 @@
 // DWARF's numbers of the registers, from each processor's ABI.
 static const struct {
 	uint8_t stack_pointer, frame_pointer, word_bytes;
-} machines[TW_MODE_THUMB + 1] = { [TW_MODE_X86_64] = { 7, 6, 8 },
-				  [TW_MODE_X86_32] = { 4, 5, 4 },
-				  [TW_MODE_AARCH64] = { 31, 29, 8 } };
+} machines[TW_MODE_XE_HPG + 1] = { [TW_MODE_X86_64] = { 7, 6, 8 },
+				   [TW_MODE_X86_32] = { 4, 5, 4 },
+				   [TW_MODE_AARCH64] = { 31, 29, 8 } };
 
 static struct tw_saved_register find_saved(Dwarf_Frame *frame, int number)
 {

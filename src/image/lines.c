@@ -8,12 +8,12 @@
 // Rows are looked through only this far for the end of a prologue.
 #define MAX_PROLOGUE_ROWS 8
 
-static struct tw_error *add_ranges(tw_die_ranges *ranges, Dwarf_Die *die)
+static struct tw_error *add_ranges(const struct tw_lines *lines, tw_die_ranges *ranges,
+				   Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
-	// The linker moves the ranges of code that it discards to 0.
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		if (start && start < end)
+		if ((start || lines->starts_at_zero) && start < end)
 			TW_TRY(TW_PUSH(ranges, (struct tw_die_range){ start, end, *die }));
 	return NULL;
 }
@@ -36,7 +36,7 @@ struct tw_error *tw_lines_init(struct tw_lines *lines, Dwarf *dwarf)
 	Dwarf_Die die;
 	for (Dwarf_CU *unit = NULL;
 	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
-		TW_TRY(add_ranges(&lines->units, &die));
+		TW_TRY(add_ranges(lines, &lines->units, &die));
 	TW_SORT(&lines->units, compare_ranges);
 	return NULL;
 }
@@ -54,14 +54,15 @@ void tw_lines_deinit(struct tw_lines *lines)
 	tw_arena_deinit(&lines->arena);
 }
 
-static struct tw_error *add_functions(tw_die_ranges *list, Dwarf_Die *parent, unsigned depth)
+static struct tw_error *add_functions(const struct tw_lines *lines, tw_die_ranges *list,
+				      Dwarf_Die *parent, unsigned depth)
 {
 	Dwarf_Die die;
 	for (int missing = depth == TW_MAX_DIE_DEPTH || dwarf_child(parent, &die); !missing;
 	     missing = dwarf_siblingof(&die, &die)) {
 		if (dwarf_tag(&die) == DW_TAG_subprogram)
-			TW_TRY(add_ranges(list, &die));
-		TW_TRY(add_functions(list, &die, depth + 1));
+			TW_TRY(add_ranges(lines, list, &die));
+		TW_TRY(add_functions(lines, list, &die, depth + 1));
 	}
 	return NULL;
 }
@@ -74,16 +75,17 @@ Dwarf_Die tw_lines_contents(Dwarf_Die *unit)
 }
 
 // Those that were inlined straight into `parent`, in whichever of its blocks.
-static struct tw_error *add_calls(tw_die_ranges *list, Dwarf_Die *parent, unsigned depth)
+static struct tw_error *add_calls(const struct tw_lines *lines, tw_die_ranges *list,
+				  Dwarf_Die *parent, unsigned depth)
 {
 	Dwarf_Die die;
 	for (int missing = depth == TW_MAX_DIE_DEPTH || dwarf_child(parent, &die); !missing;
 	     missing = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
 		if (tag == DW_TAG_inlined_subroutine)
-			TW_TRY(add_ranges(list, &die));
+			TW_TRY(add_ranges(lines, list, &die));
 		else if (tag == DW_TAG_lexical_block)
-			TW_TRY(add_calls(list, &die, depth + 1));
+			TW_TRY(add_calls(lines, list, &die, depth + 1));
 	}
 	return NULL;
 }
@@ -98,7 +100,7 @@ static struct tw_error *find_child(struct tw_lines *lines, Dwarf_Die *parent, bo
 		number = (uint32_t)lines->children.count;
 		tw_die_ranges *list = &lines->children.items[number - 1];
 		Dwarf_Die contents = is_unit ? tw_lines_contents(parent) : *parent;
-		TW_TRY((is_unit ? add_functions : add_calls)(list, &contents, 0));
+		TW_TRY((is_unit ? add_functions : add_calls)(lines, list, &contents, 0));
 		TW_SORT(list, compare_ranges);
 		TW_TRY(tw_map_set(&lines->child_lists, (uintptr_t)parent->addr, 0, number));
 	}

@@ -25,6 +25,8 @@ struct tw_lines {
 	// If set, it takes the place of DWARF. Not owned.
 	struct tw_pdb *pdb;
 	uint64_t bias;
+	// Otherwise code at address 0 is what the linker has discarded.
+	bool starts_at_zero;
 	// Made from the units themselves, since clang writes no .debug_aranges.
 	tw_die_ranges units;
 	// A unit's functions, and the calls inlined into one of those, are listed on first use.

@@ -3,6 +3,7 @@
 #include "image/elf_symbols.h"
 #include "image/pdb_file.h"
 #include "image/pe_names.h"
+#include "isa/isa.h"
 
 static bool has_pdb(const struct tw_image_names *names)
 {
@@ -24,6 +25,7 @@ static struct tw_error *read_elf(const struct tw_images *images, const struct tw
 	struct tw_image_names *names = image->names;
 	if ((parts & (TW_NAMES_SYMBOLS | TW_NAMES_LINES)) && !names->debug.image)
 		tw_debug_file_init(&names->debug, image, images->sysroot);
+	names->lines.starts_at_zero = tw_mode_is_gpu(image->layout.mode);
 	if ((parts & TW_NAMES_SYMBOLS) && names->debug.module)
 		TW_TRY(tw_elf_symbols_add(&names->symbols, &names->debug));
 	if ((parts & TW_NAMES_LINES) && names->debug.module)

@@ -1,11 +1,12 @@
 #include "image/pe_names.h"
 
+#include "image/elf_writer.h"
+
 #include "image/decorated.h"
 
 #define CLASS_EXTERNAL 2
 #define CLASS_STATIC 3
 #define TYPE_FUNCTION 0x20
-#define MAX_DWARF_SECTIONS 32
 
 enum rank {
 	RANK_EXPORT,
@@ -243,41 +244,12 @@ struct tw_error *tw_pe_add_symbols(struct tw_symbols *symbols, const struct tw_i
 
 struct tw_error *tw_pe_wrap_dwarf(const struct tw_image *image, struct tw_buffer *out)
 {
-	Elf64_Shdr headers[MAX_DWARF_SECTIONS + 2] = { 0 };
-	Elf64_Ehdr header = { { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-				EV_CURRENT },
-			      ET_EXEC,
-			      EM_X86_64,
-			      EV_CURRENT,
-			      .e_ehsize = sizeof header,
-			      .e_shentsize = sizeof *headers,
-			      .e_shnum = 2,
-			      .e_shstrndx = 1 };
-	TW_AUTO_BUFFER struct tw_buffer names = { 0 };
-	struct tw_pe_section section;
-	tw_buffer_string(&names, "");
-	for (size_t i = 0;
-	     header.e_shnum < TW_COUNT(headers) && tw_pe_section(&image->pe, i, &section); i++) {
-		if (!tw_starts_with(section.name, ".debug_") || !section.stored.data)
-			continue;
-		tw_buffer_fill(out, 0, out->size ? 0 : sizeof header);
-		headers[header.e_shnum++] =
-			(Elf64_Shdr){ (Elf64_Word)names.size, SHT_PROGBITS, .sh_offset = out->size,
-				      .sh_size = section.stored.size };
-		tw_buffer_string(&names, section.name);
-		tw_buffer_add(out, section.stored.data, section.stored.size);
-	}
-	if (!out->size)
-		return tw_buffer_check(out);
-	TW_TRY(tw_buffer_check(&names));
-	headers[1] = (Elf64_Shdr){ .sh_type = SHT_STRTAB,
-				   .sh_offset = out->size,
-				   .sh_size = names.size };
-	tw_buffer_add(out, names.data, names.size);
-	tw_buffer_fill(out, 0, -out->size % 8);
-	header.e_shoff = out->size;
-	tw_buffer_add(out, headers, header.e_shnum * sizeof *headers);
-	TW_TRY(tw_buffer_check(out));
-	memcpy(out->data, &header, sizeof header);
-	return NULL;
+	struct tw_elf_parts parts = { .machine = EM_X86_64 };
+	struct tw_pe_section sections[TW_ELF_MAX_SECTIONS + 1], *next = sections;
+	for (size_t i = 0; tw_pe_section(&image->pe, i, next); i++, next = sections + parts.count)
+		if (tw_starts_with(next->name, ".debug_") && next->stored.data)
+			tw_elf_add_section(&parts,
+					   (struct tw_elf_section){ next->name, next->stored,
+								    .type = SHT_PROGBITS });
+	return parts.count ? tw_elf_write(&parts, out) : NULL;
 }

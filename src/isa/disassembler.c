@@ -1,6 +1,7 @@
 #include "isa/disassembler.h"
 
 #include "isa/arm.h"
+#include "isa/gpu.h"
 #include "isa/llvm.h"
 
 #include <stdio.h>
@@ -31,6 +32,15 @@ static void format_arm(struct tw_disassembler *disassembler, enum tw_mode mode,
 	snprintf(text, text_size, ".inst 0x%0*" PRIx32, 2 * (int)code.size, bits);
 }
 
+static void format_gpu(struct tw_disassembler *disassembler, enum tw_mode mode,
+		       struct tw_bytes code, const struct tw_insn *insn, uint64_t address,
+		       char *text, size_t text_size)
+{
+	(void)disassembler, (void)insn;
+	if (!tw_gpu_format(mode, code, address, text, text_size))
+		snprintf(text, text_size, ".inst 0x%016" PRIx64, tw_load(code.data, 8));
+}
+
 static const struct {
 	enum tw_insn_status (*decode)(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 				      struct tw_insn *out);
@@ -46,6 +56,9 @@ static const struct {
 	[TW_MODE_AARCH64] = { tw_arm_decode, format_arm, 4 },
 	[TW_MODE_A32] = { tw_arm_decode, format_arm, 4 },
 	[TW_MODE_THUMB] = { tw_arm_decode, format_arm, 4 },
+	[TW_MODE_GEN9] = { tw_gpu_decode, format_gpu, 4 },
+	[TW_MODE_GEN12] = { tw_gpu_decode, format_gpu, 4 },
+	[TW_MODE_XE_HPG] = { tw_gpu_decode, format_gpu, 4 },
 };
 
 enum tw_insn_status tw_decode(enum tw_mode mode, struct tw_bytes code, uint64_t address,

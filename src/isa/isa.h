@@ -5,7 +5,9 @@
 #include "base/reader.h"
 #include <tracewalk/code.h>
 
+// Of x86; and of any instruction set.
 #define TW_INSN_MAX_BYTES 15
+#define TW_ANY_INSN_BYTES 16
 #define TW_X86_MODE_COUNT 3
 
 enum tw_insn_kind {
@@ -68,7 +70,14 @@ struct tw_insn {
 	uint8_t guard_count;
 	// A direct branch between A32 and Thumb.
 	bool exchanges;
+	// On a GPU: it branches only to pass over code that no channel is left for.
+	bool only_joins;
 };
+
+static inline bool tw_mode_is_gpu(enum tw_mode mode)
+{
+	return mode >= TW_MODE_GEN9;
+}
 
 // A call to the following instruction only fetches the PC. No return will match it, and the
 // processor does not remember it.

@@ -4,10 +4,10 @@
 #define IT_BLOCK_BYTES 14
 
 struct tw_error *tw_trace_decode(struct tw_trace *trace, uint32_t view, enum tw_mode mode,
-				 uint64_t address, uint8_t bytes[TW_INSN_MAX_BYTES],
+				 uint64_t address, uint8_t bytes[TW_ANY_INSN_BYTES],
 				 struct tw_insn *out)
 {
-	struct tw_bytes code = { bytes, TW_INSN_MAX_BYTES };
+	struct tw_bytes code = { bytes, TW_ANY_INSN_BYTES };
 	TW_TRY(tw_memory_read(&trace->recording.memory, view, address, bytes, &code.size));
 	return tw_decode(mode, code, address, out) == TW_INSN_DECODED
 		       ? NULL
@@ -78,14 +78,17 @@ struct tw_error *tw_code_instruction(struct tw_trace *trace, uint32_t space, enu
 				     struct tw_instruction *out)
 {
 	struct tw_insn insn;
-	TW_TRY(tw_trace_decode(trace, space, mode, address, out->bytes, &insn));
+	uint8_t bytes[TW_ANY_INSN_BYTES];
+	TW_TRY(tw_trace_decode(trace, space, mode, address, bytes, &insn));
+	memcpy(out->bytes, bytes, TW_MIN(insn.size_bytes, sizeof out->bytes));
 	out->size_bytes = insn.size_bytes;
 	out->target = insn.target;
 	out->is_branch = insn.kind >= TW_INSN_JUMP;
-	if (mode >= TW_MODE_AARCH64)
+	if (mode >= TW_MODE_AARCH64 && !tw_mode_is_gpu(mode))
 		return format_arm(trace, space, mode, address, out);
-	tw_insn_format(mode, (struct tw_bytes){ out->bytes, insn.size_bytes }, address, syntax,
-		       out->text, sizeof out->text);
+	tw_disassemble(&(struct tw_disassembler){ .syntax = syntax }, mode, false,
+		       (struct tw_bytes){ bytes, insn.size_bytes }, address, &insn, out->text,
+		       sizeof out->text);
 	return NULL;
 }
 

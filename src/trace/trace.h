@@ -37,7 +37,7 @@ struct tw_error *tw_trace_report_images(struct tw_trace *trace, bool has_gaps);
 
 // Fails with TW_ERR_NOT_FOUND if there is no instruction.
 struct tw_error *tw_trace_decode(struct tw_trace *trace, uint32_t view, enum tw_mode mode,
-				 uint64_t address, uint8_t bytes[TW_INSN_MAX_BYTES],
+				 uint64_t address, uint8_t bytes[TW_ANY_INSN_BYTES],
 				 struct tw_insn *out);
 
 // As in describe.h, from any thread.

@@ -96,7 +96,7 @@ static struct tw_error *decode_more(struct tw_walk *walk)
 static struct tw_error *trim_front(struct tw_walk *walk, struct tw_item *run)
 {
 	for (; run->position < walk->first; run->position++, run->count--) {
-		uint8_t bytes[TW_INSN_MAX_BYTES];
+		uint8_t bytes[TW_ANY_INSN_BYTES];
 		struct tw_insn insn;
 		TW_TRY(tw_trace_decode(walk->trace, run->space, run->mode, run->address, bytes,
 				       &insn));

@@ -99,6 +99,7 @@ static struct tw_gpu_options settings_of(struct options *options, struct account
 		.launch_count = options->launches.count,
 		.on_launch = note_launch,
 		.context = account,
+		.flags = options->debug ? TW_GPU_DEBUG_INFO : 0,
 	};
 }
 

@@ -407,6 +407,8 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "step a running process until Ctrl-C, and leave it running" },
 	{ "device", NULL, 0, GROUP_GPU, "NAME", set_text, FIELD(device),
 	  "tgllp: Tiger Lake, which is Gen12 (the default)" },
+	{ "debug", NULL, 'g', GROUP_GPU, NULL, set_flag, FIELD(debug),
+	  "have the compiler give the kernels source lines" },
 	{ "tool", NULL, 't', GROUP_LAUNCHES, "TOOL", add_tool, 0,
 	  "a tool's name or path, then its --knobs; may be repeated" },
 	{ "kernel", NULL, 0, GROUP_LAUNCHES, "NAME", add_text, FIELD(kernels),

@@ -67,7 +67,7 @@ struct options {
 	bool help, quiet, json, no_pager, strict, no_cache;
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
 	bool offline, topa, batch, count, only_first, only_last, stalls, self, by_inclusive;
-	bool no_children, no_exec;
+	bool no_children, no_exec, debug;
 	bool fold, all, by_line, everything, is_sorted, lcov, missing;
 	enum tw_measure measure;
 	const char *call, *against, *not_at;

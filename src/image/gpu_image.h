@@ -1,0 +1,26 @@
+// A GPU kernel as an ELF image, so that it has symbols, lines and source text as any other has.
+#ifndef TW_IMAGE_GPU_IMAGE_H
+#define TW_IMAGE_GPU_IMAGE_H
+
+#include "base/buffer.h"
+#include <tracewalk/walk.h>
+
+// It holds a path, a zero, and the text of that file.
+#define TW_SOURCE_SECTION ".tracewalk.source"
+// Where the code lies in the image.
+#define TW_GPU_IMAGE_CODE_OFFSET TW_PAGE_BYTES
+
+// What the compiler was given, and what it said of a kernel. A zeroed one knows nothing.
+struct tw_gpu_debug {
+	// An ELF file with DWARF.
+	struct tw_bytes elf;
+	// A program is built from a string, which has no name of its own.
+	const char *path;
+	struct tw_bytes text;
+};
+
+// Its addresses are offsets in the code. Debug information that cannot be read is left out.
+struct tw_error *tw_gpu_image_make(const char *name, enum tw_mode mode, struct tw_bytes code,
+				   const struct tw_gpu_debug *debug, struct tw_buffer *out);
+
+#endif
