@@ -16,7 +16,7 @@ TEST_PACKAGES=(libcmocka-dev python3 python3-pytest python3-pytest-xdist zstd gd
 	libdevel-nytprof-perl lcov)
 if [ "$(uname -m)" = x86_64 ]; then
 	TEST_PACKAGES+=(libipt-dev intel-opencl-icd libigc1 libigc-tools ocl-icd-opencl-dev pocl-opencl-icd
-		bolt-19)
+		oclgrind libclblast-dev clpeak bolt-19)
 fi
 
 # Installs those of the named Debian packages that are missing.

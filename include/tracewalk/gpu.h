@@ -44,7 +44,7 @@ enum tw_gpu_flags {
 struct tw_gpu_options {
 	/** sizeof(struct tw_gpu_options) */
 	size_t size;
-	/** "tgllp", which is also the default. */
+	/** "tgllp", which is also the default, "skl" or "acm-g10". */
 	const char *device;
 	/** The most that the threads of one launch may execute. By default there is no limit. */
 	uint64_t max_instructions;

@@ -147,6 +147,20 @@ static inline uint32_t tw_gpu_enabled(const struct tw_gpu_thread *thread,
 	return op->insn.predicate.group ? mask & tw_gpu_predicate(thread, op) : mask;
 }
 
+// The channels of the current call that wait for this operation run again.
+static inline void tw_gpu_wake_here(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
+{
+	for (uint32_t i = op->is_join ? thread->wait_count : 0; i--;) {
+		struct tw_gpu_wait *wait = &thread->waits[i];
+		if (wait->until != op)
+			continue;
+		thread->active |= wait->channels & thread->called;
+		if (!(wait->channels &= ~thread->called))
+			*wait = thread->waits[--thread->wait_count];
+		return;
+	}
+}
+
 // Stops the launch, and gives what a handler then returns.
 static inline const struct tw_gpu_op *tw_gpu_fail(struct tw_gpu_thread *thread,
 						  struct tw_error *error)

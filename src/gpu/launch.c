@@ -42,6 +42,18 @@ static struct tw_error *push_payload(const struct tw_gpu_launch *launch,
 	return tw_gpu_read(memory, TW_GPU_PROCESS, launch->payload, payload + own, common);
 }
 
+// The inline data is its beginning, and memory has just the rest.
+struct tw_error *tw_gpu_read_argument(const struct tw_gpu_launch *launch,
+				      struct tw_gpu_memory *memory, uint32_t offset, void *bytes,
+				      size_t size)
+{
+	size_t held = launch->inline_registers ? sizeof launch->inline_data : 0;
+	size_t start = TW_MIN(offset, held), taken = TW_MIN(held - start, size);
+	memcpy(bytes, (const uint8_t *)launch->inline_data + start, taken);
+	return tw_gpu_read(memory, TW_GPU_PROCESS, launch->payload + offset + taken - held,
+			   (uint8_t *)bytes + taken, size - taken);
+}
+
 // Each dimension's ids are words in registers of their own. Gives the end of them.
 static uint8_t *push_ids(const struct tw_gpu_launch *launch, uint32_t slot, uint8_t *payload)
 {

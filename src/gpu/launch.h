@@ -75,6 +75,11 @@ struct tw_error *tw_gpu_launch_check(const struct tw_gpu_launch *launch, uint64_
 struct tw_error *tw_gpu_launch_prepare(const struct tw_gpu_launch *launch,
 				       struct tw_gpu_memory *memory, struct tw_gpu_thread **out);
 
+// Bytes of the payload that all threads share.
+struct tw_error *tw_gpu_read_argument(const struct tw_gpu_launch *launch,
+				      struct tw_gpu_memory *memory, uint32_t offset, void *bytes,
+				      size_t size);
+
 // Gives the `instructions` that it executed, even if it fails.
 struct tw_error *tw_gpu_launch_run(const struct tw_gpu_launch *launch,
 				   const struct tw_gpu_settings *settings,

@@ -2,13 +2,6 @@
 
 #include "gpu/name_message.h"
 
-static struct tw_error *tw_gpu_read_argument(const struct tw_gpu_launch *launch,
-					     struct tw_gpu_memory *memory, uint32_t offset,
-					     void *bytes, size_t size)
-{
-	return tw_gpu_read(memory, TW_GPU_PROCESS, launch->payload + offset, bytes, size);
-}
-
 static struct tw_error *intern(struct tw_gpu_names *names, const char *text, uint32_t *number)
 {
 	if ((*number = tw_map_get_text(&names->by_text, text)))
@@ -212,7 +205,7 @@ static struct tw_error *gather_facts(struct tw_gpu_names *names, const struct tw
 }
 
 struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes code,
-				   struct tw_gpu_launch *launch)
+				   struct tw_gpu_memory *memory, struct tw_gpu_launch *launch)
 {
 	struct tw_gpu_awaited *told;
 	struct tw_gpu_kernel_layout layout = { 0 };
@@ -222,7 +215,7 @@ struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes c
 	tw_gpu_facts_deinit(&names->facts);
 	names->facts = (struct tw_gpu_facts){ 0 };
 	struct tw_error *error =
-		told->build ? gather_facts(names, told, launch, names->memory, &layout) : NULL;
+		told->build ? gather_facts(names, told, launch, memory, &layout) : NULL;
 	free(layout.pointers.items);
 	return error;
 }

@@ -24,8 +24,6 @@ struct tw_gpu_names {
 	}) awaited,
 		latest;
 	struct tw_gpu_facts facts;
-	// That of the device being served.
-	struct tw_gpu_memory *memory;
 	struct tw_arena arena;
 };
 
@@ -34,7 +32,7 @@ struct tw_error *tw_gpu_names_add(struct tw_gpu_names *names, struct tw_bytes me
 // Gives the launch its name, and its facts, which last until the next call. Code that has no name
 // gets one from its hash.
 struct tw_error *tw_gpu_names_find(struct tw_gpu_names *names, struct tw_bytes code,
-				   struct tw_gpu_launch *launch);
+				   struct tw_gpu_memory *memory, struct tw_gpu_launch *launch);
 void tw_gpu_names_deinit(struct tw_gpu_names *names);
 
 #endif

@@ -146,7 +146,6 @@ static struct tw_error *listen_to(struct server *server, size_t index)
 	// The driver holds back each small message until the one before is acknowledged.
 	setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
 	connection->input.size += (size_t)got;
-	server->names.memory = &connection->device.memory;
 	TW_TRY(tw_tbx_serve(&connection->device, &connection->input, &answers));
 	for (size_t sent = 0; sent < answers.size && got > 0; sent += (size_t)got)
 		got = TEMP_FAILURE_RETRY(

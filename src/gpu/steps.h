@@ -29,19 +29,6 @@ static inline bool tw_gpu_has_failed(const struct tw_gpu_thread *thread)
 	       thread->next->insn.offset < thread->group->launch->kernel->bytes.size;
 }
 
-static inline void tw_gpu_wake_here(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
-{
-	for (uint32_t i = op->is_join ? thread->wait_count : 0; i--;) {
-		struct tw_gpu_wait *wait = &thread->waits[i];
-		if (wait->until != op)
-			continue;
-		thread->active |= wait->channels & thread->called;
-		if (!(wait->channels &= ~thread->called))
-			*wait = thread->waits[--thread->wait_count];
-		return;
-	}
-}
-
 // A branch and a selection choose by their predicate, and are not masked by it.
 static inline uint32_t tw_gpu_executing(const struct tw_gpu_thread *thread,
 					const struct tw_gpu_op *op)

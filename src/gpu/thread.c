@@ -25,19 +25,6 @@ uint32_t tw_gpu_grouped_predicate(const struct tw_gpu_thread *thread, const stru
 	       op->all_lanes;
 }
 
-static void wake(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
-{
-	for (uint32_t i = thread->wait_count; i--;) {
-		struct tw_gpu_wait *wait = &thread->waits[i];
-		if (wait->until != op)
-			continue;
-		thread->active |= wait->channels & thread->called;
-		if (!(wait->channels &= ~thread->called))
-			*wait = thread->waits[--thread->wait_count];
-		return;
-	}
-}
-
 static void park(struct tw_gpu_thread *thread, uint32_t channels, const struct tw_gpu_op *until)
 {
 	struct tw_gpu_wait *wait = thread->waits, *end = wait + thread->wait_count;
@@ -60,7 +47,7 @@ static uint32_t chosen(const struct tw_gpu_thread *thread, const struct tw_gpu_o
 static const struct tw_gpu_op *run_join(struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
 	if (!thread->active)
-		wake(thread, op + 1);
+		tw_gpu_wake_here(thread, op + 1);
 	return thread->active ? op + 1 : op->branch.jump;
 }
 
@@ -201,8 +188,7 @@ uint64_t tw_gpu_thread_run(struct tw_gpu_thread *thread, uint64_t limit)
 	uint64_t done = 0;
 	tw_gpu_adopt_rounding(thread);
 	for (const struct tw_gpu_op *next; done < limit; op = next, done++) {
-		if (op->is_join && thread->wait_count)
-			wake(thread, op);
+		tw_gpu_wake_here(thread, op);
 		if (TW_LIKELY(next = op->run(thread, op)))
 			continue;
 		if (!thread->is_blocked && !thread->group->error) {

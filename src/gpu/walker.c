@@ -48,7 +48,7 @@ static struct tw_error *run_launch(struct tw_gpu_device *device, struct tw_gpu_l
 	TW_AUTO_BUFFER struct tw_buffer code = { 0 };
 	TW_TRY(read_code(&device->memory, device->pipeline.instruction_base + launch->start,
 			 &code));
-	TW_TRY(tw_gpu_names_find(device->names, tw_buffer_bytes(&code), launch));
+	TW_TRY(tw_gpu_names_find(device->names, tw_buffer_bytes(&code), &device->memory, launch));
 	return tw_gpu_dispatch(device->dispatcher, launch, tw_buffer_bytes(&code), &device->memory,
 			       NULL);
 }

@@ -406,7 +406,7 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	{ "pid", NULL, 'p', GROUP_RECORD, "PID", set_count, FIELD(pid),
 	  "step a running process until Ctrl-C, and leave it running" },
 	{ "device", NULL, 0, GROUP_GPU, "NAME", set_text, FIELD(device),
-	  "tgllp: Tiger Lake, which is Gen12 (the default)" },
+	  "tgllp (Tiger Lake, the default), skl (Skylake) or acm-g10 (Arc)" },
 	{ "debug", NULL, 'g', GROUP_GPU, NULL, set_flag, FIELD(debug),
 	  "have the compiler give the kernels source lines" },
 	{ "tool", NULL, 't', GROUP_LAUNCHES, "TOOL", add_tool, 0,
