@@ -2,13 +2,14 @@
 #include "gpu/image.h"
 
 #define REGISTER TW_GEN_REGISTER_BYTES
-#define LINEAR 0
-#define TILED 3
 
-// A tile is a page of 32 rows of 128 bytes. These have the bits of an offset in it that are those
-// of the byte's column; the rest are those of its row.
-#define Y_TILE_COLUMNS 0xe0fu
-#define TILE_4_COLUMNS 0x2cfu
+enum tiling {
+	LINEAR,
+	// Only Arc has it.
+	TILE_64,
+	// Y tiles, or on Arc Tile4.
+	TILED = 3,
+};
 
 // Spreads the lowest bits of `value` over the places of the bits of `mask`.
 static uint64_t deposit(uint64_t value, uint32_t mask)
@@ -19,16 +20,36 @@ static uint64_t deposit(uint64_t value, uint32_t mask)
 	return result;
 }
 
-static uint64_t address_of_byte(const struct tw_gpu_image *image, uint64_t column, uint64_t row)
+// These are the layouts in CpuSwizzleBlt.c of Intel's gmmlib. Tile64's depend on the texel's size.
+static struct tw_gpu_tile find_tile(const struct tw_gpu_image *image)
+{
+	static const struct tw_gpu_tile y_tile = { 0xe0f, 0x1f0, 0 }, tile_4 = { 0x2cf, 0xd30, 0 };
+	static const uint16_t flat_columns[] = { 0x12cf, 0x32cf, 0x32cf, 0x72cf, 0x72cf };
+	static const struct tw_gpu_tile deep[] = { { 0x104f, 0x0d30, 0xe280 },
+						   { 0x044f, 0x1930, 0xe280 },
+						   { 0x144f, 0x2930, 0xc280 },
+						   { 0x1c4f, 0x2130, 0xc280 },
+						   { 0x1c4f, 0x2130, 0xc280 } };
+	int order = __builtin_ctzll(image->texel_bytes);
+	if (image->state.tiling == TILED)
+		return image->exchange->thread->group->launch->model->has_tile_4 ? tile_4 : y_tile;
+	return image->dimensions == 3 ? deep[order]
+				      : (struct tw_gpu_tile){ flat_columns[order],
+							      (uint16_t)~flat_columns[order], 0 };
+}
+
+// Layers lie one below the other, but for those that share a tile.
+static uint64_t address_of_byte(const struct tw_gpu_image *image, uint64_t column, uint64_t row,
+				uint64_t layer)
 {
 	const struct tw_gpu_surface_state *state = &image->state;
-	uint32_t columns = image->exchange->thread->group->launch->model->has_tile_4
-				   ? TILE_4_COLUMNS
-				   : Y_TILE_COLUMNS;
-	if (state->tiling == LINEAR)
-		return state->base + row * state->pitch_bytes + column;
-	return state->base + row / 32 * 32 * state->pitch_bytes + column / 128 * TW_PAGE_BYTES +
-	       deposit(column, columns) + deposit(row, columns ^ 0xfff);
+	struct tw_gpu_tile tile = image->tile;
+	int across = __builtin_popcount(tile.columns), down = __builtin_popcount(tile.rows),
+	    deep = __builtin_popcount(tile.layers);
+	row += (layer >> deep) * state->layer_rows;
+	uint64_t number = (row >> down) * (state->pitch_bytes >> across) + (column >> across);
+	return state->base + (number << (across + down + deep)) + deposit(column, tile.columns) +
+	       deposit(row, tile.rows) + deposit(layer, tile.layers);
 }
 
 // The layers of an image of one dimension are so many texels apart, rather than rows.
@@ -36,9 +57,8 @@ static uint64_t address_of(const struct tw_gpu_image *image, const int64_t at[3]
 {
 	uint64_t x = (uint64_t)at[0], y = (uint64_t)at[1], layer_rows = image->state.layer_rows;
 	return image->dimensions == 1
-		       ? address_of_byte(image, (x + y * layer_rows) * image->texel_bytes, 0)
-		       : address_of_byte(image, x * image->texel_bytes,
-					 y + (uint64_t)at[2] * layer_rows);
+		       ? address_of_byte(image, (x + y * layer_rows) * image->texel_bytes, 0, 0)
+		       : address_of_byte(image, x * image->texel_bytes, y, (uint64_t)at[2]);
 }
 
 const uint8_t *tw_gpu_coordinate(const struct tw_gpu_image *image, size_t lane, unsigned index)
@@ -172,7 +192,7 @@ static struct tw_error *move_byte(const struct tw_gpu_image *image, int64_t x, i
 	int64_t row = TW_MIN(TW_MAX(y, 0), image->sizes[1] - 1);
 	bool writes = image->exchange->message->writes,
 	     is_dropped = writes && (column != x || row != y);
-	uint64_t address = address_of_byte(image, (uint64_t)column, (uint64_t)row);
+	uint64_t address = address_of_byte(image, (uint64_t)column, (uint64_t)row, 0);
 	show(image, address, 1, TW_GPU_NO_LANE, byte, is_dropped);
 	return is_dropped ? NULL
 	       : writes   ? tw_gpu_write(memory, TW_GPU_PROCESS, address, byte, 1)
@@ -220,7 +240,8 @@ static struct tw_error *open_image(struct tw_gpu_image *image)
 		return refuse("kind", state->kind);
 	if (!(image->format = tw_gpu_format_find(state->format)))
 		return refuse("format", state->format);
-	if (state->tiling != LINEAR && state->tiling != TILED)
+	if (state->tiling != LINEAR && state->tiling != TILED &&
+ (state->tiling != TILE_64 || !exchange->thread->group->launch->model->has_tile_4))
 		return refuse("tiling", state->tiling);
 	if (state->has_levels)
 		return tw_error_new(TW_ERR_UNSUPPORTED, "the emulator has no images with mipmaps");
@@ -231,6 +252,8 @@ static struct tw_error *open_image(struct tw_gpu_image *image)
 				  : i == image->dimensions && state->is_array
 					  ? (int64_t)state->sizes[2]
 					  : 1;
+	if (state->tiling != LINEAR)
+		image->tile = find_tile(image);
 	image->colours = message->elements;
 	if (message->is_sampler && message->has_header)
 		image->colours &= ~(unsigned)tw_load(exchange->payload + 8, 4) >> 12;

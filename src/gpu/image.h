@@ -5,11 +5,18 @@
 #include "gpu/surface.h"
 #include "gpu/texel.h"
 
+// Which bits of an offset in a tile are those of the byte's column, row and layer. A linear image
+// has tiles of one byte.
+struct tw_gpu_tile {
+	uint16_t columns, rows, layers;
+};
+
 struct tw_gpu_image {
 	const struct tw_gpu_exchange *exchange;
 	struct tw_gpu_surface_state state;
 	const struct tw_gpu_format *format;
 	size_t texel_bytes;
+	struct tw_gpu_tile tile;
 	// How many coordinates are within a layer. The next, if it is an array, is the layer.
 	unsigned dimensions;
 	// By coordinate. One that means nothing has the size 1.

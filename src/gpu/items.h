@@ -20,7 +20,7 @@ static inline size_t tw_gpu_items_bytes(uint64_t count)
 	return sizeof(struct tw_gpu_items) + count * 3 * sizeof(uint16_t);
 }
 
-// The launch has been checked. The caller frees them.
+// The launch has been checked, and has its kernel. The caller frees them.
 struct tw_error *tw_gpu_items_read(const struct tw_gpu_launch *launch, struct tw_gpu_memory *memory,
 				   struct tw_gpu_items **out);
 

@@ -54,6 +54,16 @@ struct tw_error *tw_gpu_read_argument(const struct tw_gpu_launch *launch,
 			   (uint8_t *)bytes + taken, size - taken);
 }
 
+void tw_gpu_number_item(const struct tw_gpu_numbering *numbering, uint32_t item, uint16_t ids[3])
+{
+	for (size_t i = 0; i < TW_COUNT(*orders); i++) {
+		size_t dimension = orders[numbering->order][i];
+		uint32_t size = (numbering->last_ids >> 10 * dimension & 1023) + 1;
+		ids[dimension] = (uint16_t)(item % size);
+		item /= size;
+	}
+}
+
 // Each dimension's ids are words in registers of their own. Gives the end of them.
 static uint8_t *push_ids(const struct tw_gpu_launch *launch, uint32_t slot, uint8_t *payload)
 {
@@ -61,16 +71,10 @@ static uint8_t *push_ids(const struct tw_gpu_launch *launch, uint32_t slot, uint
 	size_t stride = (launch->lanes > 16 ? 2 : 1) * TW_GEN_REGISTER_BYTES;
 	size_t count = numbering->given & 4 ? 3 : numbering->given & 2 ? 2 : numbering->given & 1;
 	for (size_t lane = 0; lane < launch->lanes; lane++) {
-		uint32_t item = slot * launch->lanes + (uint32_t)lane;
-		for (size_t i = 0; i < TW_COUNT(*orders); i++) {
-			size_t dimension = orders[numbering->order][i];
-			uint32_t size = (numbering->last_ids >> 10 * dimension & 1023) + 1;
-			uint16_t id = (uint16_t)(item % size);
-			if (dimension < count)
-				memcpy(payload + dimension * stride + lane * sizeof id, &id,
-				       sizeof id);
-			item /= size;
-		}
+		uint16_t ids[3];
+		tw_gpu_number_item(numbering, slot * launch->lanes + (uint32_t)lane, ids);
+		for (size_t i = 0; i < count; i++)
+			memcpy(payload + i * stride + lane * sizeof *ids, &ids[i], sizeof *ids);
 	}
 	return payload + count * stride;
 }

@@ -34,6 +34,9 @@ struct tw_gpu_numbering {
 	uint8_t given, order;
 };
 
+// The local ids of a group's lane, counted through its threads.
+void tw_gpu_number_item(const struct tw_gpu_numbering *numbering, uint32_t item, uint16_t ids[3]);
+
 // Addresses are the process's.
 struct tw_gpu_launch {
 	uint64_t number;

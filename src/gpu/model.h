@@ -15,7 +15,7 @@ struct tw_gpu_model {
 	uint32_t group_threads;
 	// Whether a thread loads its own payload, and whether its scratch space is a surface.
 	bool loads_payload, has_scratch_surface;
-	// Whether images have the layout Tile4 in place of Y tiles.
+	// Whether images have the layouts Tile4 and Tile64 in place of Y tiles.
 	bool has_tile_4;
 	// What else the driver needs in its environment, ending with NULL.
 	const char *settings[6];
