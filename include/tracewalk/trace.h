@@ -135,8 +135,8 @@ enum tw_timing {
 /** Owned by the trace. Later versions may add fields at the end. */
 struct tw_trace_info {
 	/**
-	 * The kind of flow: "intel-pt", "coresight", "tarmac", "qemu", or "samples" for a perf.data
-	 * that has none.
+	 * The kind of flow: "intel-pt", "coresight", "tarmac", "qemu", "gpu", or "samples" for a
+	 * perf.data that has none.
 	 */
 	const char *source;
 	/**
@@ -159,6 +159,8 @@ struct tw_trace_info {
 	const char *timing_advice;
 	/** The registers that the trace has values of, as in values.h. Most kinds have none. */
 	uint32_t register_count;
+	/** It is a GPU capture that is damaged or cut short, and has lost launches. */
+	bool lacks_launches;
 };
 
 TW_API const struct tw_trace_info *tw_trace_info(const struct tw_trace *trace);

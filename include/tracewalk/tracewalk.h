@@ -14,6 +14,7 @@
 #include <tracewalk/export.h>
 #include <tracewalk/gdb.h>
 #include <tracewalk/gpu.h>
+#include <tracewalk/lanes.h>
 #include <tracewalk/packets.h>
 #include <tracewalk/profile.h>
 #include <tracewalk/record.h>

@@ -53,6 +53,25 @@ struct tw_target {
 TW_API struct tw_error *tw_target_parse(struct tw_cursor *cursor, const char *text, bool is_address,
 					uint64_t default_bytes, struct tw_target *out);
 
+/** How some bytes are to be read: as numbers of one type. A size of 0 leaves that open. */
+struct tw_element {
+	uint32_t size_bytes;
+	/** 'd' signed, 'u' unsigned, 'x' bits, 'f' IEEE 754, or 'b' bfloat16. */
+	int format;
+};
+
+/**
+ * The same, and gives the type that the text asks for or that its buffer has.
+ *
+ * A GPU's registers are written as its disassembler does: `r24:f` is a float for each lane, and
+ * `r24.9:f` the tenth. Its memory is `out`, `out[17]`, `out+0x44` or `shared+0x10`, and a type may
+ * follow. Such a target may be a part of a register or reach into the next, and its address is then
+ * only for passing back.
+ */
+TW_API struct tw_error *tw_target_parse_typed(struct tw_cursor *cursor, const char *text,
+					      bool is_address, uint64_t default_bytes,
+					      struct tw_target *out, struct tw_element *element);
+
 /** The least significant byte is the first. */
 struct tw_value {
 	uint32_t size_bytes;

@@ -1,6 +1,8 @@
 // How a thread ended, and the branches that went astray before that.
 #include "analysis/findings.h"
 
+#include <tracewalk/lanes.h>
+
 #define BATCH_ITEMS 16
 // A stray return this near the end is where the last sound calls are looked for.
 #define NEAR_INSTRUCTIONS 100000
@@ -60,13 +62,27 @@ static int rank_ending(const struct tw_trace *trace, const struct tw_finding *en
 	       tw_trace_thread(trace, ending->thread)->pid == tw_trace_thread(trace, 1)->pid;
 }
 
+// Of a GPU's, the first that went wrong, or else the last of all. NULL for other traces.
+static const struct tw_indexed_thread *find_telling_thread(const struct tw_trace *trace)
+{
+	const struct tw_launch *launch;
+	tw_thread_id last = 0;
+	for (size_t i = 0; (launch = tw_trace_launch(trace, i)); i++) {
+		if (launch->problem)
+			return tw_trace_peek_thread(trace, launch->problem_thread);
+		last = launch->last_thread;
+	}
+	return tw_trace_peek_thread(trace, last);
+}
+
 static struct tw_error *choose_ending(const struct tw_job *job, struct tw_finding *out)
 {
 	*out = (struct tw_finding){ 0 };
-	TW_EACH (thread, &job->trace->index.threads) {
+	const struct tw_indexed_thread *only =
+		job->excerpt.thread ? job->excerpt.thread : find_telling_thread(job->trace);
+	TW_EACH_THREAD (thread, job->trace) {
 		struct tw_finding ending;
-		if (!thread->info.instructions ||
-		    (job->excerpt.thread && job->excerpt.thread != thread))
+		if (!thread->info.instructions || (only && only != thread))
 			continue;
 		TW_TRY(read_ending(job->trace, &thread->info, &ending));
 		if (!out->kind || rank_ending(job->trace, &ending) > rank_ending(job->trace, out))

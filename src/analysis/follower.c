@@ -282,7 +282,7 @@ struct tw_error *tw_follow_calls(struct tw_job *job, const struct tw_call_visito
 	rules.is_exact =
 		visitor->wants_time && (job->trace->index.timing & (TW_TIMING_MTC | TW_TIMING_CYC));
 	TW_TRY(tw_conveyor_open(job->trace, &rules, &conveyor));
-	TW_EACH (thread, &job->trace->index.threads) {
+	TW_EACH_THREAD (thread, job->trace) {
 		follower.part = tw_job_part(job, thread);
 		if (follower.part.first <= follower.part.last)
 			TW_TRY(follow_thread(&follower, conveyor, done));

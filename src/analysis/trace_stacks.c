@@ -337,7 +337,7 @@ static struct tw_error *prepare(struct following *following, size_t *task_count)
 {
 	struct tw_trace *trace = following->known->trace;
 	struct tw_excerpt excerpt = following->excerpt;
-	TW_EACH (thread, &trace->index.threads)
+	TW_EACH_THREAD (thread, trace)
 		if (thread->info.instructions && (!excerpt.thread || thread == excerpt.thread))
 			TW_TRY(add_thread(following, thread->info.id, task_count));
 	following->worker_count = tw_worker_count(

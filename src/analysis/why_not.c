@@ -48,7 +48,7 @@ static struct tw_error *find_run(struct tw_findings *findings, const struct tw_s
 	struct tw_scan scan = { direction, .nets = { &sites->net } };
 	uint64_t best_tsc = 0;
 	*out = 0;
-	TW_EACH (each, &findings->job.trace->index.threads) {
+	TW_EACH_THREAD (each, findings->job.trace) {
 		struct tw_excerpt part = tw_job_part(&findings->job, each);
 		uint64_t position = direction == TW_FORWARD ? part.first : part.last;
 		enum tw_stop_reason reason = TW_STOP_DONE;

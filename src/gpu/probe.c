@@ -20,9 +20,13 @@ struct search {
 	uint32_t result_lanes;
 };
 
-bool tw_gpu_is_finite(const uint8_t *bytes, size_t size)
+bool tw_gpu_is_finite(const uint8_t *bytes, enum tw_gen_type type)
 {
-	uint64_t exponent = size == 2 ? 0x7c00 : size == 4 ? 0x7f800000 : UINT64_C(0x7ff) << 52;
+	size_t size = tw_gen_type_bytes(type);
+	uint64_t exponent = size == 8           ? UINT64_C(0x7ff) << 52
+			    : size == 4         ? 0x7f800000
+			    : type == TW_GEN_BF ? 0x7f80
+						: 0x7c00;
 	return (tw_load(bytes, size) & exponent) != exponent;
 }
 
@@ -184,9 +188,8 @@ static void end_arithmetic(struct tw_gpu_onlooker *onlooker)
 	for (uint32_t lanes = search->result_lanes; lanes && !search->is_hit; lanes &= lanes - 1) {
 		unsigned lane = (unsigned)__builtin_ctz(lanes);
 		struct tw_gpu_element result = search->results[lane];
-		if ((search->is_hit =
-			     !tw_gpu_is_finite(onlooker->step.thread->registers + result.place,
-					       tw_gen_type_bytes(result.type))))
+		if ((search->is_hit = !tw_gpu_is_finite(
+			     onlooker->step.thread->registers + result.place, result.type)))
 			take_element(search, lane, result);
 	}
 	conclude(onlooker);

@@ -55,7 +55,7 @@ struct tw_error *tw_gpu_find_last_write(struct tw_gpu_rerun *rerun,
 					uint64_t clock, struct tw_gpu_hit *out);
 
 // For an element of a float type.
-bool tw_gpu_is_finite(const uint8_t *bytes, size_t size);
+bool tw_gpu_is_finite(const uint8_t *bytes, enum tw_gen_type type);
 // It moves one of its sources, and does no arithmetic on it.
 bool tw_gpu_only_moves(const struct tw_gpu_op *op);
 

@@ -18,6 +18,18 @@ struct tw_gpu_usage {
 	uint64_t bytes, lines;
 };
 
+static inline void tw_gpu_usage_add(struct tw_gpu_usage *sum, const struct tw_gpu_usage *more)
+{
+	sum->runs += more->runs;
+	sum->jumps += more->jumps;
+	sum->partings[0] += more->partings[0];
+	sum->partings[1] += more->partings[1];
+	sum->lanes += more->lanes;
+	sum->width += more->width;
+	sum->bytes += more->bytes;
+	sum->lines += more->lines;
+}
+
 struct tw_gpu_meter {
 	const struct tw_gpu_op *ops;
 	// One for each operation.

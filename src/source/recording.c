@@ -1,6 +1,7 @@
 #include "source/recording.h"
 
 #include "base/loose_path.h"
+#include "gpu/survey.h"
 #include "source/dumped.h"
 #include "source/target.h"
 
@@ -394,6 +395,9 @@ void tw_recording_deinit(struct tw_recording *recording)
 	free(recording->samples.items);
 	free(recording->warnings.items);
 	tw_memory_deinit(&recording->memory);
+	if (recording->survey)
+		tw_gpu_survey_deinit(recording->survey);
+	free(recording->survey);
 	tw_file_deinit(&recording->file);
 	TW_EACH (file, &recording->more_files)
 		tw_file_deinit(file);

@@ -35,6 +35,10 @@ struct tw_recording {
 	struct tw_file cached;
 	struct tw_buffer lowered;
 	struct tw_value_log values;
+	// Of a GPU capture, or else NULL; the view that has its kernels; and whether it is damaged.
+	struct tw_gpu_survey *survey;
+	uint32_t kernel_view;
+	bool lacks_launches;
 	// Tells one ring in a dump from another.
 	uint64_t ring_key;
 	struct tw_pt_config config;

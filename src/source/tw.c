@@ -3,6 +3,7 @@
 #include "format/value_notes.h"
 #include "source/download.h"
 #include "source/dumped.h"
+#include "source/launches.h"
 
 #include <sys/mman.h>
 
@@ -373,8 +374,7 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	};
 	TW_TRY(tw_container_read(&loader.container, recording->file.bytes));
 	if (has_kind(&loader.container, TW_CHUNK_LAUNCH))
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "it holds GPU launches; open it with `tracewalk gpu replay`");
+		return tw_recording_add_launches(recording, options);
 	TW_TRY(read_notes(&loader));
 	if (has_kind(&loader.container, TW_CHUNK_PERF))
 		return load_perf(&loader, options);

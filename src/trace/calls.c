@@ -49,7 +49,7 @@ struct tw_error *tw_call_tracker_init(struct tw_call_tracker *tracker)
 struct tw_error *tw_call_tracker_seed(struct tw_call_tracker *tracker, const struct tw_slice *slice)
 {
 	const struct tw_recording *recording = &tracker->trace->recording;
-	uint32_t view = recording->streams.items[slice->stream].switches->view;
+	uint32_t view = tw_trace_stream_of(tracker->trace, slice)->switches->view;
 	TW_EACH (call, &recording->early_calls)
 		if (call->thread == slice->thread && call->kind < TW_CALL_BOTTOM)
 			TW_TRY(enter(tracker, call->kind, call->address, view, tracker->stack));
@@ -349,8 +349,7 @@ static void note_loss(struct tw_call_tracker *tracker, const struct tw_transfer 
 struct tw_error *tw_call_tracker_apply(struct tw_call_tracker *tracker, bool *is_regular)
 {
 	const struct tw_transfer *entry =
-		&tracker->trace->index.journal
-			 .items[tracker->place.slice->first_transfer + tracker->place.index];
+		tw_trace_journal_of(tracker->trace, tracker->place.slice) + tracker->place.index;
 	struct tw_transfer source = tracker->source, departure = tracker->departure;
 	enum tw_stack_use use = source.address ? source.use : entry->use;
 	uint32_t before = tracker->stack;

@@ -4,6 +4,7 @@
 #include "base/workers.h"
 #include "flow/stopwatch.h"
 #include "flow/tally.h"
+#include "trace/gpu/counts.h"
 #include "trace/grid.h"
 
 struct worker {
@@ -108,9 +109,8 @@ static struct tw_error *count_slice(void *context, unsigned number, size_t task)
 	if (walker->window.first >= walker->window.end)
 		return NULL;
 	worker->has_gaps |= slice->gaps;
-	TW_TRY(tw_segment_load(&worker->cut.window,
-			       &taking->trace->recording.streams.items[slice->stream], slice->start,
-			       slice->end, &segment));
+	TW_TRY(tw_segment_load(&worker->cut.window, tw_trace_stream_of(taking->trace, slice),
+			       slice->start, slice->end, &segment));
 	if (taking->trace->index.timing & TW_TIMING_CYC) {
 		TW_TRY(tw_walker_start_turn(walker, &segment, slice->turn));
 		tw_stopwatch_run(&worker->watch, walker, slice->turn, &worker->counter);
@@ -139,6 +139,8 @@ struct tw_error *tw_census_take(struct tw_census *census, struct tw_trace *trace
 				struct tw_excerpt excerpt, const struct tw_open_options *options)
 {
 	TW_CLEANUP(deinit_taking) struct taking taking = { .trace = trace, .excerpt = excerpt };
+	if (trace->launches)
+		return tw_launches_count(census, trace, excerpt);
 	if (!excerpt.thread)
 		TW_TRY(tw_grid_plan(&trace->recording, &taking.tasks));
 	size_t tasks = excerpt.thread ? excerpt.thread->slices.count : taking.tasks.count;

@@ -49,9 +49,12 @@ void tw_code_filter_deinit(struct tw_code_filter *filter);
 // A set of cells, one bit each. A zeroed one is empty; tw_buffer_deinit() ends it.
 typedef struct tw_buffer tw_cells;
 
+// For a segment that the filter knows nothing of. Every set has it.
+#define TW_ANY_CELL UINT32_MAX
+
 static inline bool tw_cells_have(const tw_cells *cells, uint32_t cell)
 {
-	return cell / 8 < cells->size && (cells->data[cell / 8] >> cell % 8 & 1);
+	return cell / 8 < cells->size ? cells->data[cell / 8] >> cell % 8 & 1 : cell == TW_ANY_CELL;
 }
 
 // Adds the cells that may have run code in any of the ranges, which are in order and apart.

@@ -76,14 +76,13 @@ static struct tw_error *prepare(struct worker *worker)
 static struct tw_error *fill(struct worker *worker, struct batch *batch)
 {
 	const struct tw_conveyor *conveyor = worker->conveyor;
-	const struct tw_recording *recording = &conveyor->trace->recording;
 	struct tw_segment segments[BATCH_STRETCHES];
 	TW_TRY(prepare(worker));
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct tw_slice *slice = batch->parcels[i].stretch->slice;
 		TW_TRY(tw_stretch_check(batch->parcels[i].stretch));
 		TW_TRY(tw_segment_load(&worker->windows[i],
-				       &recording->streams.items[slice->stream], slice->start,
+				       tw_trace_stream_of(conveyor->trace, slice), slice->start,
 				       slice->end, &segments[i]));
 		worker->gists[i].turn = slice->turn;
 		worker->gists[i].is_exact = conveyor->rules.is_exact;

@@ -43,8 +43,7 @@ static struct tw_error *decode(struct tw_expander *expander, const struct tw_str
 	const struct tw_slice *slice = stretch->slice;
 	struct tw_walker *walker = &expander->walker;
 	struct tw_segment segment;
-	TW_TRY(tw_segment_load(&expander->window,
-			       &expander->trace->recording.streams.items[slice->stream],
+	TW_TRY(tw_segment_load(&expander->window, tw_trace_stream_of(expander->trace, slice),
 			       slice->start, slice->end, &segment));
 	walker->passes = &out->passes;
 	TW_TRY(tw_walker_start_turn(walker, &segment, slice->turn));

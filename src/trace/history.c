@@ -49,8 +49,7 @@ static struct tw_error *apply_journal(struct settling *settling, struct tw_stret
 	if (stretch)
 		TW_TRY(TW_PUSH(&settling->lows, low));
 	for (uint64_t i = 0; i < slice->transfer_count; i++) {
-		const struct tw_transfer *entry =
-			&tracker->trace->index.journal.items[slice->first_transfer + i];
+		const struct tw_transfer *entry = tw_trace_journal_of(tracker->trace, slice) + i;
 		bool is_regular;
 		tracker->place.index = i;
 		TW_TRY(tw_call_tracker_apply(tracker, &is_regular));
@@ -156,10 +155,10 @@ struct tw_error *tw_history_get(struct tw_trace *trace, tw_thread_id id,
 	const struct tw_indexed_thread *thread;
 	TW_TRY(tw_trace_find_thread(trace, id, &thread));
 	if (!thread->info.instructions)
-		return tw_error_new(TW_ERR_NOT_FOUND,
-				    "thread %" PRIu32 " has only gaps and no instructions; "
-				    "`tracewalk list` says why",
-				    id);
+		return tw_error_new(TW_ERR_NOT_FOUND, "thread %" PRIu32 " %s", id,
+				    trace->launches ? "never began: its launch ends early"
+						    : "has only gaps and no instructions; "
+						      "`tracewalk list` says why");
 	pthread_mutex_lock(&trace->histories_lock);
 	struct tw_error *error = find_or_settle(trace, thread, out);
 	pthread_mutex_unlock(&trace->histories_lock);

@@ -40,7 +40,7 @@ static void sort_slices(struct tw_index *index, const struct tw_recording *recor
 			recording->streams.items);
 }
 
-static void add_up(struct tw_slice *slices, size_t count, struct tw_thread_info *info)
+void tw_slices_add_up(struct tw_slice *slices, size_t count, struct tw_thread_info *info)
 {
 	uint8_t open_gap = 0;
 	for (struct tw_slice *slice = slices; slice < slices + count; slice++) {
@@ -83,7 +83,7 @@ struct tw_error *tw_index_arrange(struct tw_index *index, const struct tw_record
 			{ .pid = recorded->pid, .tid = recorded->tid, .name = recorded->name },
 			{ slices, count }
 		};
-		add_up(slices, count, &thread.info);
+		tw_slices_add_up(slices, count, &thread.info);
 		if (thread.info.instructions || thread.info.gaps)
 			TW_TRY(TW_PUSH(&index->threads, thread));
 	}

@@ -27,6 +27,15 @@ struct tw_slice {
 	uint8_t unused;
 };
 
+typedef TW_VEC(struct tw_slice) tw_slices;
+
+// Appends the turns of the segment that the walker has finished, and their journal. They take their
+// place, stream and cell from `whole`.
+struct tw_error *tw_slices_add_turns(tw_slices *slices, tw_transfers *journal,
+				     const struct tw_walker *walker, struct tw_slice whole);
+// Numbers the instructions of one thread's slices, and adds those and the gaps to `info`.
+void tw_slices_add_up(struct tw_slice *slices, size_t count, struct tw_thread_info *info);
+
 struct tw_indexed_thread {
 	struct tw_thread_info info;
 	// Its slices, in order.
@@ -38,12 +47,12 @@ struct tw_indexed_thread {
 
 // A zeroed index is empty.
 struct tw_index {
-	TW_VEC(struct tw_slice) slices;
+	tw_slices slices;
 	tw_transfers journal;
 	struct tw_code_filter filter;
 	// Any of enum tw_timing.
 	uint32_t timing;
-	// By number, less one. Filled by tw_index_arrange().
+	// By number, less one. Filled by tw_index_arrange(); for a GPU capture, only on demand.
 	TW_VEC(struct tw_indexed_thread) threads;
 };
 

@@ -6,7 +6,7 @@
 // What one task of the grid found.
 struct task {
 	uint32_t stream, timing;
-	TW_VEC(struct tw_slice) slices;
+	tw_slices slices;
 	tw_transfers journal;
 };
 
@@ -54,33 +54,43 @@ static struct tw_error *append_journal(tw_transfers *journal, const tw_transfers
 	return NULL;
 }
 
+struct tw_error *tw_slices_add_turns(tw_slices *slices, tw_transfers *journal,
+				     const struct tw_walker *walker, struct tw_slice whole)
+{
+	TW_EACH (turn, &walker->turns) {
+		size_t number = (size_t)(turn - walker->turns.items);
+		size_t journal_end = number + 1 < walker->turns.count ? turn[1].first_transfer
+								      : walker->journal.count;
+		TW_TRY(TW_PUSH(slices,
+			       (struct tw_slice){
+				       .start = whole.start,
+				       .end = whole.end,
+				       .instructions = turn->instructions,
+				       .tsc = turn->tsc,
+				       .first_transfer = journal->count + turn->first_transfer,
+				       .transfer_count = journal_end - turn->first_transfer,
+				       .stream = whole.stream,
+				       .thread = turn->thread,
+				       .turn = (uint32_t)number,
+				       .gaps = turn->gaps,
+				       .cell = whole.cell,
+				       .first_gap = turn->first_gap,
+				       .last_gap = turn->last_gap,
+			       }));
+	}
+	return append_journal(journal, &walker->journal);
+}
+
 static struct tw_error *add_slices(void *context, size_t segment, const struct tw_walker *walker)
 {
 	struct worker *worker = context;
 	struct task *task = worker->task;
 	task->timing |= walker->timing;
-	TW_EACH (turn, &walker->turns) {
-		size_t number = (size_t)(turn - walker->turns.items);
-		size_t journal_end = number + 1 < walker->turns.count ? turn[1].first_transfer
-								      : walker->journal.count;
-		TW_TRY(TW_PUSH(&task->slices,
-			       (struct tw_slice){
-				       .start = worker->cut.starts[segment],
-				       .end = worker->cut.starts[segment + 1],
-				       .instructions = turn->instructions,
-				       .tsc = turn->tsc,
-				       .first_transfer = task->journal.count + turn->first_transfer,
-				       .transfer_count = journal_end - turn->first_transfer,
-				       .stream = task->stream,
-				       .thread = turn->thread,
-				       .turn = (uint32_t)number,
-				       .gaps = turn->gaps,
-				       .cell = worker->cut.segments[segment].cell,
-				       .first_gap = turn->first_gap,
-				       .last_gap = turn->last_gap,
-			       }));
-	}
-	return append_journal(&task->journal, &walker->journal);
+	return tw_slices_add_turns(&task->slices, &task->journal, walker,
+				   (struct tw_slice){ .start = worker->cut.starts[segment],
+						      .end = worker->cut.starts[segment + 1],
+						      .stream = task->stream,
+						      .cell = worker->cut.segments[segment].cell });
 }
 
 static int compare_places(const void *left, const void *right)

@@ -22,13 +22,13 @@ struct tw_error *tw_parked_add(struct tw_call_tracker *tracker)
 	return TW_PUSH(&tracker->parked.items[number - 1], tracker->stack);
 }
 
-static const struct tw_transfer *next_entry(const struct tw_index *index,
+static const struct tw_transfer *next_entry(const struct tw_trace *trace,
 					    struct tw_journal_place *place)
 {
 	for (place->index++; place->index >= place->slice->transfer_count; place->index = 0)
 		if (++place->slice == place->slices_end)
 			return NULL;
-	return &index->journal.items[place->slice->first_transfer + place->index];
+	return tw_trace_journal_of(trace, place->slice) + place->index;
 }
 
 // The returns to calls that are open now, up to the next thing that is neither call nor return.
@@ -38,7 +38,7 @@ static struct returns look_ahead(const struct tw_call_tracker *tracker)
 	struct tw_journal_place place = tracker->place;
 	size_t newer_calls = 0;
 	for (size_t i = 0; i < MAX_LOOKAHEAD_ENTRIES && found.count < MAX_RETURNS; i++) {
-		const struct tw_transfer *entry = next_entry(&tracker->trace->index, &place);
+		const struct tw_transfer *entry = next_entry(tracker->trace, &place);
 		if (!entry || tw_stack_is_loaded(entry->use) || entry->kind == TW_TRANSFER_LOSS)
 			break;
 		newer_calls -= entry->kind == TW_TRANSFER_RETURN && entry->use == TW_STACK_SKIPS &&

@@ -2,7 +2,9 @@
 
 #include "image/names.h"
 #include "source/target.h"
+#include "trace/gpu/launches.h"
 #include "trace/history.h"
+#include "trace/values.h"
 
 #define KNOWN_FLAGS                                                                                \
 	(TW_OPEN_NO_CACHE | TW_OPEN_NO_INDEX | TW_OPEN_RING | TW_OPEN_TOPA | TW_OPEN_STEPPING |    \
@@ -131,9 +133,9 @@ static struct tw_error *summarise(struct tw_trace *trace)
 {
 	const struct tw_recording *recording = &trace->recording;
 	struct tw_trace_info *info = &trace->info;
-	TW_EACH (thread, &trace->index.threads) {
-		info->instructions += thread->info.instructions;
-		info->gaps += thread->info.gaps;
+	for (size_t i = 0; !trace->launches && i < trace->index.threads.count; i++) {
+		info->instructions += trace->index.threads.items[i].info.instructions;
+		info->gaps += trace->index.threads.items[i].info.gaps;
 	}
 	TW_EACH (stream, &recording->streams)
 		info->trace_bytes += stream->info.size_bytes;
@@ -147,7 +149,9 @@ static struct tw_error *summarise(struct tw_trace *trace)
 	info->warning_count = (uint32_t)recording->warnings.count;
 	info->cpu = recording->config.cpu;
 	info->clock = recording->config.clock;
-	info->register_count = (uint32_t)recording->values.registers.count;
+	while (tw_trace_register(trace, info->register_count))
+		info->register_count++;
+	info->lacks_launches = recording->lacks_launches;
 	info->errata = trace->errata;
 	info->timing = trace->index.timing;
 	info->timing_advice = recording->timing_advice
@@ -185,7 +189,9 @@ struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
 	TW_TRY(tw_graph_open(&trace->recording.memory, tw_config_is_arm(&trace->recording.config),
 			     &trace->graph));
 	bool is_live = options.flags & TW_OPEN_TARGET;
-	if (is_live || !(options.flags & TW_OPEN_NO_INDEX))
+	if (trace->recording.survey)
+		TW_TRY(tw_launches_open(trace));
+	else if (is_live || !(options.flags & TW_OPEN_NO_INDEX))
 		TW_TRY(make_index(trace, &options));
 	if (is_live)
 		TW_TRY(tw_target_finish(&trace->recording, path, &options));
@@ -199,6 +205,7 @@ void tw_trace_close(struct tw_trace *trace)
 	if (!trace)
 		return;
 	tw_history_forget_all(trace);
+	tw_launches_close(trace->launches);
 	tw_source_texts_deinit(&trace->sources);
 	for (size_t i = 0; i < TW_COUNT(trace->disassemblers); i++)
 		tw_disassembler_deinit(&trace->disassemblers[i]);
@@ -215,11 +222,35 @@ const struct tw_trace_info *tw_trace_info(const struct tw_trace *trace)
 	return &trace->info;
 }
 
+const struct tw_indexed_thread *tw_trace_peek_thread(const struct tw_trace *trace, tw_thread_id id)
+{
+	if (!id || id > trace->index.threads.count)
+		return NULL;
+	if (trace->launches)
+		tw_launches_describe(trace->launches, id);
+	return &trace->index.threads.items[id - 1];
+}
+
 const struct tw_thread_info *tw_trace_thread(const struct tw_trace *trace, tw_thread_id thread)
 {
-	return thread && thread <= trace->index.threads.count
-		       ? &trace->index.threads.items[thread - 1].info
-		       : NULL;
+	const struct tw_indexed_thread *found = tw_trace_peek_thread(trace, thread);
+	return found ? &found->info : NULL;
+}
+
+const struct tw_stream *tw_trace_stream_of(const struct tw_trace *trace,
+					   const struct tw_slice *slice)
+{
+	return trace->launches ? &trace->launches->flows[slice->stream]->stream
+			       : &trace->recording.streams.items[slice->stream];
+}
+
+const struct tw_transfer *tw_trace_journal_of(const struct tw_trace *trace,
+					      const struct tw_slice *slice)
+{
+	const tw_transfers *journal = trace->launches
+					      ? &trace->launches->flows[slice->stream]->journal
+					      : &trace->index.journal;
+	return journal->items + slice->first_transfer;
 }
 
 const struct tw_sample_info *tw_trace_samples(const struct tw_trace *trace, uint32_t index)
@@ -247,13 +278,12 @@ uint64_t tw_trace_time_ns(const struct tw_trace *trace, uint64_t tsc)
 struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id id,
 				      const struct tw_indexed_thread **out)
 {
-	if (!tw_trace_thread(trace, id))
+	if (!(*out = tw_trace_peek_thread(trace, id)))
 		return tw_error_new(TW_ERR_NOT_FOUND,
 				    "there is no thread %" PRIu32
 				    "; the trace has %zu, numbered from 1",
 				    id, trace->index.threads.count);
-	*out = &trace->index.threads.items[id - 1];
-	return NULL;
+	return trace->launches ? tw_launches_give_flow(trace->launches, id) : NULL;
 }
 
 struct tw_error *tw_trace_find_range(const struct tw_trace *trace, tw_thread_id id, uint64_t first,

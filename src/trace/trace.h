@@ -11,6 +11,8 @@ struct tw_trace {
 	struct tw_recording recording;
 	struct tw_graph *graph;
 	struct tw_index index;
+	// NULL unless it is a GPU capture.
+	struct tw_launches *launches;
 	struct tw_trace_info info;
 	char errata[TW_ERRATA_TEXT_BYTES];
 	TW_VEC(struct tw_image_info) images;
@@ -46,7 +48,19 @@ struct tw_error *tw_trace_source_facts(struct tw_trace *trace, uint32_t view, ui
 struct tw_error *tw_trace_function_facts(struct tw_trace *trace, uint32_t view, uint64_t address,
 					 struct tw_function_facts *out);
 
-// Fails with TW_ERR_NOT_FOUND if there is no such thread.
+// The thread with that number, which may not have its slices yet; or NULL.
+const struct tw_indexed_thread *tw_trace_peek_thread(const struct tw_trace *trace, tw_thread_id id);
+#define TW_EACH_THREAD(thread, trace)                                                              \
+	for (const struct tw_indexed_thread *(thread) = tw_trace_peek_thread(trace, 1); (thread);  \
+	     (thread) = tw_trace_peek_thread(trace, (thread)->info.id + 1))
+
+// Where a slice's packets are, and its first entry in the journal.
+const struct tw_stream *tw_trace_stream_of(const struct tw_trace *trace,
+					   const struct tw_slice *slice);
+const struct tw_transfer *tw_trace_journal_of(const struct tw_trace *trace,
+					      const struct tw_slice *slice);
+
+// With its slices. Fails with TW_ERR_NOT_FOUND if there is no such thread.
 struct tw_error *tw_trace_find_thread(const struct tw_trace *trace, tw_thread_id id,
 				      const struct tw_indexed_thread **out);
 // The same, and fails as tw_walk_open() does if those are none of its instructions.

@@ -1,6 +1,6 @@
 #include "trace/values.h"
 
-#include "trace/cursor.h"
+#include "trace/gpu/values.h"
 
 #define KIND(kind) (1u << (kind))
 
@@ -166,16 +166,19 @@ bool tw_values_differ(const struct tw_value *a, const struct tw_value *b)
 
 struct tw_error *tw_values_require(const struct tw_trace *trace)
 {
-	return trace->recording.values.chunks.count
+	return trace->recording.values.chunks.count || trace->launches
 		       ? NULL
 		       : tw_error_new(TW_ERR_UNSUPPORTED,
 				      "that needs registers and memory, and this "
-				      "trace holds only the flow; a Tarmac trace has them");
+				      "trace holds only the flow; a Tarmac trace or a GPU capture "
+				      "has them");
 }
 
 const struct tw_register_info *tw_trace_register(const struct tw_trace *trace, uint32_t index)
 {
 	const struct tw_value_log *log = &trace->recording.values;
+	if (trace->launches)
+		return tw_gpu_register(index);
 	return index < log->registers.count ? &log->registers.items[index].info : NULL;
 }
 
@@ -222,6 +225,8 @@ struct tw_error *tw_cursor_value(struct tw_cursor *cursor, const struct tw_targe
 	struct tw_moment now;
 	struct tw_value before;
 	const struct tw_access *write = NULL;
+	if (cursor->trace->launches)
+		return tw_launches_value(cursor, target, out);
 	TW_TRY(begin(cursor, target, &query, &now));
 	TW_TRY(tw_values_read(&cursor->values, query, now, out));
 	struct tw_access_query recent = query;
@@ -238,7 +243,16 @@ struct tw_error *tw_cursor_value(struct tw_cursor *cursor, const struct tw_targe
 	return target->is_register ? NULL : add_code(cursor, target->address, out);
 }
 
-struct tw_error *tw_cursor_last_write(struct tw_cursor *cursor, const struct tw_target *target)
+tw_thread_id tw_values_thread_of(const struct tw_trace *trace, const struct tw_access *access)
+{
+	TW_EACH (thread, &trace->index.threads)
+		if (access->position && thread->slices.items->thread == access->thread)
+			return thread->info.id;
+	return 0;
+}
+
+static struct tw_error *find_last_write(struct tw_cursor *cursor, const struct tw_target *target,
+					tw_thread_id *thread, uint64_t *position)
 {
 	struct tw_access_query query;
 	struct tw_moment now;
@@ -246,11 +260,20 @@ struct tw_error *tw_cursor_last_write(struct tw_cursor *cursor, const struct tw_
 	TW_TRY(begin(cursor, target, &query, &now));
 	query.kinds &= ~KIND(TW_ACCESS_READ);
 	query.lookout = &cursor->lookout;
-	cursor->lookout.is_stopped = false;
 	TW_TRY(tw_values_find(&cursor->values, &query, &now, &write));
-	TW_EACH (thread, &cursor->trace->index.threads)
-		if (write && write->position && thread->slices.items->thread == write->thread)
-			return tw_cursor_seek(cursor, thread->info.id, write->position);
-	return tw_error_new(TW_ERR_NOT_FOUND,
-			    "no instruction of the trace has written that so far");
+	*thread = write ? tw_values_thread_of(cursor->trace, write) : 0;
+	*position = write ? write->position : 0;
+	return NULL;
+}
+
+struct tw_error *tw_cursor_last_write(struct tw_cursor *cursor, const struct tw_target *target)
+{
+	tw_thread_id thread;
+	uint64_t position;
+	cursor->lookout.is_stopped = false;
+	TW_TRY((cursor->trace->launches ? tw_launches_last_write
+					: find_last_write)(cursor, target, &thread, &position));
+	return thread ? tw_cursor_seek(cursor, thread, position)
+		      : tw_error_new(TW_ERR_NOT_FOUND,
+				     "no instruction of the trace has written that so far");
 }

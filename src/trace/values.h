@@ -57,6 +57,9 @@ struct tw_access_query tw_values_query(const struct tw_value_reader *reader, uin
 struct tw_error *tw_values_read(struct tw_value_reader *reader, struct tw_access_query query,
 				struct tw_moment moment, struct tw_value *out);
 
+// 0 if no instruction made the access.
+tw_thread_id tw_values_thread_of(const struct tw_trace *trace, const struct tw_access *access);
+
 bool tw_values_differ(const struct tw_value *a, const struct tw_value *b);
 
 // Fails with TW_ERR_UNSUPPORTED if the trace has no values.

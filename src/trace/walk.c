@@ -62,8 +62,8 @@ static struct tw_error *start_slice(struct tw_walk *walk)
 {
 	const struct tw_slice *slice = walk->slice;
 	struct tw_segment segment;
-	TW_TRY(tw_segment_load(&walk->window, &walk->trace->recording.streams.items[slice->stream],
-			       slice->start, slice->end, &segment));
+	TW_TRY(tw_segment_load(&walk->window, tw_trace_stream_of(walk->trace, slice), slice->start,
+			       slice->end, &segment));
 	TW_TRY(tw_walker_start_turn(&walk->walker, &segment, slice->turn));
 	walk->position = slice->position;
 	walk->hides_gap = slice->continues_gap;

@@ -1,8 +1,28 @@
 #include "trace/watch.h"
 
-#include "trace/cursor.h"
+#include "trace/gpu/values.h"
 
 #define PLAIN_BYTES 4
+
+struct tw_error *tw_watches_add(struct tw_cursor *cursor, const char *text, struct tw_watch watch,
+				uint32_t *number)
+{
+	TW_NEED(TW_RESERVE(&cursor->watches.list, 1));
+	TW_AUTO(tw_sites) struct tw_sites *none = calloc(1, sizeof *none);
+	TW_NEED(none);
+	TW_TRY(tw_breakpoints_add(&cursor->breakpoints, text, &none, number));
+	watch.number = *number;
+	return TW_PUSH(&cursor->watches.list, watch);
+}
+
+bool tw_watches_count_hit(struct tw_cursor *cursor, const struct tw_watch *watch)
+{
+	struct tw_breakpoint *breakpoint = tw_breakpoints_find(&cursor->breakpoints, watch->number);
+	bool stops = !breakpoint->ignore_count;
+	breakpoint->hits++;
+	breakpoint->ignore_count -= !stops;
+	return stops;
+}
 
 struct tw_error *tw_watchpoint_add(struct tw_cursor *cursor, const char *text,
 				   enum tw_watch_kind kind, uint32_t *number)
@@ -15,19 +35,14 @@ struct tw_error *tw_watchpoint_add(struct tw_cursor *cursor, const char *text,
 				    "a trace shows reads only of memory; watch the register "
 				    "for changes, or what it points to, as in [%s]",
 				    text);
-	TW_NEED(TW_RESERVE(&cursor->watches.list, 1));
-	TW_AUTO(tw_sites) struct tw_sites *none = calloc(1, sizeof *none);
-	TW_NEED(none);
-	TW_TRY(tw_breakpoints_add(&cursor->breakpoints, text, &none, number));
-	watch.number = *number;
-	return TW_PUSH(&cursor->watches.list, watch);
+	return tw_watches_add(cursor, text, watch, number);
 }
 
 bool tw_watchpoint_target(const struct tw_cursor *cursor, uint32_t number, struct tw_target *target,
 			  enum tw_watch_kind *kind)
 {
 	TW_EACH (watch, &cursor->watches.list) {
-		if (watch->number == number) {
+		if (watch->number == number && watch->kind != TW_WATCH_NOT_FINITE) {
 			*target = watch->target;
 			*kind = watch->kind;
 			return true;
@@ -134,6 +149,8 @@ static struct tw_error *find_steps(const struct passage *passage, struct tw_mome
 struct tw_error *tw_watches_meet(struct tw_cursor *cursor, uint64_t from, uint64_t *to,
 				 uint32_t *number)
 {
+	if (cursor->trace->launches)
+		return tw_launches_meet_watches(cursor, from, to, number);
 	struct passage whole = { &cursor->values, tw_cursor_recorded_thread(cursor),
 				 .direction = *to > from ? TW_FORWARD : TW_BACKWARD };
 	TW_TRY(tw_values_locate(whole.reader, whole.thread, from, &whole.from));
@@ -147,11 +164,7 @@ struct tw_error *tw_watches_meet(struct tw_cursor *cursor, uint64_t from, uint64
 		if (!watch)
 			return NULL;
 		TW_TRY(find_steps(&passage, steps, positions));
-		struct tw_breakpoint *breakpoint =
-			tw_breakpoints_find(&cursor->breakpoints, watch->number);
-		breakpoint->hits++;
-		if (breakpoint->ignore_count) {
-			breakpoint->ignore_count--;
+		if (!tw_watches_count_hit(cursor, watch)) {
 			whole.from = steps[whole.direction];
 			continue;
 		}

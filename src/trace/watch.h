@@ -4,6 +4,9 @@
 
 #include "trace/values.h"
 
+// The kind of a breakpoint on results that are no finite number. It has no target.
+#define TW_WATCH_NOT_FINITE 0
+
 struct tw_watch {
 	uint32_t number;
 	enum tw_watch_kind kind;
@@ -16,6 +19,11 @@ struct tw_watches {
 	// Around the access that last stopped a move.
 	struct tw_value before, after;
 };
+
+struct tw_error *tw_watches_add(struct tw_cursor *cursor, const char *text, struct tw_watch watch,
+				uint32_t *number);
+// Gives whether the hit stops the move.
+bool tw_watches_count_hit(struct tw_cursor *cursor, const struct tw_watch *watch);
 
 // Counts the accesses between two positions of the tape's thread. If one stops the move, sets
 // `number` to its watchpoint's, and `to` to where.
