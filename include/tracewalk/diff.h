@@ -42,6 +42,11 @@ enum tw_difference_kind {
 	TW_DIFFERENCE_THREAD,
 	/** No difference, but a stretch that could not be compared. */
 	TW_DIFFERENCE_GAP,
+	/**
+	 * A GPU ran the same instruction in other lanes. There is no next, and they rejoin where
+	 * the masks are equal again. Masks are compared only until the threads' paths first part.
+	 */
+	TW_DIFFERENCE_LANES,
 };
 
 /** A position of 0 means that there is none. */
@@ -75,7 +80,8 @@ struct tw_diff;
 
 /**
  * Prepare to compare two traces, which may be the same one. The caller closes the result before
- * them. Threads are paired by which thread created them, and in what order.
+ * them. Threads are paired by which thread created them, and in what order; a GPU's, by their
+ * places in the launches of each kernel.
  *
  * Fails with TW_ERR_USAGE for different programs, or for different builds unless by line; and as
  * tw_walk_open() does.

@@ -73,6 +73,15 @@ TW_API const char *tw_profile_warning(const struct tw_profile *profile, size_t i
 /** Whether some input was lost, cut short, or of an image that could not be matched. */
 TW_API bool tw_profile_is_incomplete(const struct tw_profile *profile);
 
+/**
+ * The events that a GPU capture adds: the lanes that executed instructions which heed the mask, and
+ * that could have; the bytes that messages moved; and the 64-byte lines that each message touched.
+ */
+#define TW_EVENT_ACTIVE_LANES "active-lanes"
+#define TW_EVENT_LANE_SLOTS "lane-slots"
+#define TW_EVENT_BYTES "bytes"
+#define TW_EVENT_CACHE_LINES "cache-lines"
+
 /** For an event that is not sampled, the two are equal. */
 struct tw_cost {
 	/** The number of samples. */

@@ -1,8 +1,10 @@
 #include "analysis/choice.h"
 #include "analysis/sweep.h"
+#include "image/gpu_image.h"
 #include "image/line_search.h"
 #include "image/names.h"
 #include "image/program.h"
+#include "isa/gpu.h"
 #include <tracewalk/coverage.h>
 
 typedef TW_VEC(struct tw_covered) item_list;
@@ -27,7 +29,7 @@ struct survey {
 	struct tw_job *job;
 	const struct tw_mapping *mapping;
 	tw_executed_list executed;
-	bool has_gaps;
+	const struct tw_census *census;
 	TW_VEC(struct statement) statements;
 	struct tw_sweep sweep;
 	// By a copy of a function and a line: its item, from 1; and how many branches it has had.
@@ -81,7 +83,7 @@ static struct tw_error *intern(struct tw_coverage *coverage, const char **text)
 
 static struct tw_error *add_item(struct survey *survey, struct tw_covered item)
 {
-	item.is_unknown = survey->has_gaps;
+	item.is_unknown = survey->census->has_gaps;
 	TW_TRY(intern(survey->coverage, &item.file));
 	if (item.function)
 		TW_TRY(intern(survey->coverage, &item.function));
@@ -170,14 +172,32 @@ static struct tw_error *add_branch(struct survey *survey, uint64_t address)
 	const struct tw_executed *at = tw_executed_at(&survey->executed, address);
 	uint64_t key = line_key(origin.level->copy, place.file), count = at ? at->count : 0,
 		 taken = at ? TW_MIN(at->taken_count, count) : 0;
+	// A GPU's lanes may go both ways at once.
+	const struct tw_gpu_usage *lanes =
+		at ? tw_census_lanes_at(survey->census, at->address) : NULL;
+	uint64_t ways[] = { count - taken + (lanes ? lanes->partings[1] : 0),
+			    taken + (lanes ? lanes->partings[0] : 0) };
 	uint32_t number = tw_map_get(&survey->branches, key, place.line);
 	for (uint32_t way = 0; way < 2; way++)
-		TW_TRY(add_item(survey,
-				(struct tw_covered){ TW_COVERED_BRANCH, place.line, place.file,
-						     place.function ? place.function : "",
-						     way ? taken : count - taken, 2 * number + way,
-						     .was_reached = at }));
+		TW_TRY(add_item(survey, (struct tw_covered){
+						TW_COVERED_BRANCH, place.line, place.file,
+						place.function ? place.function : "", ways[way],
+						2 * number + way, .was_reached = at }));
 	return tw_map_set(&survey->branches, key, place.line, number + 1);
+}
+
+// A GPU's else and endif may jump, but decide nothing.
+static bool only_joins(const struct survey *survey, uint64_t address)
+{
+	const struct tw_trace *trace = survey->job->trace;
+	struct tw_bytes image = survey->mapping->image->bytes;
+	uint64_t offset = TW_GPU_IMAGE_CODE_OFFSET + address;
+	struct tw_insn insn;
+	return trace->launches && offset < image.size &&
+	       !tw_gpu_decode(trace->recording.config.first_mode,
+			      (struct tw_bytes){ image.data + offset, image.size - offset },
+			      address, &insn) &&
+	       insn.only_joins;
 }
 
 static struct tw_error *add_function(struct survey *survey, uint64_t address)
@@ -228,7 +248,7 @@ static struct tw_error *add_items(struct survey *survey)
 	TW_EACH (block, &survey->sweep.blocks) {
 		if (block->start == block->function)
 			TW_TRY(add_function(survey, block->start));
-		if (block->kind == TW_INSN_CONDITIONAL)
+		if (block->kind == TW_INSN_CONDITIONAL && !only_joins(survey, block->last))
 			TW_TRY(add_branch(survey, block->last));
 	}
 	return NULL;
@@ -252,11 +272,11 @@ static bool is_wanted(const struct tw_coverage *coverage, const struct tw_image 
 }
 
 static struct tw_error *add_image(struct tw_coverage *coverage, struct tw_job *job,
-				  tw_executed_list executed, bool has_gaps)
+				  tw_executed_list executed, const struct tw_census *census)
 {
 	TW_CLEANUP(deinit_survey)
 	struct survey survey = { coverage, job, executed.items->mapping, executed,
-				 .has_gaps = has_gaps };
+				 .census = census };
 	TW_TRY(with_names(&survey, list_statements));
 	if (!survey.statements.count)
 		return NULL;
@@ -306,7 +326,7 @@ struct tw_error *tw_coverage_add(struct tw_coverage *coverage, struct tw_trace *
 	TW_EACH (image, &trace->recording.memory.images.all) {
 		tw_executed_list part = tw_executed_of(&executions.list, *image);
 		if (!error && part.count && is_wanted(coverage, *image))
-			error = add_image(coverage, &job, part, executions.census.has_gaps);
+			error = add_image(coverage, &job, part, &executions.census);
 	}
 	coverage->items.count = error ? known : coverage->items.count;
 	merge(&coverage->items);

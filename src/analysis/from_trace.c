@@ -86,6 +86,31 @@ static struct tw_error *add_cycles(struct tw_trace_places *known, uint32_t event
 								 { timed.runs, cycles } });
 }
 
+static struct tw_error *add_lanes(struct tw_trace_places *known, const struct tw_census *census)
+{
+	static const char *const names[] = { TW_EVENT_ACTIVE_LANES, TW_EVENT_LANE_SLOTS,
+					     TW_EVENT_BYTES, TW_EVENT_CACHE_LINES };
+	struct tw_recording *recording = &known->trace->recording;
+	uint32_t events[TW_COUNT(names)], place;
+	for (size_t i = 0; i < TW_COUNT(names); i++)
+		TW_TRY(tw_profile_find_event(known->profile, names[i], TW_UNIT_COUNT, false,
+					     &events[i]));
+	TW_EACH (usage, &census->lanes) {
+		const uint64_t counts[] = { usage->lanes, usage->width, usage->bytes,
+					    usage->lines };
+		struct tw_extent extent;
+		bool is_mapped = tw_memory_find(&recording->memory, recording->kernel_view,
+						usage->offset, &extent);
+		TW_TRY(tw_trace_places_find(known, is_mapped ? extent.mapping : NULL, usage->offset,
+					    &place));
+		for (size_t i = 0; i < TW_COUNT(names); i++)
+			if (counts[i])
+				TW_TRY(tw_profile_add(known->profile, events[i], place,
+						      (struct tw_cost){ counts[i], counts[i] }));
+	}
+	return NULL;
+}
+
 struct tw_error *tw_add_trace(struct tw_profile *profile, struct tw_trace *trace,
 			      struct tw_excerpt excerpt, bool *has_gaps)
 {
@@ -98,6 +123,8 @@ struct tw_error *tw_add_trace(struct tw_profile *profile, struct tw_trace *trace
 	*has_gaps = census.has_gaps;
 	TW_TRY(tw_profile_find_event(profile, TW_EVENT_EXECUTED, TW_UNIT_COUNT, false, &executed));
 	TW_TRY(add_counts(&known, &census.counter, executed));
+	if (trace->launches)
+		TW_TRY(add_lanes(&known, &census));
 	if (timed->count)
 		TW_TRY(tw_profile_find_event(profile, TW_EVENT_TRACED_CYCLES, TW_UNIT_CYCLES, false,
 					     &cycles));

@@ -270,3 +270,22 @@ struct tw_error *tw_gpu_image_make(const char *name, enum tw_mode mode, struct t
 		!making.names.failed && !making.source.failed);
 	return tw_elf_write(&parts, out);
 }
+
+struct tw_bytes tw_gpu_image_source(struct tw_bytes image, const char *path)
+{
+	Elf *elf = tw_is_elf(image) ? tw_elf_open(image) : NULL;
+	struct tw_bytes text = { 0 };
+	size_t size = strlen(path) + 1;
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *name = tw_elf_section_name(elf, section, &header);
+		if (!name || strcmp(name, TW_SOURCE_SECTION) != 0)
+			continue;
+		struct tw_reader in = tw_reader_at(image, header.sh_offset, header.sh_size);
+		const uint8_t *own = tw_reader_take(&in, size);
+		if (own && !memcmp(own, path, size))
+			text = (struct tw_bytes){ own + size, header.sh_size - size };
+	}
+	elf_end(elf);
+	return text;
+}

@@ -23,4 +23,7 @@ struct tw_gpu_debug {
 struct tw_error *tw_gpu_image_make(const char *name, enum tw_mode mode, struct tw_bytes code,
 				   const struct tw_gpu_debug *debug, struct tw_buffer *out);
 
+// The text of that file, if `image` is such an image and holds it; or else no data.
+struct tw_bytes tw_gpu_image_source(struct tw_bytes image, const char *path);
+
 #endif

@@ -1,6 +1,7 @@
 #include "image/source_text.h"
 
 #include "base/loose_path.h"
+#include "image/gpu_image.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -64,11 +65,21 @@ static struct tw_error *load(struct tw_source_texts *texts, const struct tw_imag
 			     const char *name, struct tw_source_file *file)
 {
 	char path[PATH_MAX];
-	if (!locate(texts, images, name, path) ||
-	    !tw_succeeded(tw_file_read_text(path, &file->text)))
+	struct tw_bytes held = { 0 };
+	// The file may have been edited since.
+	TW_EACH (image, &images->all)
+		if (!held.data && (*image)->origin == TW_IMAGE_EMBEDDED)
+			held = tw_gpu_image_source((*image)->bytes, name);
+	bool is_found = locate(texts, images, name, path);
+	if (held.data)
+		tw_buffer_add(&file->text, held.data, held.size);
+	else if (!is_found || !tw_succeeded(tw_file_read_text(path, &file->text)))
 		return NULL;
-	TW_AUTO_FREE char *absolute = realpath(path, NULL);
-	TW_NEED(file->path = tw_arena_string(&texts->arena, absolute ? absolute : path));
+	TW_TRY(tw_buffer_check(&file->text));
+	TW_AUTO_FREE char *absolute = is_found ? realpath(path, NULL) : NULL;
+	TW_NEED(file->path = tw_arena_string(&texts->arena, absolute   ? absolute
+							    : is_found ? path
+								       : name));
 	struct tw_reader in = tw_reader_of(tw_buffer_bytes(&file->text));
 	for (struct tw_bytes line; tw_reader_line(&in, &line);)
 		TW_TRY(TW_PUSH(&file->lines, line));

@@ -21,7 +21,8 @@ struct tw_source_texts {
 };
 
 struct tw_error *tw_source_texts_map(struct tw_source_texts *texts, struct tw_source_map map);
-// Looks where the source maps say, under the sysroot, and at the path itself.
+// Takes a text that a GPU kernel's image holds. Else it looks where the source maps say, under the
+// sysroot, and at the path itself.
 struct tw_error *tw_source_texts_read(struct tw_source_texts *texts, const struct tw_images *images,
 				      const struct tw_location *location,
 				      struct tw_source_line *out);

@@ -1,3 +1,4 @@
+#include "trace/gpu/launches.h"
 #include "trace/motion.h"
 
 #include <tracewalk/scene.h>
@@ -16,7 +17,9 @@ struct actor {
 
 struct tw_scene {
 	struct tw_cursor *cursor;
-	size_t count;
+	// The threads that it has: all, or those of the cursor's work-group on a GPU.
+	tw_thread_id first, end;
+	uint32_t flags;
 	// By thread. The first is not used.
 	struct actor actors[];
 };
@@ -30,7 +33,7 @@ static uint64_t length_of(const struct tw_scene *scene, tw_thread_id thread)
 
 static bool has_time(const struct tw_scene *scene)
 {
-	return scene->cursor->trace->index.timing & TW_TIMING_TSC;
+	return scene->cursor->trace->index.timing & TW_TIMING_TSC || scene->cursor->trace->launches;
 }
 
 static void note_cursor(struct tw_scene *scene)
@@ -40,9 +43,29 @@ static void note_cursor(struct tw_scene *scene)
 	actor->has_stopped = true;
 }
 
+// On a GPU the time is the group's clock.
+static struct tw_error *read_clock(struct tw_scene *scene, tw_thread_id thread, uint64_t position,
+				   uint64_t *out)
+{
+	TW_LEASE lease = tw_lease_take(scene->cursor->trace->launches, NULL);
+	return tw_lease_enter(lease, thread, position, out);
+}
+
+static struct tw_error *find_turn(struct tw_scene *scene, tw_thread_id thread, uint64_t *out)
+{
+	TW_LEASE lease = tw_lease_take(scene->cursor->trace->launches, NULL);
+	uint64_t clock;
+	TW_TRY(tw_lease_enter(lease, scene->cursor->point.thread, scene->cursor->point.position,
+			      &clock));
+	*out = tw_gpu_rerun_count_by(lease.rerun, thread - scene->first, clock) + 1;
+	return NULL;
+}
+
 static struct tw_error *find_position(struct tw_scene *scene, tw_thread_id thread, uint64_t *out)
 {
 	struct tw_cursor *cursor = scene->cursor;
+	if (cursor->trace->launches)
+		return find_turn(scene, thread, out);
 	uint64_t tsc = cursor->point.tsc == TW_UNKNOWN ? 0 : cursor->point.tsc;
 	TW_TRY(tw_history_get(cursor->trace, thread, &cursor->tape.history));
 	bool has_begun = cursor->tape.history->stretches.items->tsc <= tsc;
@@ -53,9 +76,29 @@ static struct tw_error *find_position(struct tw_scene *scene, tw_thread_id threa
 	return error;
 }
 
+static void cast(struct tw_scene *scene)
+{
+	struct tw_cursor *cursor = scene->cursor;
+	tw_thread_id own = cursor->point.thread;
+	const struct tw_launch *launch = tw_trace_launch_of(cursor->trace, own);
+	if (own >= scene->first && own < scene->end)
+		return;
+	scene->first = launch ? own - (own - launch->first_thread) % launch->threads : 1;
+	scene->end = scene->first + (launch ? launch->threads : cursor->trace->info.thread_count);
+	for (tw_thread_id id = scene->first; id < scene->end; id++) {
+		const struct tw_thread_info *thread = tw_trace_thread(cursor->trace, id);
+		scene->actors[id] =
+			(struct actor){ 1, .takes_part =
+						   thread->instructions &&
+						   (!(scene->flags & TW_SCENE_ONE_PROCESS) ||
+						    thread->pid == cursor->history->thread->pid) };
+	}
+}
+
 struct tw_error *tw_scene_sync(struct tw_scene *scene)
 {
-	for (tw_thread_id id = 1; id < scene->count && has_time(scene); id++) {
+	cast(scene);
+	for (tw_thread_id id = scene->first; id < scene->end && has_time(scene); id++) {
 		struct actor *actor = &scene->actors[id];
 		uint64_t before = actor->position;
 		if (actor->takes_part && id != scene->cursor->point.thread)
@@ -72,14 +115,7 @@ struct tw_error *tw_scene_open(struct tw_cursor *cursor, uint32_t flags, struct 
 	TW_AUTO(tw_scene)
 	struct tw_scene *scene = calloc(1, sizeof *scene + count * sizeof *scene->actors);
 	TW_NEED(scene);
-	*scene = (struct tw_scene){ cursor, count };
-	for (tw_thread_id id = 1; id < count; id++) {
-		const struct tw_thread_info *thread = tw_trace_thread(cursor->trace, id);
-		scene->actors[id].position = 1;
-		scene->actors[id].takes_part =
-			thread->instructions && (!(flags & TW_SCENE_ONE_PROCESS) ||
-						 thread->pid == cursor->history->thread->pid);
-	}
+	*scene = (struct tw_scene){ cursor, .flags = flags };
 	TW_TRY(tw_scene_sync(scene));
 	*out = TW_TAKE(scene);
 	return NULL;
@@ -94,7 +130,7 @@ uint64_t tw_scene_position(const struct tw_scene *scene, tw_thread_id thread)
 {
 	if (thread == scene->cursor->point.thread)
 		return scene->cursor->point.position;
-	return thread < scene->count && scene->actors[thread].takes_part &&
+	return thread >= scene->first && thread < scene->end && scene->actors[thread].takes_part &&
 			       scene->actors[thread].position <= length_of(scene, thread)
 		       ? scene->actors[thread].position
 		       : 0;
@@ -132,7 +168,9 @@ static struct tw_error *scout(struct tw_scene *scene, tw_thread_id thread,
 	TW_TRY(tw_journey_make(cursor, &move, &actor->place, &actor->stop));
 	TW_TRY(tw_tape_read(&cursor->tape, actor->place.position, &spot));
 	actor->tsc = spot.circumstance->tsc == TW_UNKNOWN ? 0 : spot.circumstance->tsc;
-	return NULL;
+	return cursor->trace->launches
+		       ? read_clock(scene, thread, actor->place.position, &actor->tsc)
+		       : NULL;
 }
 
 static bool is_better(const struct actor *actor, const struct actor *best,
@@ -151,11 +189,11 @@ static struct tw_error *choose(struct tw_scene *scene, enum tw_direction directi
 	tw_thread_id own = *best;
 	struct actor *actors = scene->actors;
 	struct tw_place start = { scene->cursor->point.position, scene->cursor->levels };
-	for (tw_thread_id id = 1; id < scene->count; id++)
+	for (tw_thread_id id = scene->first; id < scene->end; id++)
 		actors[id].place.position = 0;
 	TW_TRY(scout(scene, own, direction));
-	for (tw_thread_id id = 1; id < scene->count && actors[own].stop.reason != TW_STOP_REQUESTED;
-	     id++) {
+	for (tw_thread_id id = scene->first;
+	     id < scene->end && actors[own].stop.reason != TW_STOP_REQUESTED; id++) {
 		if (id != own)
 			TW_TRY(scout(scene, id, direction));
 		if (actors[id].place.position && actors[id].stop.reason == TW_STOP_REQUESTED) {
@@ -196,13 +234,16 @@ struct tw_error *tw_scene_run(struct tw_scene *scene, enum tw_direction directio
 	tw_thread_id best = cursor->point.thread;
 	if ((unsigned)direction > TW_BACKWARD)
 		return tw_error_new(TW_ERR_USAGE, "there is no such direction");
+	if (best < scene->first || best >= scene->end)
+		TW_TRY(tw_scene_sync(scene));
 	note_cursor(scene);
 	scene->actors[best].takes_part = true;
 	TW_TRY(tw_cursor_begin(cursor, best));
 	struct tw_error *error = choose(scene, direction, &best);
 	TW_TRY(tw_cursor_end(cursor, error, scene->actors[best].place));
 	*out = scene->actors[best].stop;
-	for (tw_thread_id id = 1; id < scene->count && out->reason != TW_STOP_REQUESTED; id++)
+	for (tw_thread_id id = scene->first; id < scene->end && out->reason != TW_STOP_REQUESTED;
+	     id++)
 		if (id != best && scene->actors[id].place.position)
 			TW_TRY(catch_up(scene, id, direction, out->reason == TW_STOP_END));
 	note_cursor(scene);

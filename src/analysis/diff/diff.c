@@ -1,4 +1,5 @@
 #include "analysis/diff/kinship.h"
+#include "analysis/diff/lanes.h"
 #include "analysis/diff/reader.h"
 #include "analysis/diff/scout.h"
 
@@ -12,6 +13,7 @@ struct pair {
 // Each can be done again after it was cancelled.
 enum stage {
 	STAGE_STARTING,
+	STAGE_MASKING,
 	STAGE_COMPARING,
 	STAGE_EXPLAINING,
 	STAGE_ANCHORING,
@@ -28,6 +30,8 @@ struct tw_diff {
 	// Of the first trace, in the pairs before.
 	uint64_t instructions_done;
 	enum stage stage;
+	// Of a GPU's pair, the instructions whose masks have been compared.
+	uint64_t masked;
 	uint32_t tokens[2];
 	struct tw_difference found;
 	bool has_found;
@@ -58,13 +62,16 @@ uint64_t tw_diff_skipped(const struct tw_diff *diff, enum tw_skip_reason reason)
 static struct tw_error *add_pairs(struct tw_diff *diff, uint64_t *const names[2], int side)
 {
 	const struct tw_job *job = &diff->lenses[side].job, *other = &diff->lenses[!side].job;
-	TW_EACH (thread, &job->trace->index.threads) {
+	TW_CLEANUP(tw_map_deinit) struct tw_map ids = { 0 };
+	for (tw_thread_id id = 1; id <= other->trace->index.threads.count; id++)
+		TW_TRY(tw_map_set(&ids, names[!side][id - 1], 0, id));
+	TW_EACH_THREAD (thread, job->trace) {
+		const struct tw_indexed_thread *each = tw_trace_peek_thread(
+			other->trace, tw_map_get(&ids, names[side][thread->info.id - 1], 0));
 		struct pair pair = { 0 };
 		pair.parts[side] = tw_job_part(job, thread);
-		TW_EACH (each, &other->trace->index.threads)
-			if (names[!side][each->info.id - 1] == names[side][thread->info.id - 1])
-				pair.parts[!side] =
-					(struct tw_excerpt){ each, 1, each->info.instructions };
+		if (each)
+			pair.parts[!side] = (struct tw_excerpt){ each, 1, each->info.instructions };
 		if (job->excerpt.thread
 			    ? job->excerpt.thread == thread
 			    : !other->excerpt.thread && (!side || !pair.parts[0].thread))
@@ -82,8 +89,11 @@ static struct tw_error *pair_threads(struct tw_diff *diff)
 	TW_AUTO_FREE uint64_t *all = calloc(count + b->trace->index.threads.count + 1, sizeof *all);
 	TW_NEED(all);
 	uint64_t *const names[] = { all, all + count };
-	TW_TRY(tw_name_threads(a->trace, names[0]));
-	TW_TRY(tw_name_threads(b->trace, names[1]));
+	for (int side = 0; side < 2; side++) {
+		struct tw_trace *trace = diff->lenses[side].job.trace;
+		TW_TRY(trace->launches ? tw_name_gpu_threads(trace, names[side])
+				       : tw_name_threads(trace, names[side]));
+	}
 	TW_TRY(add_pairs(diff, names, 0));
 	return add_pairs(diff, names, 1);
 }
@@ -134,6 +144,38 @@ static struct tw_error *start(struct tw_diff *diff, bool *is_found)
 		diff->found.kind = with_gaps ? TW_DIFFERENCE_GAP : TW_DIFFERENCE_THREAD;
 		*is_found = present || with_gaps;
 		end_pair(diff);
+		return NULL;
+	}
+	diff->masked = 0;
+	diff->stage = STAGE_MASKING;
+	return NULL;
+}
+
+static struct tw_error *compare_masks(struct tw_diff *diff, bool *is_found)
+{
+	const struct tw_excerpt *parts = diff->pairs.items[diff->next_pair].parts;
+	struct tw_trace *const traces[] = { diff->lenses[0].job.trace, diff->lenses[1].job.trace };
+	struct tw_lane_parting parting = { TW_UNKNOWN, TW_UNKNOWN };
+	if (tw_gpu_parts_are_equal(traces, parts)) {
+		end_pair(diff);
+		return NULL;
+	}
+	if (traces[0]->launches && !(diff->flags & TW_DIFF_BY_LINE)) {
+		TW_TRY(tw_job_report(&diff->lenses->job, diff->instructions_done));
+		TW_TRY(tw_find_lane_parting(traces, parts, diff->masked, &parting));
+	}
+	if ((*is_found = parting.start != TW_UNKNOWN)) {
+		diff->found.kind = TW_DIFFERENCE_LANES;
+		for (int side = 0; side < 2; side++)
+			diff->found.sides[side] = (struct tw_difference_side){
+				parts[side].thread->info.id, parts[side].first + parting.start,
+				.rejoin = parting.end == TW_UNKNOWN
+						  ? 0
+						  : parts[side].first + parting.end
+			};
+		diff->masked = parting.end;
+		if (diff->flags & TW_DIFF_FIRST_OF_THREAD)
+			end_pair(diff);
 		return NULL;
 	}
 	for (int side = 0; side < 2; side++) {
@@ -317,6 +359,7 @@ struct tw_error *tw_diff_next(struct tw_diff *diff, const struct tw_difference *
 	*out = NULL;
 	while (!is_found && diff->next_pair < diff->pairs.count)
 		TW_TRY(diff->stage == STAGE_STARTING     ? start(diff, &is_found)
+		       : diff->stage == STAGE_MASKING    ? compare_masks(diff, &is_found)
 		       : diff->stage == STAGE_COMPARING  ? compare(diff)
 		       : diff->stage == STAGE_EXPLAINING ? explain(diff, &is_found)
 		       : diff->stage == STAGE_ANCHORING  ? anchor(diff, &is_found)

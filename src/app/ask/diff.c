@@ -6,8 +6,8 @@ static struct tw_error *compare_traces(struct comparing *comparing, int *status)
 	struct options second = *options;
 	// The second's thread is the counterpart of the first's, unless positions must be read in
 	// it.
-	second.thread.given &= options->from || options->to;
-	second.thread.value *= second.thread.given;
+	if (!options->from && !options->to)
+		forget_thread(&second);
 	for (size_t side = 0; side < 2; side++) {
 		comparing->sides[side] = &comparing->subjects[side];
 		comparing->names[side] = options->operands.items[side];

@@ -1,5 +1,7 @@
 #include "app/ask/differences.h"
 
+#include "app/cli/lanes.h"
+
 #define MAX_PATH_FRAMES 1000
 #define SHOWN_FRAMES 8
 // Further calls are not counted, since that could take as long as the comparison.
@@ -15,6 +17,8 @@ struct picture {
 	// The first run's callers; and the number of its call, or TW_UNKNOWN.
 	frame_list frames;
 	uint64_t call;
+	// Where they differ.
+	uint64_t masks[2];
 };
 
 static void deinit_picture(struct picture *picture)
@@ -67,6 +71,9 @@ static struct tw_error *read_picture(struct comparing *comparing, struct picture
 		TW_TRY(place_read(subject, side->thread, side->rejoin, &picture->rejoin[i]));
 		TW_TRY(place_read(subject, side->thread, side->next, &picture->next[i]));
 		TW_TRY(place_read(subject, side->thread, side->position, &picture->at[i]));
+		if (picture->difference->kind == TW_DIFFERENCE_LANES)
+			TW_TRY(tw_trace_masks(subject->trace, side->thread, side->position, 1,
+					      &picture->masks[i]));
 	}
 	if (!picture->at->position || picture->difference->kind == TW_DIFFERENCE_GAP)
 		return NULL;
@@ -115,6 +122,25 @@ static bool are_on_one_line(const struct place *a, const struct place *b)
 	return a->location.file && b->location.file && a->location.line == b->location.line;
 }
 
+// With the first work-item that only this run has here.
+static void tell_lanes(struct comparing *comparing, const struct picture *picture, int side)
+{
+	struct tw_buffer *out = &comparing->output.buffer;
+	struct tw_trace *trace = comparing->sides[side]->trace;
+	tw_thread_id thread = picture->at[side].thread;
+	uint64_t own = picture->masks[side] & ~picture->masks[!side], id[3];
+	tw_buffer_text(out, " runs in lanes ");
+	mask_add(out, picture->masks[side], tw_trace_launch_of(trace, thread)->lanes, TW_NO_LANE,
+		 false);
+	if (own && tw_trace_work_item(trace, thread, (uint32_t)__builtin_ctzll(own), id)) {
+		tw_buffer_text(out, "; only this run has work-item ");
+		work_item_add(out, id);
+		if (own & (own - 1))
+			tw_buffer_format(out, " and %d more", __builtin_popcountll(own) - 1);
+	}
+	tw_buffer_text(out, "\n");
+}
+
 static struct tw_error *tell_divergence(struct comparing *comparing, const struct picture *picture)
 {
 	const struct tw_difference *difference = picture->difference;
@@ -131,6 +157,10 @@ static struct tw_error *tell_divergence(struct comparing *comparing, const struc
 	for (int side = 0; side < 2; side++) {
 		start_side(comparing, side);
 		place_add_position(output, picture->at[side].thread, picture->at[side].position);
+		if (difference->kind == TW_DIFFERENCE_LANES) {
+			tell_lanes(comparing, picture, side);
+			continue;
+		}
 		tw_buffer_text(out,
 			       picture->next[side].position ? " goes to " : " goes no further");
 		if (are_on_one_line(&picture->next[0], &picture->next[1]))
@@ -140,7 +170,8 @@ static struct tw_error *tell_divergence(struct comparing *comparing, const struc
 		tw_buffer_text(out, "\n");
 	}
 	if (!picture->rejoin->position) {
-		tw_buffer_text(out, difference->kind == TW_DIFFERENCE_END
+		tw_buffer_text(out, difference->kind == TW_DIFFERENCE_END ||
+						    difference->kind == TW_DIFFERENCE_LANES
 					    ? ""
 					    : "They are not seen to rejoin.\n");
 		return NULL;
@@ -178,7 +209,8 @@ static void tell_stretch(struct comparing *comparing, const struct tw_difference
 
 static struct tw_error *add_record(struct comparing *comparing, const struct picture *picture)
 {
-	static const char *const kinds[] = { NULL, "branch", "hidden", "end", "thread", "gap" };
+	static const char *const kinds[] = { NULL,     "branch", "hidden", "end",
+					     "thread", "gap",    "lanes" };
 	const struct tw_difference *difference = picture->difference;
 	struct tw_buffer *out = &comparing->output.buffer;
 	tw_buffer_format(out, "{\"type\":\"%s\",\"kind\":\"%s\",\"path\":[",
@@ -204,6 +236,8 @@ static struct tw_error *add_record(struct comparing *comparing, const struct pic
 		json_place(out, "at", &picture->at[i]);
 		json_place(out, "next", &picture->next[i]);
 		json_place(out, "rejoin", &picture->rejoin[i]);
+		if (difference->kind == TW_DIFFERENCE_LANES)
+			json_address(out, "mask", picture->masks[i]);
 		json_number(out, "instructions", count_apart(side));
 		tw_buffer_text(out, "}");
 	}
@@ -236,7 +270,7 @@ static struct tw_error *add_difference(struct comparing *comparing,
 		tw_buffer_format(out, "Divergence %" PRIu64 ", ", comparing->divergences);
 	if (difference->kind == TW_DIFFERENCE_THREAD)
 		tw_buffer_text(out, "a thread that only one run has:\n");
-	if (difference->kind < TW_DIFFERENCE_THREAD)
+	if (difference->kind != TW_DIFFERENCE_THREAD && !is_gap)
 		return tell_divergence(comparing, &picture);
 	tell_stretch(comparing, difference);
 	return NULL;
@@ -249,6 +283,8 @@ static struct tw_error *add_earliest(struct comparing *comparing, const differen
 	struct tw_cursor *cursor = comparing->sides[0]->cursor;
 	uint64_t least = TW_UNKNOWN;
 	TW_EACH (each, firsts) {
+		if (earliest && tw_trace_launch(comparing->sides[0]->trace, 0))
+			break;
 		if (each->sides->position)
 			TW_TRY(tw_cursor_seek(cursor, each->sides->thread, each->sides->position));
 		uint64_t tsc = each->sides->position ? tw_cursor_point(cursor)->tsc : TW_UNKNOWN;

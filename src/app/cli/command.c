@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 
 #include "app/cli/escape.h"
+#include "app/cli/lanes.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -146,7 +147,7 @@ static bool is_incomplete(const struct tw_trace *trace)
 	for (uint32_t i = 0; tw_trace_image(trace, i); i++)
 		if (tw_trace_image(trace, i)->missing)
 			return true;
-	return tw_trace_info(trace)->gaps;
+	return tw_trace_info(trace)->gaps || tw_trace_info(trace)->lacks_launches;
 }
 
 struct tw_error *open_trace_quietly(const struct options *options, uint32_t flags,
@@ -194,7 +195,13 @@ struct tw_error *require_flow(const struct options *options, const struct tw_tra
 struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace,
 				    const struct tw_thread_info **out)
 {
-	*out = tw_trace_thread(trace, narrow(options->thread));
+	struct chosen_lane chosen;
+	TW_TRY(find_chosen_lane(options, trace, &chosen));
+	if (chosen.thread && options->thread.given && options->thread.value != chosen.thread)
+		return tw_error_new(TW_ERR_USAGE,
+				    "that work-item is in thread %" PRIu32 "; leave out --thread",
+				    chosen.thread);
+	*out = tw_trace_thread(trace, chosen.thread ? chosen.thread : narrow(options->thread));
 	if (*out || !options->thread.given)
 		return NULL;
 	return tw_error_new(TW_ERR_USAGE,

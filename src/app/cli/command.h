@@ -70,7 +70,7 @@ struct tw_error *open_trace_quietly(const struct options *options, uint32_t flag
 void report_opening(const struct options *options, const struct tw_trace *trace, int *status);
 // Refuses a file that has only samples.
 struct tw_error *require_flow(const struct options *options, const struct tw_trace *trace);
-// The thread that --thread names; NULL if it was not given.
+// The thread that --thread or --work-item names; NULL if neither was given.
 struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace,
 				    const struct tw_thread_info **out);
 

@@ -28,7 +28,7 @@ static struct tw_error *run_export(struct options *options, int *status)
 		return tw_error_new(TW_ERR_USAGE, "name the file to write with -o FILE");
 	TW_TRY(check_options(options, wanted.format));
 	bool needs_index = strcmp(wanted.format, "perf") != 0 || options->strict ||
-			   options->thread.given || options->from || options->to;
+			   chooses_thread(options) || options->from || options->to;
 	TW_TRY(open_trace(options, needs_index ? 0 : TW_OPEN_NO_INDEX, status, &trace));
 	if (needs_index)
 		TW_TRY(require_flow(options, trace));

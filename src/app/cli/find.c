@@ -2,6 +2,7 @@
 #include "app/cli/escape.h"
 #include "app/cli/frames.h"
 #include "app/cli/range.h"
+#include "app/cli/value_text.h"
 
 struct finding {
 	const struct options *options;
@@ -11,6 +12,9 @@ struct finding {
 	struct range range;
 	struct output output;
 	uint64_t visits;
+	struct progress progress;
+	tw_progress_fn *draw;
+	struct tw_error *error;
 };
 
 static void deinit_finding(struct finding *finding)
@@ -62,6 +66,60 @@ static struct tw_error *search_thread(struct finding *finding, const struct tw_t
 	return NULL;
 }
 
+static struct tw_error *add_result(struct finding *finding, const struct tw_lane_result *found)
+{
+	const struct options *options = finding->options;
+	finding->visits++;
+	if (options->count)
+		return NULL;
+	TW_TRY(result_add(&finding->output, options, finding->trace, finding->cursor, found,
+			  options->written ? "write" : "nan"));
+	tw_buffer_text(&finding->output.buffer, options->json ? "}\n" : "");
+	progress_clear(&finding->progress);
+	return output_drain(&finding->output);
+}
+
+static bool take_result(void *context, const struct tw_lane_result *found)
+{
+	struct finding *finding = context;
+	if (!is_in_range(finding, found->position))
+		return true;
+	finding->error = add_result(finding, found);
+	return !finding->error && !finding->options->only_first && !finding->output.is_abandoned;
+}
+
+static bool draw(void *context, uint64_t done, uint64_t total)
+{
+	struct finding *finding = context;
+	if (finding->output.buffer.size)
+		progress_clear(&finding->progress);
+	tw_succeeded(output_flush(&finding->output));
+	return !finding->draw || finding->draw(&finding->progress, done, total);
+}
+
+static struct tw_error *search_values(struct finding *finding)
+{
+	const struct options *options = finding->options;
+	tw_thread_id thread = finding->range.thread ? finding->range.thread->id : 0;
+	if (options->only_last && options->to)
+		return tw_error_new(TW_ERR_USAGE, "for the last write before a position, run "
+						  "`last-write` there in `tracewalk replay`");
+	struct tw_search wanted = { sizeof wanted,
+				    options->written ? TW_SEARCH_WRITES : TW_SEARCH_NOT_FINITE,
+				    options->only_last ? TW_SEARCH_ONLY_LAST : 0,
+				    options->written,
+				    thread,
+				    thread,
+				    draw,
+				    take_result,
+				    finding };
+	finding->draw = progress_start(&finding->progress, options);
+	struct tw_error *error = blame_usage(tw_trace_search(finding->trace, &wanted));
+	progress_clear(&finding->progress);
+	tw_error_keep_first(&error, finding->error);
+	return error;
+}
+
 static struct tw_error *search(struct finding *finding)
 {
 	const struct options *options = finding->options;
@@ -70,7 +128,11 @@ static struct tw_error *search(struct finding *finding)
 	tw_cursor_watch(finding->cursor, watch, finding);
 	if (options->json)
 		json_header(out, "find");
-	for (tw_thread_id id = 1; (thread = tw_trace_thread(finding->trace, id)); id++)
+	if (!finding->sites)
+		TW_TRY(search_values(finding));
+	for (tw_thread_id id = 1; finding->sites && !finding->output.is_abandoned &&
+				  (thread = tw_trace_thread(finding->trace, id));
+	     id++)
 		if (thread->instructions &&
 		    (!finding->range.thread || finding->range.thread == thread))
 			TW_TRY(search_thread(finding, thread));
@@ -84,13 +146,14 @@ static struct tw_error *search(struct finding *finding)
 
 static struct tw_error *run(struct options *options, int *status)
 {
-	if (options->operands.count != 2)
-		return tw_error_new(
-			TW_ERR_USAGE,
-			"give a trace file and one location, such as parse, http.c:74 or 0x4011a0");
+	size_t kinds = (size_t) !!options->written + options->not_finite;
+	if (options->operands.count + kinds != 2 || kinds > 1)
+		return tw_error_new(TW_ERR_USAGE,
+				    "give a trace file and one location, such as parse, http.c:74 "
+				    "or 0x4011a0; or in its place, --write MEMORY or --nan");
 	if (options->only_first && options->only_last)
 		return tw_error_new(TW_ERR_USAGE, "give --first or --last, not both");
-	const char *location = options->operands.items[--options->operands.count];
+	const char *location = kinds ? NULL : options->operands.items[--options->operands.count];
 	TW_CLEANUP(deinit_finding)
 	struct finding finding = { options,
 				   .range = { .type = options->from || options->to ? RANGE_POSITIONS
@@ -100,7 +163,8 @@ static struct tw_error *run(struct options *options, int *status)
 	TW_TRY(open_trace(options, 0, status, &finding.trace));
 	TW_TRY(open_cursor(options, finding.trace, NULL, &finding.cursor));
 	TW_TRY(range_resolve(options, finding.trace, &finding.range));
-	TW_TRY(blame_usage(tw_sites_open(finding.trace, location, &finding.sites)));
+	if (location)
+		TW_TRY(blame_usage(tw_sites_open(finding.trace, location, &finding.sites)));
 	TW_TRY(output_init(&finding.output, options));
 	TW_TRY(search(&finding));
 	if (!finding.visits && !*status)
@@ -111,12 +175,14 @@ static struct tw_error *run(struct options *options, int *status)
 const struct command command_find = {
 	.name = "find",
 	.operands = "FILE LOCATION",
-	.summary = "list every visit to a function, line or address",
+	.summary = "list every visit to a function, line or address, or every write",
 	.details = "Lists the position of each entry to a function, visit to a line, or run of an\n"
 		   "instruction, thread by thread. Exits with 1 if there is none.\n\n"
 		   "  tracewalk find run.tw parse\n"
 		   "  tracewalk find run.tw http.c:74 --count\n"
-		   "  tracewalk find run.tw 0x4011a0 --last\n",
+		   "  tracewalk find run.tw 0x4011a0 --last\n"
+		   "  tracewalk find launch.tw --write 'out[17]'\n"
+		   "  tracewalk find launch.tw --nan --first\n",
 	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_FIND | GROUP_FROM | GROUP_TO,
 	.run = run,
 };

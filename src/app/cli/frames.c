@@ -40,9 +40,8 @@ struct tw_error *frame_rewind(struct tw_cursor *cursor, const struct tw_frame *f
 	while (!stop.reason && point->depth > frame->depth)
 		TW_TRY(tw_cursor_move(cursor, &move, &stop));
 	// After a gap or a switch of stacks, what is found may be another frame's.
-	*is_found =
-		point->depth == frame->depth &&
-		frame->code_address - point->address < sizeof(((struct tw_instruction *)0)->bytes);
+	*is_found = point->depth == frame->depth &&
+		    frame->code_address - point->address < MAX_INSTRUCTION_BYTES;
 	return NULL;
 }
 

@@ -4,6 +4,8 @@
 
 #include "app/cli/output.h"
 
+#define MAX_INSTRUCTION_BYTES 16
+
 typedef TW_VEC(struct tw_frame) frame_list;
 
 static inline void frames_deinit(frame_list *frames)

@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 #include "app/cli/escape.h"
+#include "app/cli/lanes.h"
 
 static const char *const timing_names[] = { "tsc", "mtc", "cyc" };
 
@@ -54,9 +55,10 @@ static void add_json_lists(struct tw_buffer *out, const struct tw_trace *trace,
 	tw_buffer_text(out, "]");
 }
 
-static void add_json(struct tw_buffer *out, const struct options *options,
+static void add_json(struct output *output, const struct options *options,
 		     const struct tw_trace *trace, const struct tw_thread_info *chosen)
 {
+	struct tw_buffer *out = &output->buffer;
 	const struct tw_trace_info *info = tw_trace_info(trace);
 	const struct tw_clock_options *clock = &info->clock;
 	tw_buffer_text(out, "{\"schema\":1");
@@ -64,6 +66,7 @@ static void add_json(struct tw_buffer *out, const struct options *options,
 	json_number(out, "instructions", info->instructions);
 	json_number(out, "gaps", info->gaps);
 	add_json_lists(out, trace, chosen);
+	launches_add(output, trace, true);
 	json_text(out, "container", info->container);
 	json_number(out, "trace_bytes", info->trace_bytes);
 	json_number(out, "streams", info->stream_count);
@@ -202,6 +205,26 @@ static void add_tables(struct output *output, const struct tw_trace *trace,
 	}
 }
 
+// A launch may have a million threads.
+static void add_launches(struct output *output, const struct options *options,
+			 const struct tw_trace *trace, const struct tw_thread_info *chosen)
+{
+	struct tw_buffer *out = &output->buffer;
+	struct chosen_lane item;
+	add_label(output, "Threads");
+	tw_buffer_format(out, "%" PRIu32 "\n", tw_trace_info(trace)->thread_count);
+	launches_add(output, trace, false);
+	if (!chosen)
+		return;
+	tw_buffer_format(out, "\n%sThread %" PRIu32 "%s: %" PRIu64 " instructions",
+			 output_style(output, STYLE_HEADING), chosen->id,
+			 output_style(output, STYLE_PLAIN), chosen->instructions);
+	thread_add_items(out, trace, chosen->id);
+	if (tw_succeeded(find_chosen_lane(options, trace, &item)) && item.thread)
+		tw_buffer_format(out, "; that work-item is lane %" PRIu32, item.lane);
+	tw_buffer_text(out, "\n");
+}
+
 static void add_text(struct output *output, const struct options *options,
 		     const struct tw_trace *trace, const struct tw_thread_info *chosen)
 {
@@ -227,14 +250,17 @@ static void add_text(struct output *output, const struct options *options,
 	}
 	if (info->stream_count)
 		add_settings(output, options, info);
-	add_tables(output, trace, chosen);
+	if (tw_trace_launch(trace, 0))
+		add_launches(output, options, trace, chosen);
+	else
+		add_tables(output, trace, chosen);
 }
 
 void info_add(const struct options *options, struct tw_trace *trace,
 	      const struct tw_thread_info *chosen, struct output *output)
 {
 	if (options->json)
-		add_json(&output->buffer, options, trace, chosen);
+		add_json(output, options, trace, chosen);
 	else
 		add_text(output, options, trace, chosen);
 }
@@ -259,7 +285,7 @@ const struct command command_info = {
 		   "are in use.\n"
 		   "FILE is a perf.data, a `perf record --kcore` folder, a .tw recording, raw "
 		   "Intel PT,\na CoreSight snapshot's folder, Tarmac text, a Windows IPT file, an "
-		   "lldb bundle, a dump, or -.\n",
+		   "lldb bundle, a dump,\na GPU capture, or -.\n",
 	.groups = GROUP_READING | GROUP_OUTPUT | GROUP_TARGET,
 	.run = run,
 };

@@ -17,6 +17,7 @@ static void add_heading(struct listing *listing, const struct tw_thread_info *th
 		tw_buffer_text(out, ", ");
 		escape_text(out, thread->name);
 	}
+	thread_add_items(out, listing->trace, thread->id);
 	tw_buffer_format(out, ": %" PRIu64 " instructions%s\n", thread->instructions,
 			 output_style(listing->output, STYLE_PLAIN));
 }
@@ -32,7 +33,9 @@ static struct tw_error *add_range(struct listing *listing, struct range range)
 	if (range.thread)
 		return listing_add(listing, range.thread, range.first, range.last);
 	const struct tw_thread_info *thread;
-	for (tw_thread_id id = 1; (thread = tw_trace_thread(listing->trace, id)); id++) {
+	for (tw_thread_id id = 1;
+	     output_wants_more(listing->output) && (thread = tw_trace_thread(listing->trace, id));
+	     id++) {
 		add_heading(listing, thread);
 		TW_TRY(listing_add(listing, thread, 1, UINT64_MAX));
 	}
@@ -45,10 +48,10 @@ static struct tw_error *advise(const struct listing *listing, struct tw_buffer *
 	if (!tw_trace_info(listing->trace)->thread_count)
 		tw_buffer_text(advice, "the trace holds no instructions");
 	else if ((options->source || options->source_only) && !listing->lines)
-		tw_buffer_text(
-			advice,
-			"this code has no line information; build it with -g, or install its "
-			"debug files");
+		tw_buffer_format(advice, "this code has no line information; %s",
+				 tw_trace_launch(listing->trace, 0)
+					 ? "capture it with `gpu run -g`"
+					 : "build it with -g, or install its debug files");
 	else if (listing->rows.missing_source)
 		tw_buffer_format(
 			advice,
@@ -75,6 +78,7 @@ struct tw_error *list_add(const struct options *options, struct tw_trace *trace,
 {
 	TW_CLEANUP(listing_deinit) struct listing listing = { 0 };
 	listing_init(&listing, trace, options, output);
+	TW_TRY(find_chosen_lane(options, trace, &listing.chosen));
 	if (options->json)
 		json_header(&output->buffer, "list");
 	TW_TRY(add_range(&listing, range));

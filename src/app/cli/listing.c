@@ -57,10 +57,19 @@ static struct tw_error *set_lead(struct listing *listing, uint64_t position, uin
 				 listing->position_width, position);
 	listing->position_end = lead->size;
 	add_time(listing, lead, tsc);
+	if (listing->launch) {
+		uint64_t mask;
+		TW_TRY(tw_trace_masks(listing->trace, listing->thread, position, 1, &mask));
+		if (!listing->options->json)
+			tw_buffer_format(lead, "  %s", output_style(listing->output, STYLE_EVENT));
+		mask_add(lead, mask, listing->launch->lanes,
+			 lane_in(listing->chosen, listing->thread), listing->options->json);
+	}
 	listing->lead_position = position;
 	listing->lead_tsc = tsc;
-	listing->lead_limit =
-		position < ENDINGS ? position + 1 : position - position % ENDINGS + ENDINGS;
+	listing->lead_limit = position < ENDINGS || listing->launch
+				      ? position + 1
+				      : position - position % ENDINGS + ENDINGS;
 	TW_NEED(tw_buffer_reserve(lead, ROW_SLACK_BYTES));
 	return NULL;
 }
@@ -294,6 +303,8 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 {
 	TW_CLEANUP(deinit_folding) struct folding folding = { 0 };
 	listing->thread = thread->id;
+	listing->launch =
+		listing->options->addresses ? NULL : tw_trace_launch_of(listing->trace, thread->id);
 	listing->lead_position = listing->source_key = 0;
 	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
 	if (listing->options->fold)

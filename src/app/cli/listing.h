@@ -2,6 +2,7 @@
 #ifndef TW_CLI_LISTING_H
 #define TW_CLI_LISTING_H
 
+#include "app/cli/lanes.h"
 #include "app/cli/rows.h"
 
 #define ENDING_DIGITS 3
@@ -13,6 +14,9 @@ struct listing {
 	struct output *output;
 	struct rows rows;
 	tw_thread_id thread;
+	// NULL unless the rows have masks.
+	const struct tw_launch *launch;
+	struct chosen_lane chosen;
 	// The start of the next instruction's row. Each row copies it, and puts its own ending
 	// on the position.
 	struct tw_buffer lead;

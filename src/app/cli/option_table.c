@@ -1,5 +1,6 @@
 #include "app/cli/option_table.h"
 
+#include "app/cli/lanes.h"
 #include "base/file.h"
 #include "base/number.h"
 
@@ -55,6 +56,12 @@ static struct tw_error *set_thread(struct options *options, const struct option_
 	struct option_use bare = *use;
 	bare.value += *use->value == 't';
 	return set_count(options, &bare);
+}
+
+static struct tw_error *set_work_item(struct options *options, const struct option_use *use)
+{
+	options->has_work_item = work_item_parse(use->value, options->work_item);
+	return options->has_work_item ? NULL : refuse(use, "a global id, as in 17 or 17,3,0");
 }
 
 static struct tw_error *set_wide(struct options *options, const struct option_use *use)
@@ -379,12 +386,16 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "do what the info command does" },
 	{ "summary", NULL, 0, GROUP_PACKETS, NULL, set_flag, FIELD(summary),
 	  "only count the packets of each kind" },
+	{ "write", NULL, 0, GROUP_FIND, "MEMORY", set_text, FIELD(written),
+	  "find writes to an address, a variable or out[17]" },
+	{ "nan", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(not_finite),
+	  "find a GPU's arithmetic that gives a NaN or an infinity" },
 	{ "count", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(count),
 	  "only count the visits" },
 	{ "first", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(only_first),
-	  "only each thread's first visit" },
+	  "only each thread's first visit, or the first write or NaN" },
 	{ "last", NULL, 0, GROUP_FIND, NULL, set_flag, FIELD(only_last),
-	  "only each thread's last visit" },
+	  "only each thread's last visit, or the last write or NaN" },
 	{ "ex", "-ex", 0, GROUP_SCRIPT, "COMMAND", set_script, false,
 	  "run a command of the prompt first; may be repeated" },
 	{ "command", NULL, 'x', GROUP_SCRIPT, "FILE", set_script, true,
@@ -431,6 +442,10 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "the gdb to start (default: gdb, or gdb-multiarch)" },
 	{ "thread", NULL, 0, GROUP_THREAD | GROUP_OUTPUT, "N", set_thread, FIELD(thread),
 	  "thread N, as info numbers them" },
+	{ "work-item", NULL, 0, GROUP_THREAD | GROUP_OUTPUT, "X,Y,Z", set_work_item, 0,
+	  "the thread, and the lane, of that work-item of a GPU" },
+	{ "launch", NULL, 0, GROUP_THREAD | GROUP_OUTPUT, "N", set_count, FIELD(launch),
+	  "its launch (default: the first that has it)" },
 	{ "sysroot", NULL, 0, GROUP_TRACE, "DIR", set_text, FIELD(sysroot),
 	  "look for images and debug files under DIR" },
 	{ "image", NULL, 0, GROUP_TRACE, "FILE[@ADDR]", set_image, 0,

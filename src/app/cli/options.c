@@ -167,7 +167,7 @@ struct options options_inherit(const struct options *given)
 	size_t lists = offsetof(struct options, images);
 	memset((char *)&options + lists, 0, sizeof options - lists);
 	options.from = options.to = options.output = NULL;
-	options.thread = (struct number_option){ 0 };
+	forget_thread(&options);
 	return options;
 }
 

@@ -80,7 +80,10 @@ struct options {
 	enum colour_choice colour;
 	enum tw_syntax syntax;
 	const char *output, *sysroot, *engine, *format, *from, *to, *range, *html, *event, *device;
-	struct number_option thread, jobs, first, last, top, max_instructions;
+	uint64_t work_item[3];
+	bool has_work_item, not_finite;
+	const char *written;
+	struct number_option thread, launch, jobs, first, last, top, max_instructions;
 	// How many operands come before it.
 	struct number_option diff;
 	struct number_option family, model, stepping;
@@ -105,6 +108,17 @@ struct options {
 	unsigned groups_used;
 	struct tw_arena arena;
 };
+
+static inline bool chooses_thread(const struct options *options)
+{
+	return options->thread.given || options->has_work_item || options->launch.given;
+}
+
+static inline void forget_thread(struct options *options)
+{
+	options->thread = options->launch = (struct number_option){ 0 };
+	options->has_work_item = false;
+}
 
 // `argv[0]` is the command's name. With GROUP_RUNNING, options end at the first operand.
 struct tw_error *options_parse(struct options *options, unsigned groups, int argc, char **argv);

@@ -139,9 +139,14 @@ static struct tw_error *run(struct options *options, int *status)
 {
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;
 	const struct tw_thread_info *thread;
-	TW_TRY(open_trace(options, options->strict || options->thread.given ? 0 : TW_OPEN_NO_INDEX,
-			  status, &trace));
+	TW_TRY(open_trace(options,
+			  options->strict || chooses_thread(options) ? 0 : TW_OPEN_NO_INDEX, status,
+			  &trace));
 	TW_TRY(require_flow(options, trace));
+	if (tw_trace_launch(trace, 0))
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"a GPU capture has no packets; `tracewalk list` shows what ran");
 	TW_TRY(find_chosen_thread(options, trace, &thread));
 	if (thread && tw_trace_stream(trace, 0)->cpu != TW_UNKNOWN)
 		return tw_error_new(

@@ -100,7 +100,7 @@ static void forget(struct rows *rows)
 
 struct tw_error *rows_find(struct rows *rows, const struct tw_item *run, const struct row_run **out)
 {
-	uint32_t scope = run->space << 4 | is_skipped(run) << 3 | run->mode,
+	uint32_t scope = run->space << 5 | is_skipped(run) << 4 | run->mode,
 		 number = tw_map_get(&rows->run_numbers, run->address, scope);
 	if (TW_UNLIKELY(!number || rows->runs.items[number - 1].count < run->count)) {
 		struct row_run made;

@@ -135,6 +135,7 @@ static const struct {
 	{ "scopes", dap_scopes, true },
 	{ "variables", dap_variables, true },
 	{ "disassemble", dap_disassemble, true },
+	{ "source", dap_source, true },
 };
 
 static struct tw_error *dispatch(struct adapter *adapter, json_object *request)
@@ -180,6 +181,7 @@ static void deinit_adapter(struct adapter *adapter)
 	tw_buffer_deinit(&adapter->body);
 	free(adapter->breakpoints.items);
 	free(adapter->frames.items);
+	free(adapter->sources.items);
 	tw_arena_deinit(&adapter->arena);
 }
 

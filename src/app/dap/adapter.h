@@ -41,6 +41,8 @@ struct adapter {
 	TW_VEC(struct owned_breakpoint) breakpoints;
 	// By id, less one. They hold until the next move.
 	TW_VEC(struct frame_name) frames;
+	// The files whose text only the trace has, by their reference less one.
+	TW_VEC(const char *) sources;
 	struct tw_arena arena;
 
 	// Of the long work under way.
@@ -82,7 +84,7 @@ request_fn dap_set_lines, dap_set_functions, dap_set_addresses;
 request_fn dap_continue, dap_reverse_continue, dap_next, dap_step_in, dap_step_out, dap_step_back,
 	dap_pause, dap_evaluate;
 // showing.c
-request_fn dap_threads, dap_stack, dap_scopes, dap_variables;
+request_fn dap_threads, dap_stack, dap_scopes, dap_variables, dap_source;
 // disassembling.c
 request_fn dap_disassemble;
 

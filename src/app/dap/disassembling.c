@@ -66,7 +66,8 @@ static struct tw_error *add_instruction(struct adapter *adapter, uint64_t *addre
 	}
 	tw_buffer_text(out, ",\"instructionBytes\":\"");
 	for (size_t i = 0; i < instruction.size_bytes; i++)
-		tw_buffer_format(out, "%s%02x", i ? " " : "", instruction.bytes[i]);
+		tw_buffer_format(out, i < sizeof instruction.bytes ? "%s%02x" : "%s..",
+				 i ? " " : "", instruction.bytes[i % sizeof instruction.bytes]);
 	tw_buffer_text(out, "\"");
 	if (symbol.name && !symbol.offset)
 		json_text(out, "symbol", symbol.name);

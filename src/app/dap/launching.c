@@ -38,6 +38,10 @@ static struct tw_error *take_configuration(struct adapter *adapter, json_object 
 	TW_TRY(add_words(adapter, &words, "--symbol-path", text_of(arguments, "symbolPath")));
 	TW_TRY(add_words(adapter, &words, "--from",
 			 json_object_get_string(json_object_object_get(arguments, "from"))));
+	TW_TRY(add_words(adapter, &words, "--work-item",
+			 json_object_get_string(json_object_object_get(arguments, "workItem"))));
+	TW_TRY(add_words(adapter, &words, "--launch",
+			 json_object_get_string(json_object_object_get(arguments, "launch"))));
 	for (size_t i = 0; images && i < json_object_array_length(images); i++)
 		TW_TRY(add_words(adapter, &words, "--image",
 				 json_object_get_string(json_object_array_get_idx(images, i))));
@@ -49,8 +53,8 @@ static struct tw_error *take_configuration(struct adapter *adapter, json_object 
 						 (const char *)lh_entry_k(map), to ? to : "")));
 	}
 	TW_TRY(TW_PUSH(&words.operands, NULL));
-	return options_parse(out, GROUP_READING | GROUP_FROM, (int)words.operands.count - 1,
-			     words.operands.items);
+	return options_parse(out, GROUP_READING | GROUP_FROM | GROUP_THREAD,
+			     (int)words.operands.count - 1, words.operands.items);
 }
 
 static struct tw_error *choose_file(struct adapter *adapter, json_object *arguments)

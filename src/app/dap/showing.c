@@ -1,25 +1,27 @@
 // Threads, frames, and what stands in for variables. A frame's id is also the reference of its
 // first scope, and registers have that plus REGISTERS.
+#include "app/cli/value_text.h"
 #include "app/dap/adapter.h"
-#include "app/prompt/value_text.h"
 
 #define REGISTERS (1 << 30)
 #define MAX_FRAMES 1000
 
 struct tw_error *dap_threads(struct adapter *adapter, json_object *arguments)
 {
-	const struct tw_thread_info *thread;
 	(void)arguments;
 	tw_buffer_text(&adapter->body, ",\"threads\":[");
-	for (tw_thread_id id = 1; adapter->scene && (thread = tw_trace_thread(adapter->trace, id));
-	     id++) {
-		char name[128];
+	for (tw_thread_id id = 1;
+	     adapter->scene && id <= tw_trace_info(adapter->trace)->thread_count; id++) {
+		TW_AUTO_BUFFER struct tw_buffer name = { 0 };
 		if (!tw_scene_position(adapter->scene, id))
 			continue;
-		snprintf(name, sizeof name, "t%" PRIu32 " %s", id,
-			 thread->name ? thread->name : "");
+		const char *own = tw_trace_thread(adapter->trace, id)->name;
+		tw_buffer_format(&name, "t%" PRIu32 " %s", id, own ? own : "");
+		thread_add_items(&name, adapter->trace, id);
+		tw_buffer_string(&name, "");
+		TW_TRY(tw_buffer_check(&name));
 		begin_item(&adapter->body, "id", id);
-		json_text(&adapter->body, "name", tw_trim(name));
+		json_text(&adapter->body, "name", tw_trim((char *)name.data));
 		tw_buffer_text(&adapter->body, "}");
 	}
 	tw_buffer_text(&adapter->body, "]");
@@ -47,6 +49,39 @@ struct tw_error *adapter_find_frame(struct adapter *adapter, int64_t id, struct 
 	return find_cursor(adapter, adapter->frames.items[id - 1].thread, cursor);
 }
 
+// The editor must ask for a text that only the trace has.
+static struct tw_error *add_reference(struct adapter *adapter, const char *file)
+{
+	size_t index = 0;
+	while (index < adapter->sources.count && strcmp(adapter->sources.items[index], file) != 0)
+		index++;
+	if (index == adapter->sources.count)
+		TW_TRY(TW_PUSH(&adapter->sources, file));
+	json_number(&adapter->body, "sourceReference", index + 1);
+	return NULL;
+}
+
+struct tw_error *dap_source(struct adapter *adapter, json_object *arguments)
+{
+	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+	uint64_t index = (uint64_t)number_of(arguments, "sourceReference", 0) - 1;
+	if (index >= adapter->sources.count)
+		return tw_error_new(TW_ERR_NOT_FOUND,
+				    "the trace does not hold that file; pass a sourceMap");
+	for (struct tw_location at = { adapter->sources.items[index], 1, NULL };; at.line++) {
+		struct tw_source_line line;
+		TW_TRY(tw_code_source(adapter->trace, &at, &line));
+		if (!line.text)
+			break;
+		tw_buffer_add(&text, line.text, line.size_bytes);
+		tw_buffer_text(&text, "\n");
+	}
+	tw_buffer_string(&text, "");
+	TW_TRY(tw_buffer_check(&text));
+	json_text(&adapter->body, "content", (const char *)text.data);
+	return NULL;
+}
+
 struct tw_error *adapter_add_source(struct adapter *adapter, const char *key,
 				    const struct tw_location *location)
 {
@@ -59,6 +94,8 @@ struct tw_error *adapter_add_source(struct adapter *adapter, const char *key,
 			 source.path ? "normal" : "deemphasize");
 	json_text(out, "name", tw_base_name(location->file));
 	json_text(out, "path", whole ? whole : source.path ? source.path : location->file);
+	if (source.path && !tw_is_file(source.path))
+		TW_TRY(add_reference(adapter, location->file));
 	tw_buffer_text(out, "}");
 	json_number(out, "line", TW_MAX(location->line, 1) - 1 + (uint64_t)adapter->first_line);
 	json_number(out, "column", (uint64_t)adapter->first_column);
@@ -143,9 +180,30 @@ static void add_variable(struct tw_buffer *out, const char *name, const char *fo
 	tw_buffer_text(out, "}");
 }
 
+static struct tw_error *add_operands(struct adapter *adapter, struct tw_cursor *cursor)
+{
+	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+	struct tw_named_value operands[MOST_OPERANDS];
+	const struct tw_point *point = tw_cursor_point(cursor);
+	size_t count;
+	TW_TRY(mask_add_at(&text, adapter->trace, point,
+			   lane_in(adapter->session.chosen, point->thread), false));
+	TW_TRY(tw_cursor_operands(cursor, operands, TW_COUNT(operands), &count));
+	for (size_t i = 0; i <= count; i++, text.size = 0) {
+		if (i)
+			value_add_typed(&text, &operands[i - 1].value, operands[i - 1].element);
+		TW_TRY(tw_buffer_check(&text));
+		add_variable(&adapter->body, i ? operands[i - 1].name : "mask", "%.*s",
+			     (int)text.size, (const char *)text.data);
+	}
+	return NULL;
+}
+
 static struct tw_error *add_registers(struct adapter *adapter, struct tw_cursor *cursor)
 {
 	const struct tw_register_info *info;
+	if (tw_trace_launch(adapter->trace, 0))
+		TW_TRY(add_operands(adapter, cursor));
 	for (uint32_t i = 0; (info = tw_trace_register(adapter->trace, i)); i++) {
 		struct tw_value value;
 		char text[VALUE_TEXT_BYTES];

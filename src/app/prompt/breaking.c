@@ -59,6 +59,11 @@ static struct tw_error *add_breakpoint(struct session *session, const struct ver
 			tw_trace_info(session->trace)->register_count
 				? "conditions are not supported, but `watch` stops at changes"
 				: "a condition needs values, and this trace holds only the flow");
+	if (tw_trace_launch(session->trace, 0) && !strcasecmp(use->operands, "nan")) {
+		TW_TRY(tw_breakpoint_add_not_finite(session->cursor, number));
+		session_say(session, "Breakpoint %" PRIu32 " on any NaN or infinity.", *number);
+		return NULL;
+	}
 	TW_TRY(spell_location(session, use->operands, &location));
 	TW_TRY(tw_breakpoint_add(session->cursor, (const char *)location.data, number));
 	const struct tw_breakpoint *added = find_numbered(session, *number);
@@ -96,7 +101,8 @@ struct tw_error *do_watch(struct session *session, const struct verb_use *use)
 	const char *what = use->operands + (tw_starts_with(use->operands, "-l ") ? 3 : 0);
 	TW_TRY(tw_watchpoint_add(session->cursor, what, kind, &number));
 	tw_watchpoint_target(session->cursor, number, &target, &kind);
-	if (target.is_register)
+	if (target.is_register ||
+	    (target.address >= TW_SHARED_MEMORY && tw_trace_launch(session->trace, 0)))
 		session_say(session, "Watchpoint %" PRIu32 " on %s.", number, what);
 	else
 		session_say(session,

@@ -14,6 +14,8 @@ verb_fn do_break, do_temporary_break, do_delete, do_clear, do_enable, do_ignore,
 	do_watch;
 // examining.c
 verb_fn do_print, do_examine, show_registers, show_all_registers;
+// lanes.c
+verb_fn do_work_item, do_origin, show_operands, show_buffers;
 // showing.c
 verb_fn do_backtrace, do_frame, do_climb, do_list, do_disassemble;
 // counting.c
@@ -47,6 +49,18 @@ struct tw_error *add_instruction_counts(struct session *session, uint32_t space,
 					size_t start);
 // Fails, for the command of that name, unless the trace has registers and memory.
 struct tw_error *require_values(const struct session *session, const char *name);
+// The same, unless it is a GPU capture.
+struct tw_error *require_launches(const struct session *session, const char *name);
+// Ends a move that began at `from`, and says where the cursor is.
+struct tw_error *arrive_from(struct session *session, struct spot from);
+// Says where the chosen work-item is, if there is one.
+void say_lane(struct session *session);
+// Says what the cursor's instruction will give, if that is no finite number.
+struct tw_error *say_not_finite(struct session *session);
+// The nearest write to `memory`, or for NULL such a result, in the threads after or before the
+// cursor's. The thread is 0 if there is none.
+struct tw_error *search_other_threads(struct session *session, const char *memory,
+				      enum tw_direction direction, struct spot *out);
 // Says what a breakpoint has seen, if it is a watchpoint. Gives whether it is.
 bool say_watched(struct session *session, const struct tw_breakpoint *breakpoint);
 // Adds the help for the keys of the full screen.

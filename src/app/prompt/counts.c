@@ -15,7 +15,7 @@ struct tw_error *counts_init(struct counts *counts, const struct options *option
 {
 	counts->options = *options;
 	counts->options.from = NULL;
-	counts->options.thread.given = false;
+	forget_thread(&counts->options);
 	counts->trace = trace;
 	counts->is_interrupted = is_interrupted;
 	counts->gathering.reading.progress = goes_on;

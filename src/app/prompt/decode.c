@@ -67,7 +67,7 @@ struct tw_error *do_decode(struct session *session, const struct verb_use *use)
 		info_add(&options, trace, NULL, &session->output);
 		return NULL;
 	}
-	if (!options.thread.given && !range_named_thread(&options))
+	if (!chooses_thread(&options) && !range_named_thread(&options))
 		options.thread = (struct number_option){ session->point->thread, true };
 	TW_TRY(range_resolve(&options, trace, &range));
 	if (options.timestamps && tw_trace_info(trace)->timing_advice)

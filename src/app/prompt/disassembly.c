@@ -1,5 +1,7 @@
 #include "app/prompt/disassembly.h"
 
+#include "app/cli/frames.h"
+
 // It goes this far to either side of the address.
 #define REACH_BYTES (64 * TW_KIB)
 #define UNBOUNDED_REACH_BYTES 512
@@ -56,7 +58,7 @@ bool disassembly_has(const struct disassembly *disassembly, const struct tw_fram
 		disassembly->addresses.items[disassembly_find(disassembly, frame->code_address)];
 	return frame->address == frame->code_address
 		       ? found == frame->address
-		       : frame->code_address - found < sizeof(((struct tw_instruction *)0)->bytes);
+		       : frame->code_address - found < MAX_INSTRUCTION_BYTES;
 }
 
 void disassembly_deinit(struct disassembly *disassembly)

@@ -1,10 +1,11 @@
 // The commands that show registers and memory.
 #include "app/cli/escape.h"
+#include "app/cli/value_text.h"
 #include "app/prompt/commands.h"
-#include "app/prompt/value_text.h"
 
 #define ROW_BYTES 16
 #define PLAIN_BYTES 4
+#define NAME_COLUMNS 10
 
 struct tw_error *require_values(const struct session *session, const char *name)
 {
@@ -22,27 +23,50 @@ bool say_watched(struct session *session, const struct tw_breakpoint *breakpoint
 	struct tw_target target;
 	enum tw_watch_kind kind;
 	struct tw_value values[2];
-	char before[VALUE_TEXT_BYTES], after[VALUE_TEXT_BYTES];
+	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+	struct tw_element element = { 0 };
 	if (!tw_watchpoint_target(session->cursor, breakpoint->number, &target, &kind))
 		return false;
 	tw_watchpoint_values(session->cursor, &values[0], &values[1]);
+	tw_succeeded(tw_target_parse_typed(session->cursor, breakpoint->location, false,
+					   PLAIN_BYTES, &target, &element));
 	bool has_changed =
-		strcmp(value_hex(&values[0], before), value_hex(&values[1], after)) != 0 &&
-		kind != TW_WATCH_READ;
-	session_say(session, "Watchpoint %" PRIu32 ", %s: %s%s%s", breakpoint->number,
-		    breakpoint->location, has_changed ? before : "", has_changed ? " -> " : "",
-		    after);
+		kind != TW_WATCH_READ &&
+		(memcmp(values[0].bytes, values[1].bytes, values->size_bytes) != 0 ||
+		 memcmp(values[0].is_known, values[1].is_known, values->size_bytes) != 0);
+	for (size_t i = !has_changed; i < TW_COUNT(values); i++) {
+		value_add_typed(&text, &values[i], element);
+		tw_buffer_text(&text, i ? "" : " -> ");
+	}
+	session_say(session, "Watchpoint %" PRIu32 ", %s: %.*s", breakpoint->number,
+		    breakpoint->location, (int)text.size, text.size ? (const char *)text.data : "");
 	return true;
 }
 
+static void say_typed(struct session *session, const char *name, const char *middle,
+		      const struct tw_value *value, struct tw_element element, const char *end)
+{
+	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+	value_add_typed(&text, value, element);
+	tw_buffer_string(&text, end);
+	if (!(session->output.buffer.failed |= text.failed))
+		session_say(session, "%-*s%s%s", middle[1] ? 0 : NAME_COLUMNS, name, middle,
+			    (const char *)text.data);
+}
+
+// A GPU's registers have elements even when no type is asked for.
 static struct tw_error *show_register(struct session *session, const char *name,
-				      const struct tw_target *target, bool hides_unknown)
+				      const struct tw_target *target, struct tw_element element,
+				      bool hides_unknown)
 {
 	struct tw_value value;
 	char hex[VALUE_TEXT_BYTES], decimal[VALUE_TEXT_BYTES];
 	TW_TRY(tw_cursor_value(session->cursor, target, &value));
 	value_format(&value, 'd', decimal);
-	if (value_count_known(&value))
+	if (element.size_bytes)
+		say_typed(session, name, " ", &value, element,
+			  value.is_changed ? "  (changed)" : "");
+	else if (value_count_known(&value))
 		session_say(session, "%-10s %s%s%s%s", name, value_hex(&value, hex),
 			    strchr(decimal, 'x') ? "" : "  ", strchr(decimal, 'x') ? "" : decimal,
 			    value.is_changed ? "  (changed)" : "");
@@ -60,11 +84,12 @@ static void show_pc(struct session *session)
 static struct tw_error *show_group(struct session *session, enum tw_register_group group)
 {
 	const struct tw_register_info *info;
+	struct tw_element words = { tw_trace_launch(session->trace, 0) ? PLAIN_BYTES : 0, 'x' };
 	for (uint32_t i = 0; (info = tw_trace_register(session->trace, i)); i++)
 		if (info->group == group)
 			TW_TRY(show_register(session, info->name,
 					     &(struct tw_target){ true, i, info->size_bytes },
-					     group != TW_REGISTERS_GENERAL));
+					     words, group != TW_REGISTERS_GENERAL));
 	return NULL;
 }
 
@@ -78,19 +103,23 @@ struct tw_error *show_registers(struct session *session, const struct verb_use *
 	const char *names = use->operands;
 	TW_TRY(require_values(session, "info registers"));
 	if (!*names) {
+		if (tw_trace_launch(session->trace, 0))
+			TW_TRY(show_operands(session, use));
 		TW_TRY(show_group(session, TW_REGISTERS_GENERAL));
 		show_pc(session);
 	}
 	for (struct tw_bytes word; next_word(&names, &word);) {
 		TW_AUTO_FREE char *name = strndup((const char *)word.data, word.size);
 		struct tw_target target;
+		struct tw_element element;
 		TW_NEED(name);
 		if (is_pc(name)) {
 			show_pc(session);
 			continue;
 		}
-		TW_TRY(tw_target_parse(session->cursor, name, false, PLAIN_BYTES, &target));
-		TW_TRY(show_register(session, name + (*name == '$'), &target, false));
+		TW_TRY(tw_target_parse_typed(session->cursor, name, false, PLAIN_BYTES, &target,
+					     &element));
+		TW_TRY(show_register(session, name + (*name == '$'), &target, element, false));
 	}
 	return NULL;
 }
@@ -130,19 +159,28 @@ static struct tw_error *read_format(const char **text, struct examining *how)
 
 struct tw_error *do_print(struct session *session, const struct verb_use *use)
 {
-	struct examining how = { .unit_bytes = PLAIN_BYTES, .format = 'x' };
+	struct examining how = { .unit_bytes = PLAIN_BYTES };
+	struct tw_element element;
 	const char *what = use->operands;
 	struct tw_target target = { .address = session->point->address };
 	struct tw_value value = { .size_bytes = sizeof target.address };
 	char text[VALUE_TEXT_BYTES];
 	TW_TRY(read_format(&what, &how));
 	bool is_number = is_pc(what) || *what == '&';
-	TW_TRY(tw_target_parse(session->cursor, what, false, how.unit_bytes, &target));
+	TW_TRY(tw_target_parse_typed(session->cursor, what, false, how.unit_bytes, &target,
+				     &element));
+	element.size_bytes *= !is_number;
+	element.format = how.format ? how.format : element.format;
 	memcpy(value.bytes, &target.address, sizeof target.address);
 	memset(value.is_known, true, sizeof target.address);
 	if (!is_number)
 		TW_TRY(tw_cursor_value(session->cursor, &target, &value));
 	bool is_known = value_count_known(&value);
+	if (!session->options->json && is_known && element.size_bytes) {
+		say_typed(session, what, " = ", &value, element,
+			  !target.is_register && target.size_bytes > value.size_bytes ? "..." : "");
+		return NULL;
+	}
 	if (!session->options->json) {
 		session_say(session, "%s = %s", what,
 			    is_known ? value_format(&value, how.format, text) : "unknown");
@@ -153,6 +191,7 @@ struct tw_error *do_print(struct session *session, const struct verb_use *use)
 	json_text(out, "name", what);
 	json_address(out, "addr", target.is_register || is_number ? TW_UNKNOWN : target.address);
 	json_text(out, "value", is_known ? value_hex(&value, text) : NULL);
+	json_elements(out, &value, element);
 	tw_buffer_format(out, ",\"changed\":%s}\n", value.is_changed ? "true" : "false");
 	return NULL;
 }
@@ -182,7 +221,10 @@ static struct tw_error *show_string(struct session *session)
 static struct tw_error *show_row(struct session *session, unsigned unit_bytes, uint64_t count)
 {
 	struct tw_buffer *out = &session->output.buffer;
-	tw_buffer_format(out, "0x%" PRIx64 ": ", session->examining.next);
+	bool is_shared = tw_trace_launch(session->trace, 0) &&
+			 session->examining.next >> 32 == TW_SHARED_MEMORY >> 32;
+	tw_buffer_format(out, "%s0x%" PRIx64 ": ", is_shared ? "shared+" : "",
+			 session->examining.next - is_shared * TW_SHARED_MEMORY);
 	for (; count; count--, session->examining.next += unit_bytes) {
 		struct tw_value value;
 		char text[VALUE_TEXT_BYTES];

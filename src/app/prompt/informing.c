@@ -9,9 +9,18 @@
 static struct tw_error *show_threads(struct session *session, const struct verb_use *use)
 {
 	const struct tw_thread_info *thread;
+	tw_thread_id own = session->point->thread;
+	const struct tw_launch *launch = tw_trace_launch_of(session->trace, own);
+	tw_thread_id first = launch ? own - (own - launch->first_thread) % launch->threads : 1;
 	(void)use;
-	for (tw_thread_id id = 1; (thread = tw_trace_thread(session->trace, id)); id++) {
+	if (launch)
+		session_say(session, "Of %" PRIu32 " threads, this work-group has:",
+			    tw_trace_info(session->trace)->thread_count);
+	for (tw_thread_id id = first; (!launch || id < first + launch->threads) &&
+				      (thread = tw_trace_thread(session->trace, id));
+	     id++) {
 		TW_AUTO_BUFFER struct tw_buffer tid = { 0 };
+		thread_add_items(&tid, session->trace, id);
 		if (thread->tid != TW_UNKNOWN)
 			tw_buffer_format(&tid, ", tid %" PRIu64, thread->tid);
 		tw_buffer_string(&tid, "");
@@ -55,6 +64,8 @@ const struct info_subject info_subjects[] = {
 	{ "registers", show_registers, true },
 	{ "all-registers", show_all_registers, true },
 	{ "watchpoints", show_breakpoints, false },
+	{ "operands", show_operands, false },
+	{ "buffers", show_buffers, false },
 	{ 0 },
 };
 

@@ -30,6 +30,11 @@ static struct tw_error *arrive(struct session *session, struct spot from,
 	return spend_breakpoint(session, stop->breakpoint);
 }
 
+struct tw_error *arrive_from(struct session *session, struct spot from)
+{
+	return arrive(session, from, &arrived, true);
+}
+
 static void say_why(struct session *session, const struct tw_move *move, const struct tw_stop *stop)
 {
 	static const char *const failures[] = {
@@ -44,8 +49,9 @@ static void say_why(struct session *session, const struct tw_move *move, const s
 	if (stop->reason == TW_STOP_REQUESTED)
 		session_say(session, "Stopped.");
 	if (stop->reason == TW_STOP_END)
-		session_say(session, "Reached the %s of the trace%s.",
+		session_say(session, "Reached the %s of the %s%s.",
 			    move->direction == TW_FORWARD ? "end" : "start",
+			    tw_trace_launch(session->trace, 0) ? "thread" : "trace",
 			    stop->count ? "" : failures[move->motion]);
 	const struct tw_breakpoint *breakpoint;
 	for (size_t i = 0; (breakpoint = tw_cursor_breakpoint(session->cursor, i)); i++)
@@ -85,12 +91,67 @@ static struct tw_error *hint_at_other_threads(struct session *session)
 	return NULL;
 }
 
+static bool is_on_not_finite(const struct session *session, const struct tw_breakpoint *breakpoint)
+{
+	return tw_trace_launch(session->trace, 0) && !strcmp(breakpoint->location, "nan") &&
+	       tw_sites_address(breakpoint->sites, 0) == TW_UNKNOWN;
+}
+
+// The first NaN may be in any thread of a GPU, so a run goes on into them.
+static struct tw_error *run_on(struct session *session, struct tw_move move, struct tw_stop *stop)
+{
+	const struct tw_breakpoint *each;
+	for (size_t i = 0; (each = tw_cursor_breakpoint(session->cursor, i)); i++) {
+		while (stop->reason == TW_STOP_END && each->enabled &&
+		       is_on_not_finite(session, each)) {
+			struct spot found;
+			uint64_t count = stop->count;
+			TW_TRY(search_other_threads(session, NULL, move.direction, &found));
+			if (!found.thread)
+				break;
+			TW_TRY(tw_cursor_seek(
+				session->cursor, found.thread,
+				move.direction == TW_FORWARD
+					? TW_MAX(found.position - 1, 1)
+					: TW_MIN(found.position + 1,
+						 tw_trace_thread(session->trace, found.thread)
+							 ->instructions)));
+			move.count -= TW_MIN(count, move.count - 1);
+			TW_TRY(tw_cursor_move(session->cursor, &move, stop));
+		}
+	}
+	return NULL;
+}
+
+// A watchpoint sees only its own work-group.
+static struct tw_error *hint_at_other_writers(struct session *session, enum tw_direction direction)
+{
+	const struct tw_breakpoint *each;
+	for (size_t i = 0; (each = tw_cursor_breakpoint(session->cursor, i)); i++) {
+		struct tw_target target;
+		enum tw_watch_kind kind;
+		struct spot found = { 0 };
+		if (each->enabled &&
+		    tw_watchpoint_target(session->cursor, each->number, &target, &kind) &&
+		    !target.is_register && target.address < TW_SHARED_MEMORY &&
+		    kind != TW_WATCH_READ)
+			TW_TRY(search_other_threads(session, each->location, direction, &found));
+		if (found.thread)
+			session_say(session,
+				    "Another thread writes %s at t%" PRIu32 ":%" PRIu64 ".",
+				    each->location, found.thread, found.position);
+	}
+	return NULL;
+}
+
 static struct tw_error *travel(struct session *session, struct spot from, struct tw_move move)
 {
 	struct tw_stop stop;
 	uint64_t gaps = session->point->gaps;
 	move.size = sizeof move;
 	TW_TRY(tw_cursor_move(session->cursor, &move, &stop));
+	if (move.motion == TW_MOTION_RUN)
+		TW_TRY(run_on(session, move, &stop));
 	gaps = TW_MAX(gaps, session->point->gaps) - TW_MIN(gaps, session->point->gaps);
 	if (gaps)
 		session_say(session, "Passed %" PRIu64 " gap%s in the trace.", gaps,
@@ -98,6 +159,11 @@ static struct tw_error *travel(struct session *session, struct spot from, struct
 	say_why(session, &move, &stop);
 	if (move.motion == TW_MOTION_RUN && stop.reason == TW_STOP_END && !stop.count)
 		TW_TRY(hint_at_other_threads(session));
+	if (move.motion == TW_MOTION_RUN && stop.reason == TW_STOP_END &&
+	    tw_trace_launch(session->trace, 0))
+		TW_TRY(hint_at_other_writers(session, move.direction));
+	if (stop.breakpoint && tw_trace_launch(session->trace, 0))
+		TW_TRY(say_not_finite(session));
 	TW_TRY(arrive(session, from, &stop, !(move.flags & TW_MOVE_BY_LINE) && !stop.breakpoint));
 	session->moved_to_instance = move.motion == TW_MOTION_INSTANCE && !stop.reason;
 	return NULL;
@@ -176,7 +242,7 @@ struct tw_error *do_goto(struct session *session, const struct verb_use *use)
 				    use->operands + 1);
 	TW_TRY(mark ? tw_cursor_seek(session->cursor, mark->spot.thread, mark->spot.position)
 		    : tw_cursor_goto(session->cursor, use->operands, 0));
-	return arrive(session, from, &arrived, true);
+	return arrive_from(session, from);
 }
 
 struct tw_error *do_last_write(struct session *session, const struct verb_use *use)
@@ -185,7 +251,7 @@ struct tw_error *do_last_write(struct session *session, const struct verb_use *u
 	struct tw_target target;
 	TW_TRY(tw_target_parse(session->cursor, use->operands, false, 1, &target));
 	TW_TRY(tw_cursor_last_write(session->cursor, &target));
-	return arrive(session, from, &arrived, true);
+	return arrive_from(session, from);
 }
 
 struct tw_error *do_thread(struct session *session, const struct verb_use *use)
@@ -202,7 +268,7 @@ struct tw_error *do_thread(struct session *session, const struct verb_use *use)
 		    thread == from.thread ? ""
 		    : has_time            ? ", at the same time"
 					  : ", where you left it: the trace has no time here");
-	return arrive(session, from, &arrived, true);
+	return arrive_from(session, from);
 }
 
 static bool is_position(const char *name)

@@ -67,6 +67,7 @@ static struct tw_error *greet(struct session *session)
 			    " thread%s. Type `help` for the commands.",
 			    info->instructions, info->thread_count,
 			    info->thread_count == 1 ? "" : "s");
+	say_lane(session);
 	TW_TRY(show_stop(session, &(struct tw_stop){ 0 }, true));
 	return output_flush(&session->output);
 }

@@ -15,6 +15,7 @@ struct tw_error *session_init(struct session *session, const struct options *opt
 	session->options = options;
 	session->trace = trace;
 	TW_TRY(open_cursor(options, trace, options->from, &session->cursor));
+	TW_TRY(find_chosen_lane(options, trace, &session->chosen));
 	session->point = tw_cursor_point(session->cursor);
 	return counts_init(&session->counts, options, trace, &session->is_interrupted);
 }
@@ -117,6 +118,8 @@ struct tw_error *session_do(struct session *session, const char *line)
 	use.operands = tw_trim(text + size);
 	if (use.verb->flags & VERB_NEEDS_VALUES)
 		TW_TRY(require_values(session, use.name));
+	if (use.verb->flags & VERB_NEEDS_LAUNCHES)
+		TW_TRY(require_launches(session, use.name));
 	if (*use.operands && !use.verb->operands)
 		return tw_error_new(TW_ERR_USAGE, "%s takes nothing after it", use.name);
 	TW_TRY(session->options->json && (use.verb->flags & VERB_ONLY_TEXT)

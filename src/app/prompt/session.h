@@ -3,6 +3,7 @@
 #define TW_PROMPT_SESSION_H
 
 #include "app/cli/frames.h"
+#include "app/cli/lanes.h"
 #include "app/prompt/counts.h"
 
 struct spot {
@@ -29,6 +30,7 @@ struct session {
 	// A screen shows where the cursor is, so that is not said.
 	bool is_on_screen;
 
+	struct chosen_lane chosen;
 	// The selected frame's number.
 	size_t frame;
 	TW_VEC(struct mark) marks;

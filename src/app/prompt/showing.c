@@ -31,12 +31,16 @@ static struct tw_error *add_source_line(struct session *session, const struct tw
 }
 
 static struct tw_error *add_instruction(struct session *session, uint32_t space, enum tw_mode mode,
-					uint64_t address, bool is_current)
+					uint64_t address, bool is_current, bool has_mask)
 {
 	struct row_facts facts = { .address = address };
 	TW_TRY(row_facts_read(session->trace, session->options, space, mode, true, &facts));
 	facts.is_skipped = session->point->is_skipped && address == session->point->address;
 	tw_buffer_text(&session->output.buffer, is_current ? "=>" : "  ");
+	tw_buffer_text(&session->output.buffer, has_mask ? " " : "");
+	if (has_mask)
+		TW_TRY(mask_add_at(&session->output.buffer, session->trace, session->point,
+				   lane_in(session->chosen, session->point->thread), false));
 	row_format_text.instruction(&session->output.buffer, &session->output, &facts);
 	return NULL;
 }
@@ -56,6 +60,8 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
 	if (session->options->json) {
 		json_text(out, "reason", reasons[stop->reason]);
 		json_number(out, "breakpoint", stop->breakpoint ? stop->breakpoint : TW_UNKNOWN);
+		TW_TRY(mask_add_at(out, session->trace, session->point,
+				   lane_in(session->chosen, session->point->thread), true));
 		tw_buffer_text(out, "}\n");
 		return NULL;
 	}
@@ -63,9 +69,10 @@ struct tw_error *show_stop(struct session *session, const struct tw_stop *stop,
 	bool has_line;
 	TW_TRY(frame_read(session->cursor, 0, &frame));
 	TW_TRY(add_source_line(session, &frame.location, false, false, &has_line));
-	return with_instruction || !has_line
+	bool is_gpu = tw_trace_launch(session->trace, 0);
+	return with_instruction || !has_line || is_gpu
 		       ? add_instruction(session, frame.space, session->point->mode, frame.address,
-					 true)
+					 true, is_gpu)
 		       : NULL;
 }
 
@@ -258,7 +265,7 @@ struct tw_error *do_disassemble(struct session *session, const struct verb_use *
 	TW_EACH (address, &code.addresses) {
 		size_t start = session->output.buffer.size;
 		TW_TRY(add_instruction(session, frame.space, mode, *address,
-				       *address == selected.address));
+				       *address == selected.address, false));
 		if (!session->counts.is_off)
 			TW_TRY(add_instruction_counts(session, frame.space, *address, start));
 	}

@@ -38,6 +38,8 @@ const struct verb verbs[] = {
 	  .help = "go to 1234, t2:9, end, 50%, 1.5ms, f@3, a.c:7@-1" },
 	{ .names = { "thread t" }, .operands = "[N]", .run = do_thread,
 	  .help = "go to thread N, at the same time" },
+	{ .names = { "work-item item" }, .operands = "X,Y,Z [launch N]", .run = do_work_item,
+	  .help = "go to the thread of a GPU's work-item", .flags = VERB_NEEDS_LAUNCHES },
 	{ .keys = { "t", "T" }, .action = ACTION_THREAD,
 	  .help = "the next or previous thread, or thread N" },
 	{ .names = { "mark bookmark" }, .keys = { "m" }, .action = ACTION_MARK, .operands = "[NAME]",
@@ -49,7 +51,7 @@ const struct verb verbs[] = {
 
 	{ .heading = "Breakpoints",
 	  .names = { "break b br" }, .operands = "[LOCATION]", .run = do_break, .flags = VERB_TAKES_FUNCTION,
-	  .help = "stop at a function, FILE:LINE, LINE or *0xADDRESS" },
+	  .help = "stop at a function, FILE:LINE, LINE, *0xADDRESS or nan" },
 	{ .keys = { "b" }, .action = ACTION_TOGGLE,
 	  .help = "set or delete a breakpoint on the selected row" },
 	{ .names = { "tbreak tb" }, .operands = "[LOCATION]", .run = do_temporary_break,
@@ -65,7 +67,7 @@ const struct verb verbs[] = {
 
 	{ .heading = "Values, where the trace has them",
 	  .names = { "print p display" }, .operands = "[/d] WHAT", .run = do_print, .flags = VERB_NEEDS_VALUES,
-	  .help = "show a register, a global, 0x8000,4 or [sp+16]" },
+	  .help = "show a register, a global, [sp+16], r24:f or out[17]" },
 	{ .names = { "x" }, .operands = "[/NFU] ADDRESS", .run = do_examine,
 	  .help = "show memory, as gdb does", .flags = VERB_NEEDS_VALUES | VERB_CONTINUES | VERB_ONLY_TEXT },
 	{ .names = { "watch" }, .operands = "WHAT", .run = do_watch, .flags = VERB_NEEDS_VALUES,
@@ -76,6 +78,8 @@ const struct verb verbs[] = {
 	  .help = "stop where it is read or written" },
 	{ .names = { "last-write lw" }, .operands = "WHAT", .run = do_last_write,
 	  .help = "go to the instruction that last wrote it", .flags = VERB_NEEDS_VALUES | VERB_REPEATS },
+	{ .names = { "origin" }, .operands = "WHAT", .run = do_origin, .flags = VERB_NEEDS_LAUNCHES,
+	  .help = "follow one lane's value back to where it was made" },
 
 	{ .heading = "Looking",
 	  .names = { "position" }, .run = do_position,
@@ -95,7 +99,7 @@ const struct verb verbs[] = {
 	{ .names = { "!decode decode" }, .operands = "[OPTIONS] [N|-N|A B]", .run = do_decode,
 	  .help = "list what this thread ran, as `tracewalk list` does" },
 	{ .names = { "info i" }, .operands = "SUBJECT", .run = do_info,
-	  .help = "breakpoints, threads, marks, frame, registers or trace", .flags = VERB_ONLY_TEXT | VERB_TAKES_SUBJECT },
+	  .help = "breakpoints, threads, marks, frame, trace, registers, operands or buffers", .flags = VERB_ONLY_TEXT | VERB_TAKES_SUBJECT },
 
 	{ .heading = "The view",
 	  .keys = { "j Down", "k Up" }, .action = ACTION_SELECT,

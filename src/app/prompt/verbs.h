@@ -18,6 +18,7 @@ enum verb_flags {
 	// A number before its key is its operand.
 	VERB_COUNTS = 1 << 7,
 	VERB_NEEDS_VALUES = 1 << 8,
+	VERB_NEEDS_LAUNCHES = 1 << 9,
 };
 
 // What a key does on the full screen, where that is more than running the command.

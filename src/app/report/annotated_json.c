@@ -33,6 +33,7 @@ struct tw_error *annotated_json_add_procedure(const struct gathering *gathering,
 	json_text(out, "image", info->procedure->image);
 	row_add_json_location(out, location.file ? &location : NULL);
 	json_costs(out, gathering, "counts", "weights", info->costs, NULL);
+	json_lanes(out, gathering, info->costs);
 	json_text(out, "method", methods[info->method]);
 	json_text(out, "unit", info->unit);
 	json_text(out, "time_event",
@@ -56,6 +57,7 @@ void annotated_json_add_instruction(const struct gathering *gathering,
 	row_add_json_location(out, line ? &line->location : NULL);
 	json_text(out, "text", instruction->text);
 	json_costs(out, gathering, "counts", "weights", instruction->costs, NULL);
+	json_lanes(out, gathering, instruction->costs);
 	json_estimate(out, instruction->estimate);
 	json_text(out, "sym", tw_annotation_info(annotation)->procedure->name);
 	json_index(out, "block", instruction->block);
@@ -85,6 +87,7 @@ static struct tw_error *add_lines(const struct gathering *gathering,
 		tw_buffer_text(out, ",\"source\":");
 		tw_escape_json(out, text.text, text.size_bytes);
 		json_costs(out, gathering, "counts", "weights", line->self, NULL);
+		json_lanes(out, gathering, line->self);
 		json_costs(out, gathering, "inclusive", "inclusive_weights", line->inclusive, NULL);
 		json_estimate(out, line->estimate);
 		tw_buffer_text(out, "}\n");

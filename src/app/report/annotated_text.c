@@ -74,6 +74,10 @@ static void add_headings(const struct listing *listing, bool has_code)
 	struct tw_buffer *out = &listing->output->buffer;
 	tw_buffer_text(out, output_style(listing->output, STYLE_HEADING));
 	for (size_t i = 0; i < column_count(gathering); i++) {
+		if (column_kind(gathering, i) == COLUMN_LANES)
+			add_lanes_heading(out);
+		if (column_kind(gathering, i))
+			continue;
 		add_heading(out, column_event(gathering, i)->name, width_of(listing, i));
 		if (column_has_percent(gathering, i))
 			add_heading(out, "%", PERCENT_WIDTH);
@@ -93,6 +97,10 @@ static void add_figures(const struct listing *listing, const struct tw_cost *cos
 	struct output *output = listing->output;
 	char text[ESTIMATE_TEXT_BYTES];
 	for (size_t i = 0; i < column_count(gathering); i++) {
+		if (column_kind(gathering, i) == COLUMN_LANES)
+			add_lanes(output, gathering, costs);
+		if (column_kind(gathering, i))
+			continue;
 		double share =
 			costs ? fraction(costs[i].weight, listing->info->costs[i].weight) : 0;
 		if (costs)

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#define LANES_WIDTH 5
+
 const struct tw_event_info *column_event(const struct gathering *gathering, size_t column)
 {
 	static const struct tw_event_info none = { "samples", "count", .is_sampled = true };
@@ -15,6 +17,50 @@ bool column_has_percent(const struct gathering *gathering, size_t column)
 {
 	return gathering->event_count &&
 	       (column == gathering->event || column_event(gathering, column)->is_sampled);
+}
+
+enum column_kind column_kind(const struct gathering *gathering, size_t column)
+{
+	return !gathering->has_lanes               ? COLUMN_COUNT
+	       : column == gathering->active_lanes ? COLUMN_LANES
+	       : column == gathering->lane_slots   ? COLUMN_HIDDEN
+						   : COLUMN_COUNT;
+}
+
+static double lane_share(const struct gathering *gathering, const struct tw_cost *costs)
+{
+	return costs && costs[gathering->lane_slots].weight
+		       ? fraction(costs[gathering->active_lanes].weight,
+				  costs[gathering->lane_slots].weight)
+		       : NAN;
+}
+
+void add_lanes_heading(struct tw_buffer *out)
+{
+	add_heading(out, "lanes", LANES_WIDTH);
+}
+
+// Only all of them are 100%, and only none is 0%.
+void add_lanes(struct output *output, const struct gathering *gathering,
+	       const struct tw_cost *costs)
+{
+	double share = lane_share(gathering, costs);
+	char text[ESTIMATE_TEXT_BYTES] = "";
+	if (!isnan(share))
+		snprintf(text, sizeof text, "%.0f%%",
+			 share > 0 && share < 1 ? fmin(fmax(100 * share, 1), 99) : 100 * share);
+	tw_buffer_text(&output->buffer, output_style(output, share < 0.5 ? STYLE_HOT
+							     : share < 1 ? STYLE_WARM
+									 : STYLE_FAINT));
+	add_heading(&output->buffer, text, LANES_WIDTH);
+	tw_buffer_text(&output->buffer, output_style(output, STYLE_PLAIN));
+}
+
+void json_lanes(struct tw_buffer *out, const struct gathering *gathering,
+		const struct tw_cost *costs)
+{
+	if (gathering->has_lanes)
+		json_fraction(out, "lane_share", lane_share(gathering, costs));
 }
 
 int column_width(const struct gathering *gathering, size_t column, uint64_t most)

@@ -21,6 +21,22 @@ static inline size_t column_count(const struct gathering *gathering)
 const struct tw_event_info *column_event(const struct gathering *gathering, size_t column);
 // Exact counts have one only if they are the chosen event.
 bool column_has_percent(const struct gathering *gathering, size_t column);
+// A GPU's lanes that ran, and that could have, make one column of text: the share that were active.
+enum column_kind {
+	COLUMN_COUNT,
+	COLUMN_LANES,
+	COLUMN_HIDDEN,
+};
+
+enum column_kind column_kind(const struct gathering *gathering, size_t column);
+void add_lanes_heading(struct tw_buffer *out);
+// `costs` has all the events, or is NULL.
+void add_lanes(struct output *output, const struct gathering *gathering,
+	       const struct tw_cost *costs);
+// The field lane_share, if there are such events.
+void json_lanes(struct tw_buffer *out, const struct gathering *gathering,
+		const struct tw_cost *costs);
+
 // Wide enough for its name and for a count of `most`.
 int column_width(const struct gathering *gathering, size_t column, uint64_t most);
 

@@ -42,7 +42,7 @@ static struct tw_error *add_file(struct gathering *gathering, char *path)
 	    (options->html && is_same_file(options->html, path)))
 		return tw_error_new(TW_ERR_USAGE, "%s is one of the inputs; write to another file",
 				    path);
-	struct tw_error *error = options->thread.given || options->from || options->to
+	struct tw_error *error = chooses_thread(options) || options->from || options->to
 					 ? add_excerpt(gathering, path)
 					 : tw_profile_add_file(gathering->profile, path);
 	progress_clear(&gathering->progress);
@@ -84,7 +84,14 @@ struct tw_error *gathering_read(struct gathering *gathering, char *const *paths,
 		TW_TRY(add_file(gathering, paths[i]));
 	while (tw_profile_event(gathering->profile, gathering->event_count))
 		gathering->event_count++;
-	return choose_event(gathering);
+	gathering->active_lanes = find_event(gathering->profile, TW_EVENT_ACTIVE_LANES);
+	gathering->lane_slots = find_event(gathering->profile, TW_EVENT_LANE_SLOTS);
+	gathering->has_lanes =
+		gathering->active_lanes != SIZE_MAX && gathering->lane_slots != SIZE_MAX;
+	TW_TRY(choose_event(gathering));
+	gathering->has_lanes &= gathering->event != gathering->active_lanes &&
+				gathering->event != gathering->lane_slots;
+	return NULL;
 }
 
 void gathering_report(struct gathering *gathering, int *status)

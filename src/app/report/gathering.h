@@ -11,6 +11,9 @@ struct gathering {
 	size_t event_count;
 	// The event that orders rows and colours them.
 	size_t event;
+	// Those of a GPU's lanes, if they are shown as a share.
+	bool has_lanes;
+	size_t active_lanes, lane_slots;
 	size_t warnings_told;
 	struct tw_open_options reading;
 	struct progress progress;

@@ -97,6 +97,10 @@ static void add_headings(const struct gathering *gathering, const bool *has_incl
 	ranking_add_totals(gathering, "", output);
 	tw_buffer_format(out, "\n%s", output_style(output, STYLE_HEADING));
 	for (size_t i = 0; i < gathering->event_count; i++) {
+		if (column_kind(gathering, i) == COLUMN_LANES)
+			add_lanes_heading(out);
+		if (column_kind(gathering, i))
+			continue;
 		const struct tw_event_info *event = column_event(gathering, i);
 		int width = column_width(gathering, i, event->total.count);
 		for (int kind = 0; kind <= has_inclusive[i]; kind++) {
@@ -113,6 +117,10 @@ static void add_row(const struct gathering *gathering, const bool *has_inclusive
 		    const struct tw_profile_row *row, bool has_address, struct output *output)
 {
 	for (size_t i = 0; i < gathering->event_count; i++) {
+		if (column_kind(gathering, i) == COLUMN_LANES)
+			add_lanes(output, gathering, row->self);
+		if (column_kind(gathering, i))
+			continue;
 		struct tw_cost total = column_event(gathering, i)->total;
 		int width = column_width(gathering, i, total.count);
 		for (int kind = 0; kind <= has_inclusive[i]; kind++) {
@@ -133,6 +141,7 @@ static void add_record(const struct gathering *gathering, const bool *has_inclus
 {
 	ranking_start_record(gathering->options, row, out);
 	json_costs(out, gathering, "counts", "weights", row->self, NULL);
+	json_lanes(out, gathering, row->self);
 	json_costs(out, gathering, "inclusive", "inclusive_weights", row->inclusive, has_inclusive);
 	tw_buffer_text(out, "}\n");
 }

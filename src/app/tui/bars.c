@@ -36,6 +36,9 @@ void title_bar_draw(struct view *view, struct area row)
 	pen_format(&pen, INK_PLAIN, " thread %" PRIu32 "/%" PRIu32, thread->id,
 		   tw_trace_info(session->trace)->thread_count);
 	pen_format(&pen, INK_FAINT, " %s", thread->name ? thread->name : "");
+	TW_AUTO_BUFFER struct tw_buffer items = { 0 };
+	thread_add_items(&items, session->trace, thread->id);
+	pen_bytes(&pen, INK_FAINT, items.data, items.size);
 	pen_bytes(&right, INK_FAINT, when.data, when.size);
 	pen_text(&right, INK_PLAIN, "  index [");
 	if (view->field.kind == FIELD_INDEX)

@@ -12,7 +12,7 @@ struct tw_error *pair_init(struct pair *pair, const struct options *options)
 {
 	const struct tw_thread_info *thread = view_thread(pair->views[0]);
 	struct tw_excerpt_options excerpt = { sizeof excerpt,
-					      options->thread.given ? thread->id : 0,
+					      chooses_thread(options) ? thread->id : 0,
 					      reading_options(options).jobs, .progress = watch,
 					      .context = pair };
 	pair->choice = choice_of(options);

@@ -168,6 +168,11 @@ static struct tw_error *draw_row(struct view *view, int row, const struct tw_poi
 		pen.end -= PLACE_COLUMNS + 1;
 	}
 	pen_format(&pen, INK_FAINT, "%*" PRIu64 " ", layout->digits, point->position);
+	TW_AUTO_BUFFER struct tw_buffer mask = { 0 };
+	TW_TRY(mask_add_at(&mask, session->trace, point, lane_in(session->chosen, point->thread),
+			   false));
+	tw_buffer_text(&mask, mask.size ? " " : "");
+	pen_bytes(&pen, INK_KEYWORD, mask.data, mask.size);
 	pen.hidden = view->pans[PANEL_REPLAY];
 	for (uint32_t i = 0; i < TW_MIN(point->depth - layout->base_depth, layout->max_indent); i++)
 		pen_text(&pen, INK_FAINT, glyph(GLYPH_GUIDE));

@@ -110,7 +110,11 @@ struct tw_error *draw_frame_name(struct pen *pen, struct tw_trace *trace,
 void draw_instruction(struct pen *pen, const struct row_facts *facts)
 {
 	const char *text = facts->instruction.text, *last = strrchr(text, ' ');
-	size_t size = facts->target.name && last ? (size_t)(last - text) : strcspn(text, " ");
+	// A GPU's predicate comes before its mnemonic.
+	size_t size = *text == '(' ? strcspn(text, " ") + 1 : 0;
+	size = facts->target.name && last ? (size_t)(last - text)
+					  : TW_MIN(size, strlen(text)) +
+						    strcspn(text + TW_MIN(size, strlen(text)), " ");
 	pen_bytes(pen, facts->instruction.is_branch ? INK_BRANCH : INK_STRONG, text, size);
 	pen_format(pen, INK_PLAIN, "%*s", text[size] ? TW_MAX(MNEMONIC_COLUMNS - (int)size, 1) : 0,
 		   "");

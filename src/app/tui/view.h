@@ -2,6 +2,7 @@
 #ifndef TW_TUI_VIEW_H
 #define TW_TUI_VIEW_H
 
+#include "app/cli/value_text.h"
 #include "app/prompt/disassembly.h"
 #include "app/prompt/verbs.h"
 #include "app/tui/field.h"
@@ -81,6 +82,9 @@ struct view {
 	const char *file, *found_file;
 	struct disassembly code;
 	TW_VEC(struct shown_register) registers;
+	// Of a GPU's instruction.
+	struct tw_named_value operands[MOST_OPERANDS];
+	size_t operand_count;
 	struct timeline timeline;
 	struct button buttons[MAX_BUTTONS];
 	size_t button_count;

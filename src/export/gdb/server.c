@@ -205,6 +205,10 @@ struct tw_error *tw_gdb_serve(struct tw_cursor *cursor, const struct tw_gdb_opti
 					.read_thread = cursor->point.thread,
 					.chosen_thread = cursor->point.thread };
 	TW_TRY(tw_options_copy(options, &server.options, sizeof server.options));
+	if (cursor->trace->launches)
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"gdb does not know a GPU's code; use `tracewalk replay`, `view` or `dap`");
 	if (!(server.stack.machine = server.machine = tw_gdb_machine_of(cursor->point.mode)))
 		return tw_error_new(TW_ERR_UNSUPPORTED,
 				    "gdb cannot be served 16-bit code; start later with --from");
