@@ -69,8 +69,8 @@ struct tw_error *tw_export_with(struct tw_trace *trace, const char *path,
 	if (options)
 		TW_TRY(tw_options_copy(options, &export.options, sizeof export.options));
 	TW_TRY(choose(export.options.format, path, &exporter));
-	if (trace->launches && (exporter->has_own_file || exporter == &tw_exporter_bolt ||
-				exporter == &tw_exporter_llvm))
+	if (trace->launches && (exporter == &tw_exporter_pack || exporter == &tw_exporter_perf ||
+				exporter == &tw_exporter_bolt || exporter == &tw_exporter_llvm))
 		return tw_error_new(
 			TW_ERR_UNSUPPORTED,
 			exporter == &tw_exporter_pack

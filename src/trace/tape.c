@@ -71,7 +71,8 @@ static const struct tw_pass *find_pass(struct tw_tape *tape, const tw_passes *pa
 static bool holds(const struct tw_history *history, const struct tw_stretch *stretch,
 		  uint64_t position)
 {
-	return stretch && stretch->slice->thread == history->stretches.items->slice->thread &&
+	return (uintptr_t)stretch - (uintptr_t)history->stretches.items <
+		       history->stretches.count * sizeof *stretch &&
 	       position - stretch->position - 1 < stretch->slice->instructions;
 }
 

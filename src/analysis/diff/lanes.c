@@ -62,7 +62,8 @@ struct tw_error *tw_find_lane_parting(struct tw_trace *const traces[2],
 				return NULL;
 			if (!is_equal && out->start == TW_UNKNOWN)
 				out->start = done + i;
-			if (is_equal && out->start != TW_UNKNOWN && !beats[0][i].ignores_mask) {
+			if (is_equal && out->start != TW_UNKNOWN &&
+			    beats[0][i].enabled == beats[1][i].enabled) {
 				out->end = done + i;
 				return NULL;
 			}

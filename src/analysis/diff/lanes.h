@@ -11,7 +11,7 @@ struct tw_error *tw_name_gpu_threads(const struct tw_trace *trace, uint64_t *nam
 bool tw_gpu_parts_are_equal(struct tw_trace *const traces[2], const struct tw_excerpt parts[2]);
 
 // Counted from the parts' starts: the first instruction that ran in other lanes, and the first
-// after it that ran in the same ones. Either is TW_UNKNOWN if the paths part or end before.
+// after it that has the same ones enabled. Either is TW_UNKNOWN if the paths part or end before.
 struct tw_lane_parting {
 	uint64_t start, end;
 };

@@ -1,4 +1,5 @@
 #include "app/ask/places.h"
+#include "app/cli/row_format.h"
 
 #define MAX_FRAMES 40
 // A stray return this near the end is where the stack is shown.
@@ -23,7 +24,7 @@ static void deinit_telling(struct telling *telling)
 
 static void add_mnemonic(struct telling *telling, const struct place *place)
 {
-	const char *text = place->instruction.text;
+	const char *text = mnemonic_of(&place->instruction);
 	tw_buffer_format(&telling->output.buffer, "the %.*s in ",
 			 *text ? (int)strcspn(text, " ") : (int)strlen("instruction"),
 			 *text ? text : "instruction");
@@ -67,6 +68,20 @@ static const struct place *tell_ending(struct telling *telling)
 {
 	const struct tw_finding *finding = telling->finding;
 	bool is_next_known = *telling->target.instruction.text;
+	const struct tw_launch *launch =
+		tw_trace_launch_of(telling->subject.trace, finding->thread);
+	if (launch && launch->problem) {
+		tw_buffer_format(&telling->output.buffer, "Launch %" PRIu64, launch->number);
+		tell(telling, launch->problem_thread == finding->thread
+				      ? " stopped at %A, %m: "
+				      : " left this thread at %A, %m, when another stopped it: ");
+		tw_buffer_format(&telling->output.buffer, "%s\n", launch->problem);
+		return &telling->at;
+	}
+	if (launch) {
+		tell(telling, "The launch ran to its end, and this thread ended at %A, in %a.\n");
+		return NULL;
+	}
 	if (finding->kind == TW_FINDING_EXIT) {
 		tell(telling, "The run ended by %n at %A, in %a.\n");
 		return NULL;

@@ -24,6 +24,13 @@ struct tw_error *row_facts_read(struct tw_trace *trace, const struct options *op
 				uint32_t space, enum tw_mode mode, bool with_symbols,
 				struct row_facts *facts);
 
+// Its text from the mnemonic on. On a GPU, a predicate may come before that.
+static inline const char *mnemonic_of(const struct tw_instruction *instruction)
+{
+	const char *end = *instruction->text == '(' ? strstr(instruction->text, ") ") : NULL;
+	return end ? end + 2 : instruction->text;
+}
+
 // A gap or an event, and where it is.
 struct row_note {
 	const struct tw_item *item;

@@ -62,6 +62,11 @@ static struct tw_error *init_host(struct host *host, const struct options *optio
 	if (options->output)
 		return tw_error_new(TW_ERR_USAGE, "this command writes no file, so it takes no -o");
 	TW_TRY(open_trace(options, 0, status, &host->trace));
+	if (tw_trace_launch(host->trace, 0))
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"%s is a GPU capture; open it with `tracewalk replay`, `view` or `dap`",
+			options->operands.items[0]);
 	TW_TRY(open_cursor(options, host->trace, options->from, &host->cursor));
 	TW_TRY(console_init(&host->session, options, host->trace));
 	enum tw_mode mode = tw_cursor_point(host->cursor)->mode;

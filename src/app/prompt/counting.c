@@ -34,6 +34,12 @@ void add_line_counts(struct session *session, const struct tw_location *line)
 		const struct tw_event_info *event = column_event(gathering, i);
 		struct tw_cost cost = session->counts.costs[i];
 		int width = column_width(gathering, i, event->total.count);
+		if (column_kind(gathering, i) == COLUMN_LANES && line)
+			add_lanes(output, gathering, has_costs ? session->counts.costs : NULL);
+		else if (column_kind(gathering, i) == COLUMN_LANES)
+			add_lanes_heading(&output->buffer);
+		if (column_kind(gathering, i))
+			continue;
 		if (has_costs)
 			add_count(output, cost.count, width,
 				  fraction(cost.weight, event->total.weight));
@@ -60,6 +66,14 @@ struct tw_error *add_instruction_counts(struct session *session, uint32_t space,
 	for (size_t i = 0; i < gathering->event_count; i++) {
 		const struct tw_event_info *event = column_event(gathering, i);
 		struct tw_cost cost = session->counts.costs[i];
+		if (column_kind(gathering, i) == COLUMN_LANES &&
+		    session->counts.costs[gathering->lane_slots].count)
+			tw_buffer_format(
+				out, ", lanes %.0f%%",
+				100 * fraction(cost.count,
+					       session->counts.costs[gathering->lane_slots].count));
+		if (column_kind(gathering, i) || (gathering->has_lanes && i && !cost.count))
+			continue;
 		tw_buffer_text(out, i ? ", " : "  ; ");
 		tw_buffer_text(out, heat_style(output, fraction(cost.weight, event->total.weight)));
 		escape_text(out, event->name);

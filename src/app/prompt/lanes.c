@@ -129,10 +129,6 @@ struct tw_error *search_other_threads(struct session *session, const char *memor
 	struct tw_error *error =
 		is_forward || own > 1 ? tw_trace_search(session->trace, &search) : NULL;
 	*out = finding.spot;
-	// The buffer may be of this launch alone, or the memory named by a register.
-	if (error &&
-	    (tw_error_code(error) == TW_ERR_NOT_FOUND || tw_error_code(error) == TW_ERR_USAGE))
-		tw_error_free(TW_TAKE(error));
 	return error;
 }
 

@@ -131,11 +131,15 @@ static struct tw_error *hint_at_other_writers(struct session *session, enum tw_d
 		struct tw_target target;
 		enum tw_watch_kind kind;
 		struct spot found = { 0 };
-		if (each->enabled &&
-		    tw_watchpoint_target(session->cursor, each->number, &target, &kind) &&
-		    !target.is_register && target.address < TW_SHARED_MEMORY &&
-		    kind != TW_WATCH_READ)
-			TW_TRY(search_other_threads(session, each->location, direction, &found));
+		char memory[48];
+		if (!each->enabled ||
+		    !tw_watchpoint_target(session->cursor, each->number, &target, &kind) ||
+		    target.is_register || target.address >= TW_SHARED_MEMORY ||
+		    kind == TW_WATCH_READ)
+			continue;
+		snprintf(memory, sizeof memory, "0x%" PRIx64 ",%" PRIu64, target.address,
+			 target.size_bytes);
+		TW_TRY(search_other_threads(session, memory, direction, &found));
 		if (found.thread)
 			session_say(session,
 				    "Another thread writes %s at t%" PRIu32 ":%" PRIu64 ".",

@@ -110,11 +110,9 @@ struct tw_error *draw_frame_name(struct pen *pen, struct tw_trace *trace,
 void draw_instruction(struct pen *pen, const struct row_facts *facts)
 {
 	const char *text = facts->instruction.text, *last = strrchr(text, ' ');
-	// A GPU's predicate comes before its mnemonic.
-	size_t size = *text == '(' ? strcspn(text, " ") + 1 : 0;
-	size = facts->target.name && last ? (size_t)(last - text)
-					  : TW_MIN(size, strlen(text)) +
-						    strcspn(text + TW_MIN(size, strlen(text)), " ");
+	const char *mnemonic = mnemonic_of(&facts->instruction);
+	size_t size =
+		(size_t)((facts->target.name && last ? last : strchrnul(mnemonic, ' ')) - text);
 	pen_bytes(pen, facts->instruction.is_branch ? INK_BRANCH : INK_STRONG, text, size);
 	pen_format(pen, INK_PLAIN, "%*s", text[size] ? TW_MAX(MNEMONIC_COLUMNS - (int)size, 1) : 0,
 		   "");

@@ -18,7 +18,8 @@ struct tw_launch_flow {
 
 // One instruction of a thread.
 struct tw_beat {
-	uint32_t offset, mask;
+	// `enabled` has the thread's lanes that no branch has turned away.
+	uint32_t offset, mask, enabled;
 	bool ignores_mask;
 };
 

@@ -4,24 +4,31 @@
 struct reader {
 	struct tw_gpu_onlooker onlooker;
 	struct tw_launches *launches;
+	uint32_t enabled;
 };
+
+static void note_enabled(struct tw_gpu_onlooker *onlooker)
+{
+	((struct reader *)onlooker)->enabled = onlooker->step.thread->active;
+}
 
 static void note_beat(struct tw_gpu_onlooker *onlooker)
 {
 	struct tw_launches *launches = ((struct reader *)onlooker)->launches;
 	const struct tw_gen_insn *insn = &onlooker->step.op->insn;
 	if (launches->kept_count < TW_MASKS_KEPT)
-		launches->kept[launches->kept_count++] =
-			(struct tw_beat){ (uint32_t)insn->offset,
-					  onlooker->step.lanes << insn->first_lane,
-					  insn->ignores_mask };
+		launches->kept[launches->kept_count++] = (struct tw_beat){
+			(uint32_t)insn->offset, onlooker->step.lanes << insn->first_lane,
+			((struct reader *)onlooker)->enabled, insn->ignores_mask
+		};
 }
 
 static struct tw_error *keep(struct tw_lease lease, tw_thread_id thread, uint64_t position)
 {
 	struct tw_launches *launches = lease.launches;
 	struct tw_gpu_seat seat = tw_launches_seat(launches, thread);
-	struct reader reader = { { .after = note_beat, seat.slot }, launches };
+	struct reader reader = { { note_enabled, .after = note_beat, seat.slot },
+				 .launches = launches };
 	uint64_t key = tw_seat_flow_key(seat), clock;
 	if (key == launches->kept_key && position == launches->kept_position)
 		return NULL;

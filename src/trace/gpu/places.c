@@ -167,7 +167,8 @@ struct tw_error *tw_gpu_buffer_parse(const struct tw_gpu_surveyed *in, const cha
 	struct tw_nearest nearest = { .wanted = name };
 	TW_NEED(name);
 	TW_EACH (buffer, &in->facts.buffers) {
-		tw_nearest_offer(&nearest, buffer->name, strlen(buffer->name));
+		if (*buffer->name)
+			tw_nearest_offer(&nearest, buffer->name, strlen(buffer->name));
 		if (!*name || strcmp(buffer->name, name) != 0)
 			continue;
 		*element = element_of_buffer(buffer);
@@ -181,11 +182,13 @@ struct tw_error *tw_gpu_buffer_parse(const struct tw_gpu_surveyed *in, const cha
 	*out = (struct tw_target){ false, TW_SHARED_MEMORY, in->launch.shared_bytes };
 	if (!strcmp(text, "shared"))
 		return NULL;
+	if (strchr("rf", *text) && *text && isdigit((unsigned char)text[1]))
+		return tw_error_new(TW_ERR_NOT_FOUND,
+				    "there is no register %s; write r0 to r127, f0 or f1, as in "
+				    "r24:f or r24.9:ud",
+				    text);
 	tw_nearest_offer(&nearest, "shared", strlen("shared"));
-	return tw_nearest_error(
-		&nearest, TW_ERR_NOT_FOUND, "register or buffer",
-		"; registers are written as in r24:f or r24.9:f, and `info buffers` "
-		"lists the buffers");
+	return tw_nearest_error(&nearest, TW_ERR_NOT_FOUND, "register or buffer", "");
 }
 
 struct tw_error *tw_gpu_span_of(const struct tw_target *target, uint32_t slot,
