@@ -29,6 +29,9 @@ target_link_libraries(peer-opencsd PRIVATE ${OPENCSD})
 add_executable(symbolize programs/symbolize.c)
 target_link_libraries(symbolize PRIVATE tracewalk_shared)
 
+add_executable(gpu-parts programs/gpu_parts.c)
+target_link_libraries(gpu-parts PRIVATE tracewalk_static)
+
 add_executable(example-last-runs ../examples/last_runs.c)
 target_link_libraries(example-last-runs PRIVATE tracewalk_shared)
 add_executable(example-callers ../examples/callers.c)

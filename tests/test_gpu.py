@@ -11,24 +11,19 @@ import time
 
 import pytest
 from support import tools
-from support.gpu import (COMPILED, FLOATS, INPUT, INTEGERS, ITEMS, VENDORS, command, gpu, kinds,
-                         needs_driver, results, run_body, tool)
+from support.gpu import (COMPILED, DEVICES, FLOATS, INPUT, INTEGERS, ITEMS, command, gpu, kinds,
+                         needs_driver, pocl, results, run_body, tool)
 
 pytestmark = needs_driver
+# With it the compiler uses no bound buffers.
+POINTERS = "-cl-intel-greater-than-4GB-buffer-required"
 
 
 @pytest.fixture(scope="module")
 def from_pocl(tmp_path_factory):
-    if not (VENDORS / "pocl.icd").exists():
-        pytest.skip("pocl-opencl-icd is not installed")
-    if not os.path.isdir("/sys/devices/system/cpu"):
-        pytest.skip("PoCL needs /sys")
-    folder = tmp_path_factory.mktemp("pocl")
     with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("OCL_ICD_VENDORS", str(VENDORS / "pocl.icd"))
-        patch.setenv("POCL_CACHE_DIR", str(folder))
-        tools.call(*command(tools.TESTS / "programs" / "kernels.cl", *FLOATS, *INTEGERS))
+        patch.chdir(tmp_path_factory.mktemp("pocl"))
+        pocl(*command(tools.TESTS / "programs" / "kernels.cl", *FLOATS, *INTEGERS))
         return {kernel: results(kernel) for kernel in FLOATS + INTEGERS}
 
 
@@ -44,20 +39,26 @@ def check_kernels(from_pocl, options, *words):
 
 def test_kernels_give_pocls_results_and_use_every_opcode_and_message(from_pocl):
     ran = [check_kernels(from_pocl, options, "-t", tool("kinds"))
-           for options in ("8", "16", "32", "16 -cl-intel-greater-than-4GB-buffer-required")]
+           for options in ("8", "16", "32", f"16 {POINTERS}")]
     missing = COMPILED - kinds("".join(ran) + check_recursion(8, "-t", tool("kinds")))
     assert not missing
 
 
-@pytest.mark.parametrize("is_plain", [False, True])
-def test_kernels_give_pocls_results_without_tools(from_pocl, is_plain, monkeypatch):
+@pytest.mark.parametrize("device, options, is_plain", [
+    ("tgllp", "16", False), ("tgllp", "16", True), ("skl", "8", True), ("skl", "32", False),
+    ("skl", f"16 {POINTERS}", False), ("acm-g10", "8", True), ("acm-g10", "32", False),
+    ("acm-g10", f"16 {POINTERS}", False)])
+def test_kernels_give_pocls_results_without_tools(from_pocl, device, options, is_plain,
+                                                  monkeypatch):
     if is_plain:
         monkeypatch.setenv("TRACEWALK_GPU_PLAIN", "1")
-    check_kernels(from_pocl, "16", "--jobs", 3)
+    check_kernels(from_pocl, options, "--jobs", 3, "--device", device)
 
 
-def test_queues_wait_for_each_other_and_kernels_keep_their_names():
-    *lines, last = gpu("-t", "icount", tools.BUILD / "tests" / "two-queues").out.splitlines()
+@pytest.mark.parametrize("device", DEVICES)
+def test_queues_wait_for_each_other_and_kernels_keep_their_names(device):
+    *lines, last = gpu("--device", device, "-t", "icount",
+                       tools.BUILD / "tests" / "two-queues").out.splitlines()
     assert last == "153 50"
     assert [re.match(r"icount ([a-z]+)", line)[1] for line in lines] == [
         "unnamed", "first", "second", "first"]
@@ -77,25 +78,30 @@ def check_recursion(width, *words):
     return done.out
 
 
-@pytest.mark.parametrize("width", [16, 32])
-def test_divergent_recursion(width):
-    check_recursion(width)
+@pytest.mark.parametrize("device, width", [("tgllp", 16), ("tgllp", 32), ("skl", 16),
+                                           ("acm-g10", 16)])
+def test_divergent_recursion(device, width):
+    check_recursion(width, "--device", device)
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("width", [8, 16, 32])
-def test_sub_groups(width):
+def test_sub_groups(device, width):
     # The compiler has no block reads at SIMD32.
     own = "in[id]" if width == 32 else f"intel_sub_group_block_read(in + id / {width} * {width})"
     run_body(f"""out[id] = sub_group_scan_inclusive_add(in[id]) + sub_group_reduce_max(in[id]) +
-        intel_sub_group_shuffle(in[id], in[id] % {width}) + {own};""", width=width)
+        intel_sub_group_shuffle(in[id], in[id] % {width}) + {own};""", "--device", device,
+             width=width)
     parts = [INPUT[start:start + width] for start in range(0, ITEMS, width)]
     assert results("one") == [(sum(part[:lane + 1]) + max(part) + part[own % width] + own) % 2 ** 32
                               for part in parts for lane, own in enumerate(part)]
 
 
-def test_printf_and_atomics_come_in_the_same_order_each_time():
+@pytest.mark.parametrize("device", DEVICES)
+def test_printf_and_atomics_come_in_the_same_order_each_time(device):
     body = 'out[id] = atomic_inc(in); if (id % 50 == 1) printf("item %d\\n", id);'
-    runs = [(re.findall(r"item (\d+)", run_body(body).out), results("one")) for _ in range(2)]
+    runs = [(re.findall(r"item (\d+)", run_body(body, "--device", device).out), results("one"))
+            for _ in range(2)]
     assert runs[0] == runs[1]
     assert sorted(map(int, runs[0][0])) == list(range(1, ITEMS, 50))
     assert sorted(runs[0][1]) == list(range(INPUT[0], INPUT[0] + ITEMS))
@@ -147,7 +153,6 @@ def test_statuses_and_mistakes():
     assert "cannot run ./absent" in gpu("./absent", status=127).err
     assert "name a program" in gpu(status=125).err
     assert "no such subcommand: walk" in tools.run("gpu", "walk", status=2).err
-    assert "has tgllp" in gpu("--device", "h100", "true", status=125).err
     assert "libigc1" in gpu("true", status=125, env={**os.environ, "TRACEWALK_IGA": "absent"}).err
     for words in ["gpu", "--help"], ["help", "gpu", "run"]:
         assert "--max-instructions" in tools.run(*words).out

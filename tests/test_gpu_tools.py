@@ -7,12 +7,11 @@ import struct
 
 import pytest
 from support import gpu, tools
-from support.gpu import INPUT
+from support.gpu import BRANCHES, INPUT
 
 pytestmark = gpu.needs_driver
 INCLUDE = tools.TESTS.parent / "include" / "gtreplay"
 SIZES = {"ud": 4, "d": 4, "f": 4, "uw": 2, "w": 2, "hf": 2, "ub": 1, "b": 1}
-BRANCHES = {"if", "else", "endif", "while", "break", "goto", "join", "call", "ret", "jmpi"}
 
 
 class Shown:

@@ -162,8 +162,8 @@ def kinds():
                                 [*map(image.colours, points)])
 
 
-def samplers():
-    for kind in [kind for kind in SHAPES if kind != "1d_buffer"]:
+def sample_kinds(*chosen):
+    for kind in chosen:
         image = Image(READ_ONLY, kind, (RGBA, UNORM8))
         for way in itertools.product([0, 1], [NONE, EDGE, CLAMP, REPEAT, MIRROR], [0, 1]):
             if way[1] >= REPEAT and not way[0]:
@@ -177,10 +177,31 @@ def samplers():
             yield image.check_reads(f"sample_{kind}",
                                     [device.sampler(*way), coordinates("f", points)],
                                     [image.sample(point, *way) for point in points], 1e-5)
+
+
+def samplers():
+    yield from sample_kinds("1d", "2d", "3d")
     image = Image(READ_ONLY, "2d", (RGBA, UNORM8))
     points = [[chance.randrange(-200, 300) / 128 for _ in "xy"] for _ in range(32)]
     yield image.check_reads("green_and_alpha", [coordinates("f", points)], [
         image.sample(point, 1, MIRROR, 1)[1::2] + image.shape for point in points], 1e-5)
+
+
+def array_samplers():
+    yield from sample_kinds("1d_array", "2d_array")
+
+
+def tiles():
+    """Images that cross the largest tiles every way, and must not reach into each other."""
+    forms = [(R, UINT8), (R, UINT16), (R, UINT32), (RGBA, UINT16), (RGBA, UINT32)]
+    for order, form in enumerate(forms):
+        for kind, shape in [("2d", [260, 260 >> order // 2]), ("2d_array", [9, 260, 3]),
+                            ("3d", [66 >> order // 2, 34, 34])]:
+            contents = [chance.randbytes(math.prod(shape) << order) for _ in range(2)]
+            handles = [device.image(READ_WRITE, kind, form, shape, data) for data in contents]
+            for handle, data in zip(handles, contents):
+                assert device.read_image(handle, shape, len(data)) == data, (kind, order)
+            yield
 
 
 def transfers():

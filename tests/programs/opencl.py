@@ -1,4 +1,4 @@
-"""As much of OpenCL as images.py needs, on the first device."""
+"""As much of OpenCL as the programs beside it need, on the first device."""
 
 import ctypes
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p

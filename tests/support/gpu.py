@@ -1,8 +1,10 @@
 """Running kernels on the emulator, and reading what Intel's disassembler says of them."""
 
 import ctypes
+import ctypes.util
 import functools
 import json
+import os
 import pathlib
 import random
 import re
@@ -14,7 +16,12 @@ import pytest
 from . import tools
 
 RUNNER = tools.BUILD / "tests" / "run-kernel"
+PARTS = tools.BUILD / "tests" / "gpu-parts"
 VENDORS = pathlib.Path("/etc/OpenCL/vendors")
+# With the name that iga64 has for each one's instructions.
+DEVICES = {"tgllp": "12p1", "skl": "9", "acm-g10": "12p71"}
+BRANCHES = {"if", "else", "endif", "while", "break", "cont", "goto", "join", "call", "ret",
+            "jmpi"}
 SIDE, GROUP = 16, 64
 ITEMS = SIDE * SIDE
 FLOATS = ["product", "stencil", "functions", "natives"]
@@ -49,10 +56,25 @@ def tool(name):
     return tools.BUILD / "tests" / f"{name}.so"
 
 
-def command(source, *kernels, options="", items=ITEMS, group=GROUP):
-    data = tools.write("input", struct.pack(f"{ITEMS}I", *INPUT))
+def command(source, *kernels, options="", items=ITEMS, group=GROUP, data=None):
+    data = tools.write("input", data or struct.pack(f"{ITEMS}I", *INPUT))
     return [RUNNER, source, f"-DSIDE={SIDE} -DGROUP={GROUP} {options}", data, items, group,
             *kernels]
+
+
+def python(program, *words):
+    """The command for one of tests/programs."""
+    return ["/usr/bin/python3", "-B", tools.TESTS / "programs" / program, *words]
+
+
+def pocl(*words):
+    """Runs a command with PoCL as its only platform."""
+    if not (VENDORS / "pocl.icd").exists():
+        pytest.skip("pocl-opencl-icd is not installed")
+    if not os.path.isdir("/sys/devices/system/cpu"):
+        pytest.skip("PoCL needs /sys")
+    return tools.call(*words, env={**os.environ, "OCL_ICD_VENDORS": VENDORS / "pocl.icd",
+                                   "POCL_CACHE_DIR": os.getcwd()})
 
 
 def results(kernel):
@@ -60,13 +82,19 @@ def results(kernel):
                               pathlib.Path(f"{kernel}.out").read_bytes()))
 
 
-def run_body(body, *words, before="", width=16, items=ITEMS, group=GROUP, **options):
+def run_body(body, *words, before="", width=16, items=ITEMS, group=GROUP, data=None, flags="",
+             **options):
     source = tools.write("one.cl", f"""{before}
         __attribute__((intel_reqd_sub_group_size({width})))
         kernel void one(global uint *out, global uint *in) {{
             int id = get_global_id(0); {body} }}""")
-    return gpu(*words, "--", *command(source, "one", options="-cl-std=CL2.0", items=items,
-                                      group=group), **options)
+    return gpu(*words, "--", *command(source, "one", options=f"-cl-std=CL2.0 {flags}", items=items,
+                                      group=group, data=data), **options)
+
+
+def output(code):
+    """All that run_body() left, as numbers of one of `struct`'s types."""
+    return [value for value, in struct.iter_unpack(code, pathlib.Path("one.out").read_bytes())]
 
 
 def chunks(data):
@@ -112,13 +140,17 @@ def write_capture(path, launch):
                        struct.pack("<Q", 16 + len(first)) + b"TWKEND\r\n")
 
 
-def assembled(source, page):
+def assembled(source, page, device="tgllp"):
     """The notes of a launch of one SIMD8 thread. `page` is at address 0, and r1 to r8 start as
     its beginning. Its outcome is not that of the code."""
     tools.need("iga64")
-    tools.write("code.asm", f"{source}\n(W) send.ts (8|M0) null r127 null 0x0 0x02000010 {{EOT}}\n")
-    tools.call("iga64", "-a", "-p=12p1", "code.asm", "-o", "code.krn")
-    return [(8, [], b"tgllp", b""), (9, [0, 0, 0, 1, 1, 1], b"", b""),
+    end = {"tgllp": "send.ts (8|M0) null r127 null 0x0", "skl": "send (8|M0) null r127 0x27",
+           "acm-g10": "send.gtwy (8|M0) null r127 null:0 0x0"}[device]
+    # Arc's threads are given no payload.
+    load = "(W) send.dc0 (8|M0) r1 r127 null:0 0x0 0x028845FD\n" * (device == "acm-g10")
+    tools.write("code.asm", f"{load}{source}\n(W) {end} 0x02000010 {{EOT}}\n")
+    tools.call("iga64", "-a", f"-p={DEVICES[device]}", "code.asm", "-o", "code.krn")
+    return [(8, [], device.encode(), b""), (9, [0, 0, 0, 1, 1, 1], b"", b""),
             (10, [1, 8, 255, 1024, 8], b"", b""),
             (12, [1], b"by_hand", pathlib.Path("code.krn").read_bytes()),
             (13, [0], b"", page.ljust(4096, b"\0")), (14, [], b"", b"")]
@@ -128,10 +160,11 @@ def probed(output):
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
 
 
-def disassemble(code):
+def disassemble(code, device="tgllp"):
     """iga64's JSON for each instruction, with its offset and text."""
     tools.need("iga64")
-    words = ["iga64", "-d", "-p=12p1", "-n", "-Xprint-hex-floats", tools.write("code.krn", code)]
+    words = ["iga64", "-d", f"-p={DEVICES[device]}", "-n", "-Xprint-hex-floats",
+             tools.write("code.krn", code)]
     found = [item for item in json.loads(tools.call(*words, "-Xprint-json").out)["insts"]
              if item["kind"] == "I"]
     lines = re.findall(r"^/\* \[(\w+)\] +\*/(.*?)(?://.*)?$", tools.call(*words, "-Xprint-pc").out,
@@ -141,21 +174,80 @@ def disassemble(code):
 
 
 @functools.cache
-def describe_message(unit, descriptor):
-    return subprocess.run(["iga64", "-p=12p1", "-Xdsd", unit, "0x0", descriptor], text=True,
-                          capture_output=True).stdout
+def describe_message(unit, descriptor, device="tgllp"):
+    return subprocess.run(["iga64", f"-p={DEVICES[device]}", "-Xdsd", unit, "0x0", descriptor],
+                          text=True, capture_output=True).stdout
 
 
-def kinds(output):
+def kinds(output, device="tgllp"):
     """The opcodes and messages in what tools/kinds.c prints, as iga64 names them."""
     tools.need("iga64")
     found = set()
-    for text in re.findall(r"^ran: (?:\(\S+\) )?(.*)", output, re.MULTILINE):
-        words = text.split()
-        if not words[0].startswith("send."):
-            found.add(words[0])
-            continue
-        about = describe_message(words[0].removeprefix("send."), words[6])
-        name = re.search(r"^\S+ \((.*)\)$", about, re.MULTILINE)[1]
-        found.add(re.sub(r" (with \w+|x\d+|flushing.*)$", "", name))
+    for text in re.findall(r"^ran: (?:\(\S+\) )?([^{\n]*)", output, re.MULTILINE):
+        opcode, *words = text.split()
+        if not opcode.startswith("send"):
+            found.add(re.sub(r"^(bfn|dpas)\..*", r"\1", opcode))
+        elif words[-1].startswith("0x"):
+            found.add(name_message(opcode, *words[-2:], device))
     return found
+
+
+def name_message(opcode, extra, descriptor, device):
+    """Gen9's messages are Gen12's, with the unit as a number."""
+    if device == "skl":
+        units = {2: "smpl", 3: "gtwy", 7: "ts", 9: "dcro", 10: "dc0", 12: "dc1"}
+        opcode, device = units[int(extra, 16) & 15], "tgllp"
+    about = describe_message(opcode.removeprefix("send."), descriptor, device)
+    if opcode in ("send.ugm", "send.slm"):
+        return re.search(r"^\w+\.(ugm|slm)", about, re.MULTILINE)[0]
+    name = re.search(r"^\S+ \((.*)\)$", about, re.MULTILINE)[1]
+    return re.sub(r" (with \w+|x\d+|flushing.*)$", "", name)
+
+
+def need_clblast():
+    if not ctypes.util.find_library("clblast"):
+        pytest.skip("libclblast is not installed")
+
+
+def clpeak(device, size_bytes, *words):
+    """Its figures by name, on a device that seems to take only buffers of that size."""
+    tools.need("clpeak")
+    small = tools.compile_program("small_device.c", "small.so", "-shared", "-fPIC")
+    done = gpu("--device", device, "env", f"LD_PRELOAD={small}",
+               f"SMALL_DEVICE_BYTES={size_bytes}", "clpeak", *words)
+    assert "Tests skipped" not in done.out
+    return {name: float(figure) for name, figure in re.findall(
+        r"^ {4,}(\S.*?) *: ([\d.]+)(?: us)?$", done.out.partition("MHz")[2], re.MULTILINE)}
+
+
+def expected_branch(iga, address):
+    """The kind and the target of an instruction, and its text with addresses for its labels."""
+    labels = []
+
+    def place(match):
+        labels.append(address + int(match[0]))
+        return hex(labels[-1])
+
+    is_branch = iga["op"] in BRANCHES
+    text = re.sub(r"(?<= )-?\d+(?= |$)", place, iga["text"]) if is_branch else iga["text"]
+    if not is_branch:
+        return "indirect jump" if "EOT" in text else "plain", -1, text
+    if not labels:
+        return {"ret": "return", "call": "indirect call"}.get(iga["op"], "indirect jump"), -1, text
+    # A goto that loops goes to its second label.
+    target = labels[-1] if iga["op"] == "goto" and labels[-1] <= address else labels[0]
+    is_jump = iga["op"] == "jmpi" and not re.match(r"\(\S*f\d", text)
+    return "call" if iga["op"] == "call" else "jump" if is_jump else "conditional", target, text
+
+
+def check_decoding(path, device):
+    """That the views decode a capture's kernels as iga64 does. Gives their opcodes."""
+    theirs = [iga for note in notes(path) if note[0] == 12 for iga in disassemble(note[3], device)]
+    ours = [record for record in probed(tools.call(PARTS, path).out) if record["type"] == "insn"]
+    for insn, iga in zip(ours, theirs, strict=True):
+        assert insn["address"] == ours[0]["address"] + iga["offset"]
+        *expected, text = expected_branch(iga, insn["address"])
+        assert [insn["kind"], insn["target"]] == expected, (insn, text)
+        # The command spells a truth table out, and the library does not.
+        assert iga["op"] == "bfn" or insn["text"] == text, (insn, text)
+    return {iga["op"] for iga in theirs}
