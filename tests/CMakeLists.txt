@@ -31,6 +31,8 @@ target_link_libraries(symbolize PRIVATE tracewalk_shared)
 
 add_executable(gpu-parts programs/gpu_parts.c)
 target_link_libraries(gpu-parts PRIVATE tracewalk_static)
+add_executable(gpu-audit programs/gpu_audit.c)
+target_link_libraries(gpu-audit PRIVATE tracewalk_static)
 
 add_executable(example-last-runs ../examples/last_runs.c)
 target_link_libraries(example-last-runs PRIVATE tracewalk_shared)

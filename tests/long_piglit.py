@@ -10,7 +10,6 @@ from support import gpu, tools
 PIGLIT = pathlib.Path("/usr/lib/x86_64-linux-gnu/piglit")
 FILES = sorted(path for folder in ("tests/cl/program/execute", "generated_tests/cl")
                for path in (PIGLIT / folder).rglob("*") if path.suffix in (".cl", ".program_test"))
-USES_IMAGES = {"image-attributes.cl", "image-read-2d.cl", "image-write-2d.cl", "sampler.cl"}
 # The one case of each file that the compiler's code, faithfully run, gets wrong.
 MISCOMPILED = {
     # A struct that is passed by value is not copied, so the callee stores into the caller's.
@@ -27,13 +26,11 @@ def test_all_files_are_there():
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
-def test_file(path, monkeypatch):
+@pytest.mark.parametrize("device", gpu.DEVICES)
+def test_file(device, path, monkeypatch):
     monkeypatch.setenv("PIGLIT_SOURCE_DIR", str(PIGLIT))
-    done = tools.run("gpu", "run", "--max-instructions", 10 ** 9, "-t", gpu.tool("kinds"),
-                     PIGLIT / "bin/cl-program-tester", path, cwd=path.parent, status={0, 1, 125})
-    if path.name in USES_IMAGES:
-        assert "does not have this message" in done.err
-        pytest.xfail("the emulator has no images")
+    done = gpu.gpu("--device", device, "--max-instructions", 10 ** 9, "-t", gpu.tool("kinds"),
+                   PIGLIT / "bin/cl-program-tester", path, cwd=path.parent, status={0, 1, 125})
     assert done.returncode != 125, done.err
     assert gpu.kinds(done.out) <= gpu.COMPILED | gpu.ASSEMBLED
     *cases, last = map(json.loads, re.findall(r"^PIGLIT: (.*)", done.out, re.MULTILINE))
