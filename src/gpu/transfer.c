@@ -153,6 +153,59 @@ static struct tw_error *move_lane(const struct transfer *transfer, uint64_t offs
 	return NULL;
 }
 
+// The commonest message, when nobody looks: `count` neighbouring words for each lane. Stops at a
+// lane that needs more than a copy, and gives those that are left.
+__attribute__((always_inline)) static inline uint32_t
+copy_words(const struct transfer *transfer, uint32_t mask, size_t count, bool writes, bool is_shared)
+{
+	// These are copies, since a store of bytes could change anything that is pointed to.
+	const struct tw_gpu_message *message = transfer->exchange.message;
+	const struct tw_gpu_memory *memory = transfer->group->memory;
+	const uint8_t *addresses = transfer->exchange.payload + message->address_offset;
+	uint8_t *shared = transfer->group->shared;
+	uint8_t *data = writes ? transfer->exchange.payload + message->data_offset
+			       : transfer->exchange.reply;
+	uint64_t base = transfer->window.base, last = transfer->window.size - 4 * count;
+	size_t stride = message->stride;
+	bool is_long = message->address_bytes == 8;
+	for (; mask; mask &= mask - 1) {
+		size_t lane = (size_t)__builtin_ctz(mask);
+		uint64_t offset = is_long ? tw_load(addresses + 8 * lane, 8)
+					  : tw_load(addresses + 4 * lane, 4);
+		if (offset > last)
+			break;
+		uint8_t *found = is_shared ? shared + offset
+					   : tw_gpu_recent(memory, base + offset, 4 * count, writes);
+		if (!found)
+			break;
+		for (size_t i = 0; i < count; i++) {
+			uint8_t *slot = data + 4 * lane + i * stride;
+			memcpy(writes ? found + 4 * i : slot, writes ? slot : found + 4 * i, 4);
+		}
+	}
+	return mask;
+}
+
+static bool is_of_words(const struct transfer *transfer)
+{
+	const struct tw_gpu_message *message = transfer->exchange.message;
+	return !transfer->group->observe && message->request == TW_GPU_SCATTERED &&
+	       message->bytes == 4 && message->scale == 1 && message->elements &&
+	       message->elements == tw_low_bits(message->element_count) &&
+	       transfer->window.size >= 4 * (size_t)message->element_count;
+}
+
+static uint32_t move_words(const struct transfer *transfer, uint32_t mask)
+{
+	const struct tw_gpu_message *message = transfer->exchange.message;
+	bool is_shared = transfer->window.region == TW_GPU_IN_SHARED;
+	if (message->element_count > 1 || message->writes)
+		return copy_words(transfer, mask, message->element_count, message->writes,
+				  is_shared);
+	return is_shared ? copy_words(transfer, mask, 1, false, true)
+			 : copy_words(transfer, mask, 1, false, false);
+}
+
 struct tw_error *tw_gpu_transfer(const struct tw_gpu_exchange *exchange)
 {
 	const struct tw_gpu_message *message = exchange->message;
@@ -160,7 +213,10 @@ struct tw_error *tw_gpu_transfer(const struct tw_gpu_exchange *exchange)
 	TW_TRY(tw_gpu_find_window(exchange->thread, message, exchange->payload, &transfer.window));
 	if (message->request == TW_GPU_BLOCK)
 		return move_block(&transfer);
+	bool is_quick = is_of_words(&transfer);
 	for (uint32_t mask = exchange->mask; mask; mask &= mask - 1) {
+		if (is_quick && !(mask = move_words(&transfer, mask)))
+			break;
 		size_t lane = (size_t)__builtin_ctz(mask);
 		uint64_t offset =
 			untagged(&transfer, tw_gpu_offset(message, exchange->payload, lane));
