@@ -6,7 +6,7 @@
 
 TW_BEGIN_DECLS
 
-/** A tool that is written against include/gtreplay. */
+/** A checker, or a tool that is written against include/gtreplay. */
 struct tw_gpu_tool {
 	/** A shared library if it has a slash or ends with ".so", and else a tool that ships. */
 	const char *name;
@@ -33,6 +33,53 @@ struct tw_gpu_launch_info {
 	/** Its replay ran other instructions or left other bytes than its capture did. */
 	bool differs;
 	uint64_t instructions;
+	/** The addresses and sizes of its buffers are known, as the checkers need for pointers. */
+	bool has_buffers;
+};
+
+/** One access of a finding. Later versions may add fields. */
+struct tw_gpu_site {
+	/** "read", "write" or "atomic". */
+	const char *kind;
+	/** The work-item's global id, or UINT64_MAX. */
+	uint64_t item[3];
+	/**
+	 * Its hardware thread and instruction, as a trace numbers them: that of the file that is
+	 * replayed, or else that of a capture of the chosen launches.
+	 */
+	uint64_t thread, position;
+	uint32_t lane;
+	/** The instruction's offset in the kernel, and its text. */
+	uint64_t offset;
+	const char *instruction;
+	/** NULL and 0 without debug information. `source` is the line's text, or NULL. */
+	const char *file, *source;
+	uint32_t line;
+};
+
+/** What a checker has found at one instruction, or pair, in a launch. Later versions may add
+ * fields. */
+struct tw_gpu_finding {
+	/** "bounds", "races" or "uninit". */
+	const char *checker;
+	uint64_t launch;
+	const char *kernel;
+	/** The first wrong byte: whether it is of shared memory, and its address there. */
+	bool is_shared;
+	uint64_t address;
+	/** That in words, such as "out[17]" or "shared+0x10". */
+	const char *place;
+	/** The argument that it is in or has run out of, or NULL. */
+	const char *buffer;
+	/** The size of that memory, or UINT64_MAX; and how far the byte is from its start. */
+	uint64_t buffer_bytes;
+	int64_t offset;
+	/** The first wrong access; and the one that it races with, or NULL. */
+	const struct tw_gpu_site *access, *earlier;
+	/** How many accesses were wrong in that way, with the first. */
+	uint64_t count;
+	/** An earlier launch of the kernel had a finding at the same instructions. */
+	bool is_repeat;
 };
 
 enum tw_gpu_flags {
@@ -71,6 +118,8 @@ struct tw_gpu_options {
 	void *context;
 	/** Any of enum tw_gpu_flags. */
 	uint64_t flags;
+	/** Told of a launch's findings before `on_launch` is. They live until it returns. */
+	void (*on_finding)(void *context, const struct tw_gpu_finding *finding);
 };
 
 struct tw_gpu_result {
@@ -82,6 +131,9 @@ struct tw_gpu_result {
 	uint64_t running_ns;
 };
 
+/** Whether the tool of that name is built in, and reports to `on_finding` rather than printing. */
+TW_API bool tw_gpu_is_checker(const char *name);
+
 /**
  * Run @p argv, found through PATH, with Intel's OpenCL driver as its only one, and emulate the GPU
  * until that process ends. It is killed if the calling thread ends first.
@@ -89,8 +141,8 @@ struct tw_gpu_result {
  * @p options may be NULL. Fails with TW_ERR_NOT_FOUND if there is no such program,
  * TW_ERR_CANNOT_RUN if it cannot be run, TW_ERR_USAGE for an unknown device or a tool that fails,
  * TW_ERR_UNSUPPORTED if a package is missing or a kernel needs what the emulator lacks or passes
- * the limit, and TW_ERR_FORMAT if a kernel goes wrong. The program is then killed, since its driver
- * would wait for ever.
+ * the limit, TW_ERR_NO_MEMORY if a checker cannot remember a launch, and TW_ERR_FORMAT if a kernel
+ * goes wrong. The program is then killed, since its driver would wait for ever.
  */
 TW_API struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *options,
 				   struct tw_gpu_result *out);

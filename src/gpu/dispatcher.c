@@ -50,7 +50,11 @@ struct tw_error *tw_gpu_dispatcher_init(struct tw_gpu_dispatcher *dispatcher,
 					  options->should_stop, .context = options->context };
 	TW_TRY(tw_gen_require());
 	for (size_t i = 0; i < options->tool_count; i++)
-		TW_TRY(tw_tools_load(&dispatcher->tools, &options->tools[i]));
+		TW_TRY(tw_gpu_is_checker(options->tools[i].name)
+			       ? tw_gpu_checkers_add(&dispatcher->checkers, &options->tools[i])
+			       : tw_tools_load(&dispatcher->tools, &options->tools[i]));
+	dispatcher->checkers.on_finding = options->on_finding;
+	dispatcher->checkers.context = options->context;
 	return options->output
 		       ? tw_container_writer_init(&dispatcher->capture.container, options->output)
 		       : NULL;
@@ -70,10 +74,11 @@ void tw_gpu_dispatcher_deinit(struct tw_gpu_dispatcher *dispatcher)
 {
 	tw_capture_writer_deinit(&dispatcher->capture);
 	tw_tools_deinit(&dispatcher->tools);
+	tw_gpu_checkers_deinit(&dispatcher->checkers);
 	tw_gpu_kernels_deinit(&dispatcher->kernels);
 }
 
-struct tw_gpu_launch_info tw_gpu_describe(const struct tw_gpu_dispatcher *dispatcher,
+static struct tw_gpu_launch_info describe(const struct tw_gpu_dispatcher *dispatcher,
 					  const struct tw_gpu_launch *launch)
 {
 	const struct tw_gpu_options *options = &dispatcher->options;
@@ -90,7 +95,24 @@ struct tw_gpu_launch_info tw_gpu_describe(const struct tw_gpu_dispatcher *dispat
 		launch->threads,
 		launch->lanes,
 		.is_chosen = has_name && has_number,
+		.has_buffers = launch->facts->has_buffers,
 	};
+}
+
+static void count_threads(struct tw_gpu_dispatcher *dispatcher, const struct tw_gpu_launch *launch)
+{
+	uint64_t first_group, end_group;
+	if (tw_succeeded(tw_gpu_launch_check(launch, &first_group, &end_group)))
+		dispatcher->threads += (end_group - first_group) * launch->threads;
+}
+
+struct tw_gpu_launch_info tw_gpu_describe(struct tw_gpu_dispatcher *dispatcher,
+					  const struct tw_gpu_launch *launch)
+{
+	struct tw_gpu_launch_info info = describe(dispatcher, launch);
+	if (!info.is_chosen)
+		count_threads(dispatcher, launch);
+	return info;
 }
 
 // A launch that was stopped is replayed as far as it got, since the capture has no more.
@@ -107,6 +129,10 @@ static struct tw_error *execute(struct tw_gpu_dispatcher *dispatcher, struct tw_
 	uint64_t start = tw_now_ns();
 	if (ends_early && !captured->instructions)
 		error = tw_error_new(TW_ERR_UNSUPPORTED, "it was stopped at its start");
+	else if (info->is_chosen && dispatcher->checkers.chosen)
+		error = tw_gpu_checkers_run(&dispatcher->checkers, &dispatcher->tools, launch,
+					    &settings, memory, dispatcher->threads,
+					    &info->instructions);
 	else if (info->is_chosen && dispatcher->tools.loaded.count)
 		error = tw_tools_run(&dispatcher->tools, launch, &settings, memory,
 				     &info->instructions);
@@ -170,7 +196,7 @@ struct tw_error *tw_gpu_dispatch(struct tw_gpu_dispatcher *dispatcher, struct tw
 				 const struct tw_gpu_outcome *captured)
 {
 	const struct tw_gpu_options *options = &dispatcher->options;
-	struct tw_gpu_launch_info info = tw_gpu_describe(dispatcher, launch);
+	struct tw_gpu_launch_info info = describe(dispatcher, launch);
 	dispatcher->totals->launches++;
 	struct tw_error *error = tw_gpu_kernels_get(&dispatcher->kernels, launch->model->platform,
 						    code, &launch->kernel);
@@ -181,6 +207,8 @@ struct tw_error *tw_gpu_dispatch(struct tw_gpu_dispatcher *dispatcher, struct tw
 		if (options->on_launch)
 			options->on_launch(options->context, &info);
 	}
+	if (info.is_chosen)
+		count_threads(dispatcher, launch);
 	char subject[320];
 	snprintf(subject, sizeof subject, "launch %" PRIu64 ", kernel %s", launch->number,
 		 launch->name);

@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 #include "app/cli/escape.h"
+#include "app/cli/gpu_findings.h"
 #include "app/cli/signals.h"
 #include "base/map.h"
 
@@ -15,6 +16,7 @@ struct account {
 	// The first few kernels, for when none is chosen.
 	struct tw_map named;
 	struct tw_buffer names;
+	struct findings findings;
 };
 
 static void deinit_account(struct account *account)
@@ -63,6 +65,7 @@ static void note_launch(void *context, const struct tw_gpu_launch_info *launch)
 	account->seen++;
 	account->chosen += launch->is_chosen;
 	account->differing += launch->differs;
+	account->findings.has_buffers |= launch->is_chosen && launch->has_buffers;
 	if (account->named.count < MOST_NAMES &&
 	    !tw_map_get_text(&account->named, launch->kernel) &&
 	    tw_succeeded(tw_map_set_text(&account->named, launch->kernel, 1)))
@@ -76,6 +79,32 @@ static void note_launch(void *context, const struct tw_gpu_launch_info *launch)
 		     "launch %" PRIu64 " did not end as it did when it was captured; another "
 		     "version of tracewalk or of the math library may have made it",
 		     launch->number);
+}
+
+// It comes before what the program prints next.
+static void note_finding(void *context, const struct tw_gpu_finding *finding)
+{
+	struct account *account = context;
+	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
+	findings_add(&account->findings, finding, account->options->json, &text);
+	print(&text);
+	fflush(stdout);
+}
+
+static size_t count_checkers(const struct options *options)
+{
+	size_t count = 0;
+	TW_EACH (tool, &options->tools)
+		count += tw_gpu_is_checker(tool->name);
+	return count;
+}
+
+// `capture` holds the launches, or is NULL.
+static void conclude_checks(const struct account *account, const char *capture, bool has_failed)
+{
+	if (account->chosen && count_checkers(account->options) &&
+	    (account->findings.count || !has_failed))
+		findings_conclude(&account->findings, account->options, capture);
 }
 
 static struct tw_gpu_options settings_of(struct options *options, struct account *account)
@@ -100,6 +129,7 @@ static struct tw_gpu_options settings_of(struct options *options, struct account
 		.on_launch = note_launch,
 		.context = account,
 		.flags = options->debug ? TW_GPU_DEBUG_INFO : 0,
+		.on_finding = note_finding,
 	};
 }
 
@@ -156,7 +186,9 @@ static struct tw_error *run(struct options *options, int *status)
 	struct tw_gpu_options settings = settings_of(options, &account);
 	struct tw_gpu_result result;
 	settings.started = outlive_signals;
-	TW_TRY(tw_gpu_run(options->operands.items, &settings, &result));
+	struct tw_error *error = tw_gpu_run(options->operands.items, &settings, &result);
+	conclude_checks(&account, options->output, error);
+	TW_TRY(error);
 	TW_TRY(check_stdout());
 	*status = result.status;
 	summarise(&account, &result);
@@ -167,11 +199,11 @@ static struct tw_error *replay(struct options *options, int *status)
 {
 	if (options->operands.count != 1)
 		return tw_error_new(TW_ERR_USAGE, "name one capture: tracewalk gpu replay FILE");
-	if (options->json && options->tools.count)
+	if (options->json && options->tools.count > count_checkers(options))
 		return tw_error_new(TW_ERR_USAGE, "tools print their own text; leave out --json");
 	TW_TRY(check_output(options));
 	TW_CLEANUP(deinit_account)
-	struct account account = { options, .lists = !options->tools.count };
+	struct account account = { options, .lists = !options->tools.count || options->json };
 	TW_AUTO_BUFFER struct tw_buffer header = { 0 };
 	struct tw_gpu_options settings = settings_of(options, &account);
 	struct tw_gpu_result result;
@@ -193,16 +225,20 @@ static struct tw_error *replay(struct options *options, int *status)
 		tw_error_free(error);
 		return NULL;
 	}
+	conclude_checks(&account, options->operands.items[0], error);
 	TW_TRY(error);
-	*status = account.chosen && !account.differing ? STATUS_DONE : STATUS_NEGATIVE;
+	*status = account.chosen && !account.differing && !account.findings.count ? STATUS_DONE
+										  : STATUS_NEGATIVE;
 	summarise(&account, &result);
 	return NULL;
 }
 
 #define TOOLS                                                                                      \
-	"The tools that ship are icount, imix, ops, mem, toggle, bbltrace and simd. Tools and "    \
-	"-o\n"                                                                                     \
-	"take the chosen launches, which by default are all.\n"
+	"The tools that ship are icount, imix, ops, mem, toggle, bbltrace and simd; and these:\n"  \
+	"  bounds  finds accesses outside a buffer or shared memory\n"                             \
+	"  races   finds conflicting accesses that no barrier or atomic orders\n"                  \
+	"  uninit  finds reads of shared memory that was never written\n"                          \
+	"Tools and -o take the chosen launches, which by default are all.\n"
 
 const struct command command_gpu_run = {
 	.name = "gpu run",
@@ -214,6 +250,7 @@ const struct command command_gpu_run = {
 		   "the\n"
 		   "program's status, or with 125 to 127 as env does.\n\n" TOOLS "\n"
 		   "  tracewalk gpu run -t icount -- ./program\n"
+		   "  tracewalk gpu run -g -t bounds -t races -o run.tw -- ./program\n"
 		   "  tracewalk gpu run -o run.tw --kernel blur -- ./program\n",
 	.groups = GROUP_ALL | GROUP_GPU | GROUP_LAUNCHES,
 	.run = run,
@@ -227,7 +264,7 @@ const struct command command_gpu_replay = {
 		   "program or\n"
 		   "the driver, and lists them unless there are tools. Exits with 1 if none is "
 		   "chosen, or\n"
-		   "one ends otherwise than it did.\n\n" TOOLS "\n"
+		   "one ends otherwise than it did, or a checker finds something.\n\n" TOOLS "\n"
 		   "  tracewalk gpu replay -t ./mytool.so --limit 5 -t simd run.tw\n"
 		   "  tracewalk gpu replay --launch 3 -o third.tw run.tw\n",
 	.groups = GROUP_ALL | GROUP_LAUNCHES | GROUP_JSON,

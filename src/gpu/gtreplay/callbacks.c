@@ -8,6 +8,9 @@ struct turn {
 	uint64_t limit, done;
 };
 
+// What runs a turn within the guard. A turn is given nothing that leads to the tools.
+static _Thread_local uint64_t (*run_unguarded)(struct tw_gpu_thread *thread, uint64_t limit);
+
 static void deinit_launch(struct tw_tool_launch *launch)
 {
 	for (struct tw_tool_insn *insn = launch->insns; insn && insn->op; insn++) {
@@ -80,7 +83,7 @@ void GTReplay_RegisterCallbackAfterIns(GTReplayKernel kernel, GTReplayIns ins,
 static void take_turn(void *context)
 {
 	struct turn *turn = context;
-	turn->done = tw_gpu_thread_run(turn->thread, turn->limit);
+	turn->done = run_unguarded(turn->thread, turn->limit);
 }
 
 static uint64_t run_turn(struct tw_gpu_thread *thread, uint64_t limit)
@@ -123,6 +126,7 @@ struct tw_error *tw_tools_run(const struct tw_tools *tools, const struct tw_gpu_
 	struct tw_tool_launch shown = { tools, launch, .settings = *settings, .memory = memory };
 	uint64_t first_group, end_group;
 	shown.settings.jobs = 1;
+	run_unguarded = settings->run_turn ? settings->run_turn : tw_gpu_thread_run;
 	shown.settings.run_turn = run_turn;
 	TW_TRY(tw_gpu_launch_check(launch, &first_group, &end_group));
 	TW_TRY(tw_tool_launch_survey(&shown));

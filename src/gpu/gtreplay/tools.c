@@ -2,6 +2,7 @@
 
 #include "base/library.h"
 #include "base/plugins.h"
+#include "gpu/check/checkers.h"
 
 #include <dirent.h>
 #include <setjmp.h>
@@ -126,9 +127,11 @@ static struct tw_error *refuse_name(const char *name)
 				    "there are no tools in %s; set TRACEWALK_PLUGINS to the folder "
 				    "`plugins` of the build",
 				    folder);
-	return tw_error_new(TW_ERR_USAGE,
-			    "there is no tool '%s'; give %.*sor a path such as ./%s.so", name,
-			    (int)names.size, names.data, name);
+	tw_buffer_format(&names, "or a path such as ./%s.so; or one of the checkers", name);
+	for (size_t i = 0; tw_gpu_checker_name(i); i++)
+		tw_buffer_format(&names, "%s %s", i ? "," : "", tw_gpu_checker_name(i));
+	return tw_error_new(TW_ERR_USAGE, "there is no tool '%s'; give %.*s", name, (int)names.size,
+			    names.data);
 }
 
 static struct tw_error *open_library(struct tw_tools *tools, const char *name, void **out)
