@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import bench_arm
+import bench_checkers
 import bench_connect
 import bench_dumps
 import bench_gpu
@@ -171,6 +172,7 @@ def main() -> None:
         os.environ["PERF_BUILDID_DIR"] = f"{folder}/perf"
         if arguments.only in (None, "gpu"):
             bench_gpu.measure(Path(folder), arguments.rounds)
+            bench_checkers.measure(Path(folder), arguments.rounds)
         if arguments.only in (None, "record"):
             bench_record.measure(Path(folder))
         if arguments.only in (None, "arm"):

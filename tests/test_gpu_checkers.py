@@ -120,6 +120,45 @@ def test_counts_are_oclgrinds(planted, device):
         assert sum(each["count"] for each in found if each["kernel"] == kernel) == theirs[kernel]
 
 
+def check_positions(path, found):
+    listed = {(row["thread"], row["pos"]): row
+              for thread in {site["thread"] for each in found for site in sites(each)}
+              for row in tools.records(path, "--thread", thread, kinds=("insn",))}
+    for each in found:
+        for site in sites(each):
+            row = listed[site["thread"], site["pos"]]
+            assert (row["image"], row["off"], row.get("line")) == (
+                each["kernel"], int(site["off"], 16), site["line"])
+
+
+@each_device
+def test_positions(planted, device):
+    path, _ = planted(device)
+    found = findings(path)
+    check_positions(path, found)
+    # The launches that are passed over keep their threads.
+    assert findings(path, *ALL, "--kernel", "uninit_*") == [
+        each for each in found if each["kernel"].startswith("uninit_")]
+
+
+def test_positions_of_chosen_launches_and_long_threads():
+    source = tools.write("long.cl", """
+        kernel void other(global uint *out, global uint *in) { out[get_global_id(0)] = 1; }
+        kernel void slow(global uint *out, global uint *in) {
+            uint id = get_global_id(0), sum = 0;
+            for (uint i = 0; i < 3000 + id / 32 * 7; i++)
+                sum = sum * 3 + in[(id + i) % 256];
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[id + 1] = sum;
+        }""")
+    done = gpu.gpu("-t", "bounds", "--launch", "2:", "-o", "run.tw",
+                   *gpu.command(source, "other", "other", "slow"))
+    found, = findings("run.tw")
+    assert "t{thread}:{pos},".format(**found["access"]) in done.out
+    assert found["access"]["pos"] > 4096
+    check_positions("run.tw", [found])
+
+
 @each_device
 @pytest.mark.parametrize("options", ["", f"-DWIDTH=8 {POINTERS}"], ids=["bound", "pointers"])
 def test_correct_kernels(device, options):
