@@ -3,7 +3,8 @@ import platform
 import random
 
 import pytest
-from support import machine, pt, tools
+from support import gpu, machine, pt, tools, walked
+from support.editor import Editor
 
 # Recordings are to be the same on a machine that has Intel PT.
 os.environ["TRACEWALK_ENGINE"] = "translate"
@@ -81,6 +82,14 @@ def lines(recorded_lines):
 
 
 @pytest.fixture
+def editor():
+    made = Editor()
+    yield made
+    made.process.communicate(timeout=60)
+    assert made.process.returncode == 0
+
+
+@pytest.fixture
 def endless():
     """The words that open 290 million instructions of one loop, whose start is 0x1000."""
     image, _ = tools.assemble("top: nop; dec ecx; jnz top; syscall")
@@ -103,3 +112,14 @@ def costs_trace(costs):
         pytest.skip("recording needs x86-64")
     tools.run("record", "-q", "-o", costs.parent / "run.tw", "--", costs, 2)
     return costs.parent / "run.tw"
+
+
+@pytest.fixture(scope="session", params=gpu.DEVICES)
+def kernels(request, tmp_path_factory):
+    """A capture of programs/walked.cl on each device."""
+    folder = tmp_path_factory.mktemp("walked")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        path = walked.capture(folder / "walked.tw", *walked.KERNELS, device=request.param)
+        return walked.Capture(path, request.param)

@@ -74,8 +74,9 @@ TW_API const char *tw_profile_warning(const struct tw_profile *profile, size_t i
 TW_API bool tw_profile_is_incomplete(const struct tw_profile *profile);
 
 /**
- * The events that a GPU capture adds: the lanes that executed instructions which heed the mask, and
- * that could have; the bytes that messages moved; and the 64-byte lines that each message touched.
+ * The events that a GPU capture adds: the lanes that executed vector instructions under the mask,
+ * and that could have; the bytes that messages moved; and the 64-byte lines that each message
+ * touched.
  */
 #define TW_EVENT_ACTIVE_LANES "active-lanes"
 #define TW_EVENT_LANE_SLOTS "lane-slots"

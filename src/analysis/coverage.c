@@ -90,10 +90,31 @@ static struct tw_error *add_item(struct survey *survey, struct tw_covered item)
 	return TW_PUSH(&survey->coverage->items, item);
 }
 
+// A GPU's else and endif may jump, but decide nothing, and are no work of their line.
+static bool only_joins(const struct survey *survey, uint64_t address)
+{
+	const struct tw_trace *trace = survey->job->trace;
+	struct tw_bytes image = survey->mapping->image->bytes;
+	uint64_t offset = TW_GPU_IMAGE_CODE_OFFSET + address;
+	struct tw_insn insn;
+	return trace->launches && offset < image.size &&
+	       !tw_gpu_decode(trace->recording.config.first_mode,
+			      (struct tw_bytes){ image.data + offset, image.size - offset },
+			      address, &insn) &&
+	       insn.only_joins;
+}
+
+// A GPU may pass through an instruction with no lane active.
+static uint64_t count_of(const struct survey *survey, const struct tw_executed *at)
+{
+	const struct tw_gpu_usage *lanes = tw_census_lanes_at(survey->census, at->address);
+	return lanes && lanes->width && !lanes->lanes ? 0 : at->count;
+}
+
 static uint64_t count_at(const struct survey *survey, uint64_t address)
 {
 	const struct tw_executed *at = tw_executed_at(&survey->executed, address);
-	return at ? at->count : 0;
+	return at ? count_of(survey, at) : 0;
 }
 
 // The source of an address. `level` is NULL if it has none.
@@ -149,14 +170,15 @@ static struct tw_error *raise_line(struct survey *survey, const struct tw_execut
 {
 	struct origin origin;
 	TW_TRY(find_origin(survey, at->image_address, &origin));
-	if (!origin.level || !origin.facts.is_statement || !origin.level->location.file)
+	if (!origin.level || !origin.facts.is_statement || only_joins(survey, at->image_address) ||
+	    !origin.level->location.file)
 		return NULL;
 	uint32_t number = tw_map_get(&survey->lines,
 				     line_key(origin.level->copy, origin.level->location.file),
 				     origin.level->location.line);
 	struct tw_covered *items = survey->coverage->items.items;
 	if (number)
-		items[number - 1].count = TW_MAX(items[number - 1].count, at->count);
+		items[number - 1].count = TW_MAX(items[number - 1].count, count_of(survey, at));
 	return NULL;
 }
 
@@ -184,20 +206,6 @@ static struct tw_error *add_branch(struct survey *survey, uint64_t address)
 						place.function ? place.function : "", ways[way],
 						2 * number + way, .was_reached = at }));
 	return tw_map_set(&survey->branches, key, place.line, number + 1);
-}
-
-// A GPU's else and endif may jump, but decide nothing.
-static bool only_joins(const struct survey *survey, uint64_t address)
-{
-	const struct tw_trace *trace = survey->job->trace;
-	struct tw_bytes image = survey->mapping->image->bytes;
-	uint64_t offset = TW_GPU_IMAGE_CODE_OFFSET + address;
-	struct tw_insn insn;
-	return trace->launches && offset < image.size &&
-	       !tw_gpu_decode(trace->recording.config.first_mode,
-			      (struct tw_bytes){ image.data + offset, image.size - offset },
-			      address, &insn) &&
-	       insn.only_joins;
 }
 
 static struct tw_error *add_function(struct survey *survey, uint64_t address)
@@ -240,9 +248,11 @@ static struct tw_error *list_statements(struct survey *survey)
 static struct tw_error *add_items(struct survey *survey)
 {
 	TW_EACH (statement, &survey->statements)
-		TW_TRY(add_line(survey, statement));
+		if (!only_joins(survey, statement->address))
+			TW_TRY(add_line(survey, statement));
 	TW_EACH (at, &survey->executed)
-		if (at == survey->executed.items || at[-1].count < at->count ||
+		if (at == survey->executed.items || survey->job->trace->launches ||
+		    at[-1].count < at->count ||
 		    at[-1].image_address + at[-1].size_bytes != at->image_address)
 			TW_TRY(raise_line(survey, at));
 	TW_EACH (block, &survey->sweep.blocks) {

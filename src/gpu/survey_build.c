@@ -97,7 +97,8 @@ static struct tw_error *intern_kernel(struct build *build, const struct tw_gpu_l
 {
 	const struct tw_gpu_debug *debug = &launch->facts->debug;
 	struct tw_bytes code = launch->kernel->bytes;
-	uint64_t key = tw_hash(launch->model->platform, launch->name, strlen(launch->name));
+	uint64_t key = tw_hash((uint64_t)launch->entry << 32 | launch->model->platform,
+			       launch->name, strlen(launch->name));
 	key = tw_hash(tw_hash(key, code.data, code.size), debug->elf.data, debug->elf.size);
 	key = tw_hash(key, debug->text.data, debug->text.size);
 	if ((*number = tw_map_get(&build->kernel_numbers, key, 0)) != 0) {
@@ -105,8 +106,8 @@ static struct tw_error *intern_kernel(struct build *build, const struct tw_gpu_l
 		return NULL;
 	}
 	TW_AUTO_BUFFER struct tw_buffer image = { 0 };
-	TW_TRY(tw_gpu_image_make(launch->name, tw_gpu_mode_of(launch->model->platform), code, debug,
-				 &image));
+	TW_TRY(tw_gpu_image_make(launch->name, tw_gpu_mode_of(launch->model->platform), code,
+				 launch->entry, debug, &image));
 	put_bytes(&build->kernels, launch->name, strlen(launch->name) + 1);
 	put_bytes(&build->kernels, image.data, image.size);
 	tw_buffer_number(&build->kernels, code.size, 8);

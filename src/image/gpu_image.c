@@ -1,5 +1,6 @@
 // The compiler's DWARF has two faults, which are mended here. It calls the program's source by a
-// number. And it takes a subroutine to start before the instructions that end the kernel.
+// number. And it takes a subroutine to start before the instructions that end the kernel. Nor
+// does it know that the hardware may skip the kernel's first instructions.
 #include "image/gpu_image.h"
 
 #include "image/elf.h"
@@ -44,15 +45,15 @@ static int compare_functions(const void *a, const void *b)
 }
 
 static struct tw_error *find_functions(struct making *making, enum tw_mode mode,
-				       struct tw_bytes code)
+				       struct tw_bytes code, uint64_t entry)
 {
 	TW_CLEANUP(tw_map_deinit) struct tw_map seen = { 0 };
 	struct tw_insn insn;
-	TW_TRY(TW_PUSH(&making->functions, (struct function){ 0 }));
+	TW_TRY(TW_PUSH(&making->functions, (struct function){ .start = entry }));
 	for (size_t at = 0; tw_gpu_decode(mode, (struct tw_bytes){ code.data + at, code.size - at },
 					  at, &insn) == TW_INSN_DECODED;
 	     at += insn.size_bytes) {
-		if (insn.kind != TW_INSN_CALL || !insn.target || insn.target >= code.size ||
+		if (insn.kind != TW_INSN_CALL || insn.target <= entry || insn.target >= code.size ||
 		    tw_map_get(&seen, insn.target, 0))
 			continue;
 		TW_TRY(tw_map_set(&seen, insn.target, 0, 1));
@@ -147,6 +148,9 @@ static void put_rows(struct making *making, Dwarf_Lines *rows, size_t count)
 		Dwarf_Files *files;
 		size_t file = 0;
 		dwarf_line_file(dwarf_onesrcline(rows, i), &files, &file);
+		if (row.address && row.address < making->functions.items->start &&
+		    !row.ends_sequence)
+			continue;
 		uint64_t address = true_address(making, row.address);
 		// The row that was at the true start may not be a statement, and would hide those
 		// that move there.
@@ -246,20 +250,21 @@ static void list_symbols(struct making *making, const char *kernel, uint64_t cod
 					     function->start };
 		tw_buffer_add(&making->symbols, &symbol, sizeof symbol);
 		tw_buffer_text(&making->names, function->name ? function->name : kernel);
-		if (function->start && !function->name)
+		if (function != making->functions.items && !function->name)
 			tw_buffer_format(&making->names, "_sub_%" PRIx64, function->start);
 		tw_buffer_string(&making->names, "");
 	}
 }
 
 struct tw_error *tw_gpu_image_make(const char *name, enum tw_mode mode, struct tw_bytes code,
-				   const struct tw_gpu_debug *debug, struct tw_buffer *out)
+				   uint64_t entry, const struct tw_gpu_debug *debug,
+				   struct tw_buffer *out)
 {
 	TW_CLEANUP(deinit_making) struct making making = { .debug = debug };
 	struct tw_elf_parts parts = {
 		EM_INTELGT, mode, 3, { { ".text", code, SHT_PROGBITS, true } }
 	};
-	TW_TRY(find_functions(&making, mode, code));
+	TW_TRY(find_functions(&making, mode, code, entry < code.size ? entry : 0));
 	add_dwarf(&making, &parts);
 	list_symbols(&making, name, code.size);
 	parts.sections[1] = (struct tw_elf_section){ ".symtab", tw_buffer_bytes(&making.symbols),

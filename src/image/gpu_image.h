@@ -19,9 +19,11 @@ struct tw_gpu_debug {
 	struct tw_bytes text;
 };
 
-// Its addresses are offsets in the code. Debug information that cannot be read is left out.
+// Its addresses are offsets in the code, where threads begin at `entry`. Debug information that
+// cannot be read is left out.
 struct tw_error *tw_gpu_image_make(const char *name, enum tw_mode mode, struct tw_bytes code,
-				   const struct tw_gpu_debug *debug, struct tw_buffer *out);
+				   uint64_t entry, const struct tw_gpu_debug *debug,
+				   struct tw_buffer *out);
 
 // The text of that file, if `image` is such an image and holds it; or else no data.
 struct tw_bytes tw_gpu_image_source(struct tw_bytes image, const char *path);

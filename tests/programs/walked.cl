@@ -54,7 +54,7 @@ kernel void churn(global uint *out, global uint *in)
 	for (uint round = 0; round < 900; round++) {
 		tile[own] = value;
 		barrier(CLK_LOCAL_MEM_FENCE);
-		value = value * 1664525 + tile[(own + value) % GROUP];
+		value = value * 1664525 + tile[(own + value) % GROUP]; // mixes
 		barrier(CLK_LOCAL_MEM_FENCE);
 		if (value & 4)
 			out[id] += value;

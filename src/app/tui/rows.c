@@ -54,7 +54,15 @@ void draw_counts(struct pen *pen, const struct view *view, enum panel_id panel, 
 	for (size_t i = 0; i < count_columns(view, panel); i++) {
 		double share = fraction(counts->costs[i].weight,
 					column_event(&counts->gathering, i)->total.weight);
-		if (has_costs && counts->costs[i].count)
+		enum column_kind kind = column_kind(&counts->gathering, i);
+		uint64_t slots =
+			has_costs && kind ? counts->costs[counts->gathering.lane_slots].count : 0;
+		if (kind == COLUMN_HIDDEN)
+			continue;
+		if (slots)
+			pen_format(pen, counts->costs[i].count < slots ? INK_SYMBOL : INK_FAINT,
+				   "%4.0f%% ", 100 * fraction(counts->costs[i].count, slots));
+		else if (has_costs && counts->costs[i].count)
 			draw_count(pen,
 				   share >= HOT_SHARE    ? INK_ALERT
 				   : share >= WARM_SHARE ? INK_SYMBOL
@@ -67,11 +75,14 @@ void draw_counts(struct pen *pen, const struct view *view, enum panel_id panel, 
 
 void draw_count_names(struct pen *pen, const struct view *view, enum panel_id panel)
 {
+	const struct gathering *gathering = &view->session.counts.gathering;
 	size_t count = count_columns(view, panel);
 	for (size_t i = 0; i < count; i++)
-		pen_format(pen, INK_FAINT, "%s%s%s", i ? ", " : " (",
-			   column_event(&view->session.counts.gathering, i)->name,
-			   i + 1 == count ? ")" : "");
+		if (column_kind(gathering, i) != COLUMN_HIDDEN)
+			pen_format(pen, INK_FAINT, "%s%s", i ? ", " : " (",
+				   column_kind(gathering, i) ? "lanes"
+							     : column_event(gathering, i)->name);
+	pen_text(pen, INK_FAINT, count ? ")" : "");
 }
 
 const struct tw_breakpoint *find_breakpoint(const struct view *view, uint64_t address,

@@ -59,7 +59,8 @@ static struct tw_error *open_lines(struct reporter *reporter)
 	if (!launch->facts->debug.elf.size)
 		return NULL;
 	TW_TRY(tw_gpu_image_make(launch->name, tw_gpu_mode_of(launch->model->platform),
-				 launch->kernel->bytes, &launch->facts->debug, &reporter->image));
+				 launch->kernel->bytes, launch->entry, &launch->facts->debug,
+				 &reporter->image));
 	if ((reporter->elf = tw_elf_open(tw_buffer_bytes(&reporter->image))))
 		reporter->dwarf = dwarf_begin_elf(reporter->elf, DWARF_C_READ, NULL);
 	reporter->lines.starts_at_zero = true;
