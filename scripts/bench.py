@@ -14,6 +14,7 @@ import bench_checkers
 import bench_connect
 import bench_dumps
 import bench_gpu
+import bench_gpu_traces
 import bench_profiles
 import bench_questions
 import bench_record
@@ -173,6 +174,7 @@ def main() -> None:
         if arguments.only in (None, "gpu"):
             bench_gpu.measure(Path(folder), arguments.rounds)
             bench_checkers.measure(Path(folder), arguments.rounds)
+            bench_gpu_traces.measure(Path(folder), arguments.rounds)
         if arguments.only in (None, "record"):
             bench_record.measure(Path(folder))
         if arguments.only in (None, "arm"):

@@ -176,9 +176,10 @@ def test_an_editor_walks_a_work_group(editor, kernels):
     assert "work-items 64,0,0 to 79,0,0" in threads[0]["name"]
     editor.ask("setBreakpoints", source={"path": str(walked.SOURCE)},
                breakpoints=[{"line": walked.line("makes")}])
-    stops = [editor.ask("continue", threadId=threads[0]["id"]) for _ in range(12)]
-    assert {each["threadId"] for each in stops if each["reason"] == "breakpoint"} == {
-        each["id"] for each in threads}
+    stopped = set()
+    while (stop := editor.ask("continue", threadId=threads[0]["id"]))["reason"] == "breakpoint":
+        stopped.add(stop["threadId"])
+    assert stopped == {each["id"] for each in threads}
     editor.ask("evaluate", expression="goto t{}:end".format(threads[0]["id"]), context="repl")
     editor.ask("evaluate", expression="last-write out[70]", context="repl")
     frame = editor.frames(threads[0]["id"])[0]

@@ -56,8 +56,8 @@ static void draw_operand(const struct view *view, struct pen *pen,
 	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
 	bool is_changed = operand->value.is_changed;
 	value_add_typed(&text, &operand->value, operand->element);
-	pen_format(pen, is_changed ? INK_ALERT : INK_FAINT, "%*s%c", OPERAND_COLUMNS, operand->name,
-		   is_changed ? '*' : ' ');
+	pen_format(pen, is_changed ? INK_ALERT : INK_FAINT, "%*s%c ", OPERAND_COLUMNS,
+		   operand->name, is_changed ? '*' : ' ');
 	pen->hidden = view->pans[PANEL_REGISTERS];
 	pen_bytes(pen, is_changed ? INK_ALERT : INK_PLAIN, text.data, text.size);
 }

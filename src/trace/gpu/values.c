@@ -157,6 +157,15 @@ static void add_region(struct operands *all, const struct tw_gpu_op *op, unsigne
 		    places, op->insn.lanes);
 }
 
+// Of a message's reply, or a part of its payload. A descriptor in a register leaves that open.
+static unsigned count_registers(const struct tw_gpu_op *op, unsigned number)
+{
+	const struct tw_gpu_message *message = &op->send.message;
+	const unsigned counts[] = { message->reply_registers, message->sent_registers,
+				    message->second_registers };
+	return op->send.is_fixed ? counts[number] : (op->insn.lanes + 7u) / 8;
+}
+
 // A message has no types, and a matrix has more than can be shown.
 static void add_whole(struct operands *all, const struct tw_gpu_op *op, unsigned number)
 {
@@ -166,9 +175,7 @@ static void add_whole(struct operands *all, const struct tw_gpu_op *op, unsigned
 					    : (struct tw_element){ 4, 'x' };
 	unsigned places[TW_VALUE_MAX_BYTES], count = op->kind == TW_GPU_OTHER ? 1 : op->insn.lanes;
 	if (op->kind == TW_GPU_SENDS)
-		count = operand->place >= TW_GEN_ACCUMULATOR
-				? 1
-				: (unsigned)TW_MIN((uint64_t)operand->value, 8) * 8;
+		count = number > 2 ? 1 : TW_MIN(count_registers(op, number), 8) * 8;
 	for (unsigned i = 0; i < count; i++)
 		places[i] = operand->place + i * element.size_bytes;
 	if (operand->form == TW_GEN_DIRECT && count)
