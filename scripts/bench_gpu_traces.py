@@ -45,4 +45,9 @@ def measure(folder: Path, rounds: int) -> None:
     report("opening one thread, against running the launch",
            f"{1000 * opening:.1f} ms, {running:.2f} s: 1/{running / opening:.0f}", "<= 1/100",
            100 * opening <= running)
+    running, opening = best([[TRACEWALK, "gpu", "replay", "-q", short],
+                             [short if word == long else word for word in session("goto 50%")]],
+                            rounds + 1)
+    note("the same at 10 rounds", f"{1000 * opening:.1f} ms, {running:.2f} s: "
+                                  f"1/{running / opening:.0f}")
     note("find --write, origin", f"{1000 * writer:.1f} ms, {1000 * origin:.1f} ms")
