@@ -306,8 +306,6 @@ static void prepare_narrow(struct tw_gpu_op *op)
 	else
 		return;
 	op->kind = TW_GPU_CALCULATES;
-	if (!secure_getenv("TRACEWALK_GPU_PLAIN") && !tw_gpu_prepare_idiom(op))
-		tw_gpu_prepare_vector(op);
 }
 
 void tw_gpu_prepare_alu(struct tw_gpu_op *op)
@@ -337,6 +335,12 @@ void tw_gpu_prepare_alu(struct tw_gpu_op *op)
 		tw_gpu_prepare_wide(op);
 	else
 		prepare_narrow(op);
+	if (op->kind != TW_GPU_CALCULATES || secure_getenv("TRACEWALK_GPU_PLAIN"))
+		return;
+	if (is_wide)
+		tw_gpu_prepare_wide_vector(op);
+	else if (!tw_gpu_prepare_idiom(op))
+		tw_gpu_prepare_vector(op);
 }
 
 unsigned tw_gpu_lane_elements(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,

@@ -41,6 +41,7 @@ void tw_gpu_prepare_matrix(struct tw_gpu_op *op);
 // These give arithmetic that has been prepared a faster handler, if they have one.
 bool tw_gpu_prepare_idiom(struct tw_gpu_op *op);
 void tw_gpu_prepare_vector(struct tw_gpu_op *op);
+void tw_gpu_prepare_wide_vector(struct tw_gpu_op *op);
 
 // tw_gpu_lane_elements(), for a product of matrices.
 unsigned tw_gpu_matrix_elements(const struct tw_gpu_op *op, unsigned lane, bool written,

@@ -241,7 +241,7 @@ static struct tw_error *open_image(struct tw_gpu_image *image)
 	if (!(image->format = tw_gpu_format_find(state->format)))
 		return refuse("format", state->format);
 	if (state->tiling != LINEAR && state->tiling != TILED &&
- (state->tiling != TILE_64 || !exchange->thread->group->launch->model->has_tile_4))
+	    (state->tiling != TILE_64 || !exchange->thread->group->launch->model->has_tile_4))
 		return refuse("tiling", state->tiling);
 	if (state->has_levels)
 		return tw_error_new(TW_ERR_UNSUPPORTED, "the emulator has no images with mipmaps");

@@ -53,8 +53,9 @@ static void read_ids(const struct tw_gpu_launch *launch, struct tw_gpu_memory *m
 struct tw_error *tw_gpu_items_read(const struct tw_gpu_launch *launch, struct tw_gpu_memory *memory,
 				   struct tw_gpu_items **out)
 {
-	uint64_t count = (uint64_t)(launch->threads - 1) * launch->lanes +
-			 (uint64_t)__builtin_popcountll(launch->last_mask & tw_low_bits(launch->lanes));
+	uint64_t count =
+		(uint64_t)(launch->threads - 1) * launch->lanes +
+		(uint64_t)__builtin_popcountll(launch->last_mask & tw_low_bits(launch->lanes));
 	struct tw_gpu_items *items = *out = calloc(1, tw_gpu_items_bytes(count));
 	TW_NEED(items);
 	items->count = count;

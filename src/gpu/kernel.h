@@ -36,7 +36,7 @@ struct tw_gpu_op {
 	struct tw_gen_insn insn;
 	union {
 		struct {
-			// These are for vector.c, which falls back on `general`.
+			// These are for the vector handlers, which fall back on `general`.
 			uint8_t quick_kind;
 			bool is_unsigned;
 			uint16_t quick_place;

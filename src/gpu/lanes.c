@@ -21,8 +21,10 @@ uint16_t tw_gpu_to_half(float value)
 	if (fabsf(value) > 65535)
 		value = copysignf(65535, value);
 	int exponent = TW_MIN(TW_MAX((int)(bits >> 23 & 255) - 127, -14), 15);
-	float steps = fabsf(nearbyintf(ldexpf(value, 10 - exponent)));
-	return (uint16_t)(sign | (((uint32_t)(exponent + 14) << 10) + (uint32_t)steps));
+	// The last place of this is that of the half, so adding to it rounds.
+	tw_gpu_lane large = { sign << 16 | (uint32_t)(exponent + 127 + 13) << 23 };
+	uint32_t steps = (tw_gpu_lane){ .real = large.real + value }.bits - large.bits;
+	return (uint16_t)(sign | (((uint32_t)(exponent + 14) << 10) + steps));
 }
 
 // The upper half of a float, rounded to nearest.

@@ -155,8 +155,9 @@ static struct tw_error *move_lane(const struct transfer *transfer, uint64_t offs
 
 // The commonest message, when nobody looks: `count` neighbouring words for each lane. Stops at a
 // lane that needs more than a copy, and gives those that are left.
-__attribute__((always_inline)) static inline uint32_t
-copy_words(const struct transfer *transfer, uint32_t mask, size_t count, bool writes, bool is_shared)
+__attribute__((always_inline)) static inline uint32_t copy_words(const struct transfer *transfer,
+								 uint32_t mask, size_t count,
+								 bool writes, bool is_shared)
 {
 	// These are copies, since a store of bytes could change anything that is pointed to.
 	const struct tw_gpu_message *message = transfer->exchange.message;
@@ -174,8 +175,9 @@ copy_words(const struct transfer *transfer, uint32_t mask, size_t count, bool wr
 					  : tw_load(addresses + 4 * lane, 4);
 		if (offset > last)
 			break;
-		uint8_t *found = is_shared ? shared + offset
-					   : tw_gpu_recent(memory, base + offset, 4 * count, writes);
+		uint8_t *found = is_shared
+					 ? shared + offset
+					 : tw_gpu_recent(memory, base + offset, 4 * count, writes);
 		if (!found)
 			break;
 		for (size_t i = 0; i < count; i++) {

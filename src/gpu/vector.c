@@ -1,11 +1,7 @@
 // The commonest arithmetic, a register at a time with AVX2. alu.c defines what it must compute.
-#include "gpu/alu.h"
+#include "gpu/vector.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
-#define VECTOR __attribute__((target("avx2,fma")))
-#define INLINE VECTOR __attribute__((always_inline)) static inline
 
 typedef uint32_t words __attribute__((vector_size(32)));
 typedef int32_t numbers __attribute__((vector_size(32)));
@@ -294,8 +290,7 @@ void tw_gpu_prepare_vector(struct tw_gpu_op *op)
 {
 	const struct tw_gen_insn *insn = &op->insn;
 	const struct tw_gpu_access *destination = &op->alu.accesses[0];
-	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-	    insn->first_lane % 16 + insn->lanes > 16 || insn->saturates ||
+	if (!tw_gpu_has_vectors() || insn->first_lane % 16 + insn->lanes > 16 || insn->saturates ||
 	    insn->writes_accumulator || insn->condition > TW_GEN_LE ||
 	    destination->operand.form > TW_GEN_DIRECT ||
 	    is_short_float(destination->operand.type) ||

@@ -82,10 +82,9 @@ static void move(struct tw_gpu_memory *memory, uint8_t *shared, const struct tw_
 		memcpy(writes ? shared + touch->address : bytes,
 		       writes ? bytes : shared + touch->address, size);
 	else
-		tw_error_free(writes ? tw_gpu_write(memory, TW_GPU_PROCESS, touch->address, bytes,
-						    size)
-				     : tw_gpu_read(memory, TW_GPU_PROCESS, touch->address, bytes,
-						   size));
+		tw_error_free(
+			writes ? tw_gpu_write(memory, TW_GPU_PROCESS, touch->address, bytes, size)
+			       : tw_gpu_read(memory, TW_GPU_PROCESS, touch->address, bytes, size));
 }
 
 // A lane's elements follow its address. Shared memory has 16 bits of them.
