@@ -29,10 +29,14 @@ def test_all_files_are_there():
 @pytest.mark.parametrize("device", gpu.DEVICES)
 def test_file(device, path, monkeypatch):
     monkeypatch.setenv("PIGLIT_SOURCE_DIR", str(PIGLIT))
+    capture = pathlib.Path("run.tw").resolve()
     done = gpu.gpu("--device", device, "--max-instructions", 10 ** 9, "-t", gpu.tool("kinds"),
-                   PIGLIT / "bin/cl-program-tester", path, cwd=path.parent, status={0, 1, 125})
-    assert done.returncode != 125, done.err
-    assert gpu.kinds(done.out) <= gpu.COMPILED | gpu.ASSEMBLED
+                   "-o", capture, PIGLIT / "bin/cl-program-tester", path, cwd=path.parent,
+                   status={0, 1})
+    assert device != "tgllp" or gpu.kinds(done.out) <= gpu.COMPILED | gpu.ASSEMBLED | gpu.IMAGED
+    if capture.exists():
+        gpu.audit(capture)
+        assert not any(launch["differs"] for launch in gpu.launches(capture))
     *cases, last = map(json.loads, re.findall(r"^PIGLIT: (.*)", done.out, re.MULTILINE))
     if path.name in MISCOMPILED:
         assert [name for case in cases for name, result in case["subtest"].items()

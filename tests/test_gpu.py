@@ -11,8 +11,8 @@ import time
 
 import pytest
 from support import tools
-from support.gpu import (COMPILED, DEVICES, FLOATS, INPUT, INTEGERS, ITEMS, command, gpu, kinds,
-                         needs_driver, pocl, results, run_body, tool)
+from support.gpu import (COMPILED, DEVICES, FLOATS, INPUT, INTEGERS, ITEMS, audit, check_decoding,
+                         command, gpu, kinds, needs_driver, pocl, results, run_body, tool)
 
 pytestmark = needs_driver
 # With it the compiler uses no bound buffers.
@@ -52,7 +52,8 @@ def test_kernels_give_pocls_results_without_tools(from_pocl, device, options, is
                                                   monkeypatch):
     if is_plain:
         monkeypatch.setenv("TRACEWALK_GPU_PLAIN", "1")
-    check_kernels(from_pocl, options, "--jobs", 3, "--device", device)
+    check_kernels(from_pocl, options, "--jobs", 3, "--device", device, "-o", "run.tw")
+    audit("run.tw")
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -81,7 +82,9 @@ def check_recursion(width, *words):
 @pytest.mark.parametrize("device, width", [("tgllp", 16), ("tgllp", 32), ("skl", 16),
                                            ("acm-g10", 16)])
 def test_divergent_recursion(device, width):
-    check_recursion(width, "--device", device)
+    check_recursion(width, "--device", device, "-o", "run.tw")
+    audit("run.tw")
+    assert check_decoding("run.tw", device) >= {"call", "ret"}
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -21,8 +21,10 @@ PLAIN_OR_NOT = pytest.mark.parametrize("is_plain", [False, True])
 
 def run(device, body, *words, **options):
     """Gives the opcodes and messages that ran."""
-    return gpu.kinds(gpu.run_body(body, "--device", device, "-t", gpu.tool("kinds"), *words,
-                                  **options).out, device)
+    done = gpu.run_body(body, "--device", device, "-t", gpu.tool("kinds"), "-o", "run.tw", *words,
+                        **options)
+    gpu.audit("run.tw")
+    return gpu.kinds(done.out, device)
 
 
 def parts(path, kind):
@@ -99,6 +101,20 @@ def test_doubles_are_rounded_correctly(is_plain, monkeypatch):
                 "as_long(a)": lambda a, b: float(*struct.unpack("q", struct.pack("d", a)))}
     assert run_reals("skl", "double", pairs, formulas) >= {"math.invm", "math.rsqtm", "madm"}
     check_reals("d", pairs, formulas.values())
+
+
+@pytest.mark.parametrize("mode", ["rte", "rtz", "rtp", "rtn"])
+def test_floats_become_halves(mode):
+    """Those on either side of a half, and of the tie between it and the next."""
+    halves = [value for value, in struct.iter_unpack("e", struct.pack("31744H", *range(31744)))]
+    lowers = [0, 1, 1022, 1023, 1024, 31742, *random.Random(1).sample(range(31742), 26)]
+    cases = list(itertools.product(lowers, [0, 1 / 4096, 0.5, 0.5 + 1 / 4096], [1, -1]))
+    gpu.run_body(f"vstore_half_{mode}(as_float(in[id]), id, (global half *)out);", data=b"".join(
+        struct.pack("f", sign * (halves[lower] * (1 - part) + halves[lower + 1] * part))
+        for lower, part, sign in cases))
+    assert gpu.output("H")[:len(cases)] == [(sign < 0) << 15 | lower + {
+        "rte": round(lower + part) - lower, "rtz": 0, "rtp": part > 0 < sign,
+        "rtn": part > 0 > sign}[mode] for lower, part, sign in cases]
 
 
 @EVERY
@@ -240,14 +256,28 @@ def test_lanes_are_the_work_items_that_they_say(device, group, order):
 
 
 @EVERY
+@pytest.mark.parametrize("own_bytes", [0, 37])
+def test_local_arguments_offsets_and_uneven_groups(device, own_bytes):
+    said = json.loads(gpu.gpu("--device", device, "-o", "run.tw", "--kernel", "arguments",
+                              *gpu.python("arguments.py", own_bytes)).out)
+    assert sorted(lane["item"][:2] + lane["seat"][1:] for lane in parts("run.tw", "lane")
+                  if lane["is_found"]) == sorted(said)
+    stores = re.findall(r" write +local +0x(\w+) \d+ (2222|33333333)0*$",
+                        gpu.replay("-t", "mem", "--list", "run.tw").out, re.MULTILINE)
+    assert {(buffer["name"], buffer["address"], buffer["size"])
+            for buffer in parts("run.tw", "buffer") if buffer["name"] in ("near", "far")} == {
+        ("near", int(place, 16), 6) if data == "2222" else ("far", int(place, 16), 48)
+        for place, data in stores}
+
+
+@EVERY
 def test_branches_are_as_iga_has_them(device):
     gpu.run_body("""for (uint n = in[id] % 99; n > 1; n = n % 2 ? 3 * n + 1 : n / 2) {
             if (in[n % 256] % 7 == 0) break;
-            if (n % 3) atomic_inc(out); else out[id] = fib(n % 5); }
+            if (n % 3) atomic_inc(out); else out[id] = in[n % 5]; }
         for (int i = in[0] % 4; i--;) if (in[i] & 1) atomic_inc(out + i);""",
-                 "--device", device, "-o", "run.tw",
-                 before="uint fib(uint n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }")
-    assert gpu.check_decoding("run.tw", device) >= {"call", "ret"} | (
+                 "--device", device, "-o", "run.tw")
+    assert gpu.check_decoding("run.tw", device) >= (
         {"goto", "join"} if device == "acm-g10" else {"if", "else", "endif", "while", "break"})
 
 

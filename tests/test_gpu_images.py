@@ -21,6 +21,7 @@ def test_images_are_as_specified_and_replay(device):
     check(gpu.gpu("--device", device, "-o", "run.tw", *gpu.python("images.py", *PARTS)).out, PARTS)
     launches = gpu.launches("run.tw")
     assert len(launches) > 300 and not any(launch["differs"] for launch in launches)
+    gpu.audit("run.tw")
 
 
 def test_pocl_reads_the_specification_alike():

@@ -169,6 +169,8 @@ static struct tw_error *add_buffers(struct tw_gpu_names *names, const struct tw_
 		bool is_shared = pointer->kind == TW_GPU_SHARED_BUFFER;
 		TW_TRY(tw_gpu_read_argument(launch, memory, pointer->payload_offset,
 					    &buffer.address, is_shared ? 2 : 8));
+		// Local arguments are counted from the end of the local variables.
+		buffer.address += is_shared ? layout->shared_bytes : 0;
 		TW_TRY(name_buffer(names, pointer, &buffer));
 		buffer.size_bytes = size_of(sizes, pointer, buffer.address);
 		if (buffer.address || is_shared)

@@ -51,6 +51,12 @@ def launches(*words, **options):
             if record["type"] == "launch"]
 
 
+def audit(path):
+    """That a capture's instructions do just what they declare; see programs/gpu_audit.c."""
+    done = tools.call(tools.BUILD / "tests" / "gpu-audit", path, status={0, 1})
+    assert re.fullmatch(r"[1-9]\d* lanes, \d+ touches\n", done.out), done.out
+
+
 def tool(name):
     """One of those in tests/tools."""
     return tools.BUILD / "tests" / f"{name}.so"
