@@ -33,7 +33,9 @@ def test_file(device, path, monkeypatch):
     done = gpu.gpu("--device", device, "--max-instructions", 10 ** 9, "-t", gpu.tool("kinds"),
                    "-o", capture, PIGLIT / "bin/cl-program-tester", path, cwd=path.parent,
                    status={0, 1})
-    assert device != "tgllp" or gpu.kinds(done.out) <= gpu.COMPILED | gpu.ASSEMBLED | gpu.IMAGED
+    if device == "tgllp":
+        assert not [kind for kind in gpu.kinds(done.out) - gpu.COMPILED - gpu.ASSEMBLED
+                    if not re.match(r"simd\d+ sample |typed ", kind)]
     if capture.exists():
         gpu.audit(capture)
         assert not any(launch["differs"] for launch in gpu.launches(capture))

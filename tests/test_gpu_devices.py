@@ -16,6 +16,7 @@ from support.gpu import INPUT
 
 pytestmark = gpu.needs_driver
 EVERY = pytest.mark.parametrize("device", gpu.DEVICES)
+CODES = {"half": "e", "float": "f", "double": "d"}
 PLAIN_OR_NOT = pytest.mark.parametrize("is_plain", [False, True])
 
 
@@ -41,7 +42,7 @@ def test_an_unknown_device_lists_the_known_ones():
 def hard_reals(code, count):
     """Pairs of every size, with the ends of the range, and with quotients that are almost ties."""
     chance, size = random.Random(1), struct.calcsize(code)
-    digits, most = {"f": (24, 127), "d": (53, 1023)}[code]
+    digits, most = {"e": (11, 15), "f": (24, 127), "d": (53, 1023)}[code]
     ends = [0.0, -0.0, 1.0, -3.0, math.inf, math.nan, 2.0 ** most, 2.0 ** (1 - most),
             2.0 ** (2 - most - digits), (2 - 2.0 ** (1 - digits)) * 2.0 ** most]
     pairs = list(itertools.product(ends, ends))
@@ -74,7 +75,7 @@ def check_reals(code, pairs, functions):
 
 
 def run_reals(device, name, pairs, formulas, **options):
-    data = b"".join(struct.pack(f"2{name[0]}", *pair) for pair in pairs)
+    data = b"".join(struct.pack(f"2{CODES[name]}", *pair) for pair in pairs)
     stores = "".join(f"((global {name} *)out)[{number * len(pairs)} + id] = {formula};"
                      for number, formula in enumerate(formulas))
     return run(device, f"{name} a = ((global {name} *)in)[2 * id], "
@@ -101,6 +102,18 @@ def test_doubles_are_rounded_correctly(is_plain, monkeypatch):
                 "as_long(a)": lambda a, b: float(*struct.unpack("q", struct.pack("d", a)))}
     assert run_reals("skl", "double", pairs, formulas) >= {"math.invm", "math.rsqtm", "madm"}
     check_reals("d", pairs, formulas.values())
+
+
+@pytest.mark.parametrize("device, is_plain", [("tgllp", True), ("skl", False), ("acm-g10", False)])
+def test_halves_are_rounded_correctly(device, is_plain, monkeypatch):
+    if is_plain:
+        monkeypatch.setenv("TRACEWALK_GPU_PLAIN", "1")
+    pairs = hard_reals("e", 4096)
+    formulas = {"a + b": operator.add, "-a * fabs(b)": lambda a, b: -a * abs(b),
+                "a < b ? a : 2": lambda a, b: a if a < b else 2.0}
+    run_reals(device, "half", pairs, formulas,
+              before="#pragma OPENCL EXTENSION cl_khr_fp16 : enable")
+    check_reals("e", pairs, formulas.values())
 
 
 @pytest.mark.parametrize("mode", ["rte", "rtz", "rtp", "rtn"])

@@ -40,6 +40,8 @@ struct tw_gpu_op {
 			uint8_t quick_kind;
 			bool is_unsigned;
 			uint16_t quick_place;
+			// The bits of cr0.0 that they need.
+			uint16_t quick_modes;
 			struct tw_gpu_quick_source quick[3];
 			tw_gpu_handler *general;
 

@@ -8,7 +8,8 @@ float tw_gpu_from_half(uint32_t bits)
 	tw_gpu_lane value = { (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13 };
 	if (!exponent)
 		value.real = (float)fraction * 0x1p-24f;
-	value.bits |= (bits & 0x8000) << 16;
+	// A NaN becomes quiet.
+	value.bits |= (bits & 0x8000) << 16 | (uint32_t)(exponent == 31 && fraction) << 22;
 	return value.real;
 }
 

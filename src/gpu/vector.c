@@ -12,14 +12,16 @@ struct pair {
 	words low, high;
 };
 
-// Each handler has two forms. The simple one takes no operand of the kind OTHER, and so calls
-// nothing.
+// Each handler has two forms. The simple one takes no operand of the kind OTHER or HALVES, and so
+// calls nothing.
 enum kind {
 	CONSTANT,
 	PLAIN,
 	SCALAR,
 	SCALAR_WORD,
-	OTHER
+	OTHER,
+	// Side by side.
+	HALVES,
 };
 
 INLINE struct pair fetch(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op, int source,
@@ -31,6 +33,9 @@ INLINE struct pair fetch(const struct tw_gpu_thread *thread, const struct tw_gpu
 	if (quick->kind == PLAIN) {
 		pair.low = (words)_mm256_loadu_si256((const void *)at);
 		pair.high = (words)_mm256_loadu_si256((const void *)(at + sizeof(words)));
+	} else if (!is_simple && quick->kind == HALVES) {
+		pair.low = (words)_mm256_cvtph_ps(_mm_loadu_si128((const void *)at));
+		pair.high = (words)_mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)at + 1));
 	} else if (!is_simple && quick->kind == OTHER) {
 		const struct tw_gpu_access *access = &op->alu.accesses[1 + source];
 		tw_gpu_lane room[TW_GEN_LANES];
@@ -74,7 +79,13 @@ INLINE void put(struct tw_gpu_thread *thread, const struct tw_gpu_op *op, uint32
 		memcpy(at, &first, 4);
 	} else if (op->alu.quick_kind == SCALAR_WORD) {
 		memcpy(at, &first, 2);
-	} else if (!is_simple && op->alu.quick_kind == OTHER) {
+	} else if (!is_simple && op->alu.quick_kind == HALVES && mask == UINT16_MAX) {
+		_mm256_storeu_si256(
+			(void *)at,
+			_mm256_set_m128i(
+				_mm256_cvtps_ph((__m256)values.high, _MM_FROUND_CUR_DIRECTION),
+				_mm256_cvtps_ph((__m256)values.low, _MM_FROUND_CUR_DIRECTION)));
+	} else if (!is_simple && op->alu.quick_kind >= OTHER) {
 		struct pair copy = values;
 		tw_gpu_store(thread, op->alu.accesses, mask, (const tw_gpu_lane *)&copy);
 	}
@@ -113,8 +124,7 @@ INLINE void set_flags(struct tw_gpu_thread *thread, const struct tw_gpu_op *op, 
 
 INLINE bool must_flush(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op)
 {
-	return op->alu.reads_floats &&
-	       !(thread->registers[TW_GEN_CONTROL] & TW_GPU_KEEPS_DENORMALS);
+	return op->alu.quick_modes & ~tw_gpu_word(thread, TW_GEN_CONTROL);
 }
 
 // Defines the array `name` of both forms, whose body follows.
@@ -195,16 +205,13 @@ HANDLER(run_select)
 	return op + 1;
 }
 
-static bool is_short_float(enum tw_gen_type type)
-{
-	return type == TW_GEN_HF || type == TW_GEN_BF;
-}
-
 static enum kind kind_of(const struct tw_gpu_access *access)
 {
 	enum tw_gen_type type = access->operand.type;
 	if (access->operand.form != TW_GEN_DIRECT)
 		return type < TW_GEN_UV ? CONSTANT : OTHER;
+	if (type == TW_GEN_HF)
+		return tw_gpu_is_packed(access) ? HALVES : OTHER;
 	if (access->is_scalar && tw_gen_type_bytes(type) == 4)
 		return SCALAR;
 	return access->is_scalar && type == TW_GEN_UW ? SCALAR_WORD
@@ -229,7 +236,7 @@ static bool prepare_source(struct tw_gpu_op *op, unsigned source)
 		.added = operand->is_negated && !is_float,
 	};
 	return (operand->form == TW_GEN_DIRECT || operand->form == TW_GEN_IMMEDIATE) &&
-	       !is_short_float(operand->type) && operand->place < TW_GEN_CONTROL &&
+	       operand->type != TW_GEN_BF && operand->place < TW_GEN_CONTROL &&
 	       (is_float || !operand->is_absolute);
 }
 
@@ -292,8 +299,7 @@ void tw_gpu_prepare_vector(struct tw_gpu_op *op)
 	const struct tw_gpu_access *destination = &op->alu.accesses[0];
 	if (!tw_gpu_has_vectors() || insn->first_lane % 16 + insn->lanes > 16 || insn->saturates ||
 	    insn->writes_accumulator || insn->condition > TW_GEN_LE ||
-	    destination->operand.form > TW_GEN_DIRECT ||
-	    is_short_float(destination->operand.type) ||
+	    destination->operand.form > TW_GEN_DIRECT || destination->operand.type == TW_GEN_BF ||
 	    destination->operand.place >= TW_GEN_CONTROL)
 		return;
 	for (unsigned i = 0; i < op->alu.sources; i++)
@@ -303,9 +309,13 @@ void tw_gpu_prepare_vector(struct tw_gpu_op *op)
 	op->alu.quick_place = destination->places[0];
 	tw_gpu_handler *const *quick =
 		destination->is_scalar && insn->lanes > 1 ? NULL : choose(op);
-	bool is_simple = op->alu.quick_kind != OTHER;
-	for (unsigned i = 0; i < op->alu.sources; i++)
-		is_simple &= op->alu.quick[i].kind != OTHER;
+	bool is_simple = true;
+	op->alu.quick_modes = op->alu.reads_floats ? TW_GPU_KEEPS_DENORMALS : 0;
+	for (unsigned i = 0; i <= op->alu.sources; i++) {
+		is_simple &= kind_of(&op->alu.accesses[i]) < OTHER;
+		if (op->alu.accesses[i].operand.type == TW_GEN_HF)
+			op->alu.quick_modes |= TW_GPU_KEEPS_HALF_DENORMALS;
+	}
 	op->alu.general = op->run;
 	op->run = quick ? quick[is_simple] : op->run;
 }

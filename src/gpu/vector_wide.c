@@ -115,10 +115,7 @@ static enum kind kind_of(const struct tw_gpu_access *access)
 							      : UNSIGNED;
 	if (operand->form == TW_GEN_IMMEDIATE)
 		return CONSTANT;
-	for (unsigned i = 0; i < access->lanes; i++)
-		if (access->places[i] != operand->place + 8 * i)
-			return access->is_scalar ? SCALAR : OTHER;
-	return PLAIN;
+	return tw_gpu_is_packed(access) ? PLAIN : access->is_scalar ? SCALAR : OTHER;
 }
 
 static tw_gpu_handler *choose(const struct tw_gpu_op *op)

@@ -223,7 +223,7 @@ def clpeak(device, size_bytes, *words):
                f"SMALL_DEVICE_BYTES={size_bytes}", "clpeak", *words)
     assert "Tests skipped" not in done.out
     return {name: float(figure) for name, figure in re.findall(
-        r"^ {4,}(\S.*?) *: ([\d.]+)(?: us)?$", done.out.partition("MHz")[2], re.MULTILINE)}
+        r"^ {4,}(\S.*?) *: (-?[\d.]+)(?: us)?$", done.out.partition("MHz")[2], re.MULTILINE)}
 
 
 def expected_branch(iga, address):
