@@ -36,10 +36,12 @@ struct tw_gpu_op {
 	struct tw_gen_insn insn;
 	union {
 		struct {
-			// These are for vector.c, which falls back on `general`.
+			// These are for the vector handlers, which fall back on `general`.
 			uint8_t quick_kind;
 			bool is_unsigned;
 			uint16_t quick_place;
+			// The bits of cr0.0 that they need.
+			uint16_t quick_modes;
 			struct tw_gpu_quick_source quick[3];
 			tw_gpu_handler *general;
 

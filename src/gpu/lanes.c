@@ -8,7 +8,8 @@ float tw_gpu_from_half(uint32_t bits)
 	tw_gpu_lane value = { (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13 };
 	if (!exponent)
 		value.real = (float)fraction * 0x1p-24f;
-	value.bits |= (bits & 0x8000) << 16;
+	// A NaN becomes quiet.
+	value.bits |= (bits & 0x8000) << 16 | (uint32_t)(exponent == 31 && fraction) << 22;
 	return value.real;
 }
 
@@ -21,8 +22,10 @@ uint16_t tw_gpu_to_half(float value)
 	if (fabsf(value) > 65535)
 		value = copysignf(65535, value);
 	int exponent = TW_MIN(TW_MAX((int)(bits >> 23 & 255) - 127, -14), 15);
-	float steps = fabsf(nearbyintf(ldexpf(value, 10 - exponent)));
-	return (uint16_t)(sign | (((uint32_t)(exponent + 14) << 10) + (uint32_t)steps));
+	// The last place of this is that of the half, so adding to it rounds.
+	tw_gpu_lane large = { sign << 16 | (uint32_t)(exponent + 127 + 13) << 23 };
+	uint32_t steps = (tw_gpu_lane){ .real = large.real + value }.bits - large.bits;
+	return (uint16_t)(sign | (((uint32_t)(exponent + 14) << 10) + steps));
 }
 
 // The upper half of a float, rounded to nearest.
