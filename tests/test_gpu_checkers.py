@@ -14,7 +14,7 @@ pytestmark = gpu.needs_driver
 each_device = pytest.mark.parametrize("device", gpu.DEVICES)
 
 FAULTS = tools.TESTS / "programs" / "faults.cl"
-KERNELS = re.findall(r"^KERNEL\((\w+)", FAULTS.read_text(), re.MULTILINE)
+KERNELS = re.findall(r"^(?:KERNEL\(|kernel void )(\w+)", FAULTS.read_text(), re.MULTILINE)
 # With what Oclgrind needs to do the same.
 CHECKERS = {"bounds": [], "races": ["--data-races"], "uninit": ["--uninitialized"]}
 ALL = [f"--tool={name}" for name in CHECKERS]
@@ -270,6 +270,15 @@ def test_a_fence_and_an_atomic_order_groups(device):
     for fence, expected in (("mem_fence(CLK_GLOBAL_MEM_FENCE)", set()), ("", {"races"})):
         assert check_body(LAST_GROUP.format(fence), "--device", device,
                           flags=f"-DITEMS={gpu.ITEMS}") == expected
+
+
+@each_device
+def test_the_compilers_own_lock(device):
+    """No device has these atomics in shared memory."""
+    assert not check_body("""local long sum; if (!get_local_id(0)) sum = 0;
+        barrier(CLK_LOCAL_MEM_FENCE); atom_add(&sum, in[id]); barrier(CLK_LOCAL_MEM_FENCE);
+        out[id] = sum >> 9;""", "--device", device,
+                          before="#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable")
 
 
 def test_reports_in_words(planted):

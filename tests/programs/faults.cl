@@ -142,24 +142,43 @@ KERNEL(clean_global_barrier) {
 	out[ID] = other;
 }
 
-// The compiler joins the loads of each triple, and so also reads the word between them. That is
-// never written, or another work-item writes it.
-KERNEL(clean_gaps) {
-	local uint words[3 * GROUP];
-	local uint *own = words + 3 * LOCAL, *other = words + 3 * (LOCAL ^ 9);
-	((volatile local uint *)own)[0] = in[ID];
-	((volatile local uint *)own)[2] = in[ID ^ 1];
+// In the next four, the compiler joins loads into one that reads more than they do.
+KERNEL(clean_unwritten_gap) {
+	local uchar bytes[4 * GROUP];
+	volatile local uchar *own = bytes + 4 * LOCAL;
+	own[0] = in[ID];
+	own[3] = in[ID ^ 1];
 	SYNC;
-	if (in[ID] & 1)
-		own[1] = 1;
-	out[ID] = other[0] * other[2];
+	local uchar *other = bytes + 4 * (LOCAL ^ 9);
+	out[ID] = other[0] * other[3];
 }
 
-// The compiler reads the last words with a block that is longer.
-KERNEL(clean_block) {
-	global const uint *last = in + ITEMS - 3 - get_group_id(0);
-	global const uchar *bytes = (global const uchar *)(in + ID) + 1;
-	out[ID] = last[0] + last[1] * last[2] + bytes[0] * bytes[1] + bytes[2];
+KERNEL(clean_uniform_gap) {
+	local uint words[4 * GROUP];
+	volatile local uint *own = words + 4 * LOCAL;
+	own[0] = in[ID];
+	own[2] = in[ID ^ 1];
+	SYNC;
+	local uint *same = words + 4 * get_group_id(0);
+	out[ID] = same[0] * same[2];
+}
+
+KERNEL(clean_contested_gap) {
+	global uint *four = out + ID / 4 * 4;
+	if (ID % 4 == 1)
+		four[1] = four[0] * four[3] + 1;
+	if (ID % 4 == 2)
+		four[2] = four[0] - four[3];
+}
+
+kernel void clean_block(global uint *out, constant uint *in) {
+	constant uint *last = in + ITEMS - 3 - get_group_id(0);
+	out[ID] = last[0] * last[1] + last[2];
+}
+
+kernel void bounds_block(global uint *out, constant uint *in) {
+	constant uint *last = in + ITEMS - 2 - get_group_id(0);
+	out[ID] = last[0] * last[1] + last[2];
 }
 
 // Through a pointer, this ends the launch, so it comes last.

@@ -20,10 +20,8 @@ struct tw_gpu_checked {
 
 static inline bool tw_gpu_is_used(const struct tw_gpu_checked *access, size_t first, size_t end)
 {
-	for (; access->live && first < end; first++)
-		if (tw_gpu_is_live(access->live, access->touch->reply_place + first))
-			return true;
-	return !access->live;
+	return !access->live ||
+	       tw_gpu_is_live(access->live, access->touch->reply_place + first, end - first);
 }
 
 // The first wrong access of an instruction, or of a pair of them.

@@ -162,7 +162,7 @@ static struct tw_error *init_check(struct tw_gpu_check *check)
 	const struct tw_gpu_launch *launch = check->launch;
 	uint64_t first_group, end_group;
 	TW_TRY(tw_gpu_launch_check(launch, &first_group, &end_group));
-	TW_NEED(check->written = malloc(launch->shared_bytes + 1));
+	TW_NEED(check->written = calloc(launch->shared_bytes + 1, 1));
 	tw_gpu_order_init(&check->order, launch, checkers->is_lockstep);
 	// The system would kill the process before it refused memory.
 	check->shadow.most_bytes =

@@ -38,15 +38,35 @@ static bool merge(struct tw_gpu_live *live, const struct tw_gpu_live *more)
 	return added;
 }
 
-static void mark_lanes(const struct flow *flow, const struct tw_gpu_op *op, bool written,
-		       struct tw_gpu_live *live)
+// Gives the lanes whose results matter: all, if one goes elsewhere than to a general register.
+static uint32_t mark_results(const struct flow *flow, const struct tw_gpu_op *op,
+			     struct tw_gpu_live *live)
 {
 	struct tw_gpu_element elements[TW_GPU_MAX_ELEMENTS];
-	for (unsigned lane = 0; lane < op->insn.lanes; lane++)
-		for (unsigned i = tw_gpu_lane_elements(&flow->nobody, op, lane, written, elements);
+	bool is_direct = op->insn.operands[0].form == TW_GEN_DIRECT;
+	uint32_t wanted = is_direct && !op->insn.condition ? 0 : op->all_lanes;
+	for (unsigned lane = 0; lane < op->insn.lanes; lane++) {
+		for (unsigned i = tw_gpu_lane_elements(&flow->nobody, op, lane, true, elements);
+		     i--;) {
+			size_t place = elements[i].place,
+			       size = tw_gen_type_bytes(elements[i].type);
+			if (place >= TW_GEN_ACCUMULATOR || tw_gpu_is_live(live, place, size))
+				wanted |= 1u << lane;
+			mark(live, place, size, false);
+		}
+	}
+	return wanted;
+}
+
+static void mark_sources(const struct flow *flow, const struct tw_gpu_op *op, uint32_t lanes,
+			 struct tw_gpu_live *live)
+{
+	struct tw_gpu_element elements[TW_GPU_MAX_ELEMENTS];
+	for (; lanes; lanes &= lanes - 1)
+		for (unsigned i = tw_gpu_lane_elements(
+			     &flow->nobody, op, (unsigned)__builtin_ctz(lanes), false, elements);
 		     i--;)
-			mark(live, elements[i].place, tw_gen_type_bytes(elements[i].type),
-			     !written);
+			mark(live, elements[i].place, tw_gen_type_bytes(elements[i].type), true);
 }
 
 static void mark_message(const struct tw_gpu_op *op, struct tw_gpu_live *live)
@@ -86,14 +106,12 @@ static bool sweep(struct flow *flow)
 	for (size_t i = flow->count; i--;) {
 		const struct tw_gpu_op *op = &flow->ops[i];
 		struct tw_gpu_live live = flow->before[op->insn.ends_thread ? flow->count : i + 1];
-		if (op->kind == TW_GPU_CALCULATES) {
-			mark_lanes(flow, op, true, &live);
-			mark_lanes(flow, op, false, &live);
-		} else if (op->kind == TW_GPU_SENDS) {
+		if (op->kind == TW_GPU_CALCULATES)
+			mark_sources(flow, op, mark_results(flow, op, &live), &live);
+		else if (op->kind == TW_GPU_SENDS)
 			mark_message(op, &live);
-		} else {
+		else
 			mark_branch(flow, op, &live);
-		}
 		has_grown |= merge(&flow->before[i], &live);
 	}
 	return has_grown;
@@ -107,7 +125,7 @@ static bool is_partly_used(const struct tw_gpu_op *op, const struct tw_gpu_live 
 		return false;
 	size_t used = 0, size = (size_t)message->reply_registers * TW_GEN_REGISTER_BYTES;
 	for (size_t i = 0; i < size; i++)
-		used += tw_gpu_is_live(after, op->insn.operands[TW_GPU_REPLY].place + i);
+		used += tw_gpu_is_live(after, op->insn.operands[TW_GPU_REPLY].place + i, 1);
 	return used && used < size;
 }
 

@@ -10,9 +10,13 @@ struct tw_gpu_live {
 	uint64_t words[TW_GEN_ACCUMULATOR / 64];
 };
 
-static inline bool tw_gpu_is_live(const struct tw_gpu_live *live, size_t place)
+// Whether any of those bytes is.
+static inline bool tw_gpu_is_live(const struct tw_gpu_live *live, size_t place, size_t size)
 {
-	return place < TW_GEN_ACCUMULATOR && live->words[place / 64] >> place % 64 & 1;
+	for (size_t end = TW_MIN(place + size, TW_GEN_ACCUMULATOR); place < end; place++)
+		if (live->words[place / 64] >> place % 64 & 1)
+			return true;
+	return false;
 }
 
 // For each operation that is a read of which just a part is used: the bytes that some later

@@ -70,6 +70,9 @@ struct tw_error *tw_gpu_order_note(struct tw_gpu_order *order, const struct tw_g
 	} else if (message->request == TW_GPU_FENCE && tw_gpu_enabled(thread, op)) {
 		own->fenced = position;
 	} else if (message->request == TW_GPU_ATOMIC && tw_gpu_enabled(thread, op)) {
+		// Gen9 has no fence for shared memory, so there an exchange must do to open a lock.
+		if (message->surface == TW_GPU_SHARED && message->atomic == TW_GPU_EXCHANGE)
+			own->fenced = position;
 		own->has_acquired |= message->reply_registers &&
 				     op->insn.operands[TW_GPU_REPLY].form == TW_GEN_DIRECT;
 		return release(order, thread);
