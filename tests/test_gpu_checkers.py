@@ -9,6 +9,7 @@ import struct
 
 import pytest
 from support import gpu, tools
+from test_gpu_damage import ROUNDS, damage, flip
 
 pytestmark = gpu.needs_driver
 each_device = pytest.mark.parametrize("device", gpu.DEVICES)
@@ -338,3 +339,22 @@ def test_shadow_memory_is_bounded():
 def test_capture_without_buffers():
     done = gpu.replay(*ALL, tools.TESTS / "recordings" / "launches-1.tw")
     assert "accesses through pointers were not checked" in done.err
+
+
+@each_device
+def test_damaged_captures(planted, device):
+    """Besides the launch itself, its buffers, ids and debug information are damaged."""
+    gpu.replay("--kernel", "bounds_shared", "-o", "one.tw", planted(device)[0])
+    notes, statuses = list(gpu.notes("one.tw")), set()
+    for chance in map(random.Random, range(ROUNDS)):
+        bad = damage(chance, notes)
+        index = chance.choice([index for index, note in enumerate(notes) if note[0] > 28])
+        kind, numbers, text, body = notes[index]
+        bad[index] = (kind, [each ^ chance.getrandbits(chance.choice([0, 4, 64]))
+                             for each in numbers], text, body and flip(chance, body,
+                                                                       range(len(body))))
+        gpu.write_capture("bad.tw", bad)
+        done = gpu.replay("--max-instructions", 20000, *ALL, "bad.tw", status={0, 1, 3})
+        assert "Sanitizer" not in done.err and "runtime error" not in done.err
+        statuses.add(done.returncode)
+    assert statuses >= {1, 3}
