@@ -9,12 +9,13 @@ import struct
 
 import pytest
 from support import gpu, tools
+from test_gpu_damage import ROUNDS, damage, flip
 
 pytestmark = gpu.needs_driver
 each_device = pytest.mark.parametrize("device", gpu.DEVICES)
 
 FAULTS = tools.TESTS / "programs" / "faults.cl"
-KERNELS = re.findall(r"^KERNEL\((\w+)", FAULTS.read_text(), re.MULTILINE)
+KERNELS = re.findall(r"^(?:KERNEL\(|kernel void )(\w+)", FAULTS.read_text(), re.MULTILINE)
 # With what Oclgrind needs to do the same.
 CHECKERS = {"bounds": [], "races": ["--data-races"], "uninit": ["--uninitialized"]}
 ALL = [f"--tool={name}" for name in CHECKERS]
@@ -272,6 +273,15 @@ def test_a_fence_and_an_atomic_order_groups(device):
                           flags=f"-DITEMS={gpu.ITEMS}") == expected
 
 
+@each_device
+def test_the_compilers_own_lock(device):
+    """No device has these atomics in shared memory."""
+    assert not check_body("""local long sum; if (!get_local_id(0)) sum = 0;
+        barrier(CLK_LOCAL_MEM_FENCE); atom_add(&sum, in[id]); barrier(CLK_LOCAL_MEM_FENCE);
+        out[id] = sum >> 9;""", "--device", device,
+                          before="#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable")
+
+
 def test_reports_in_words(planted):
     path, done = planted("tgllp")
     lines = FAULTS.read_text().splitlines()
@@ -329,3 +339,22 @@ def test_shadow_memory_is_bounded():
 def test_capture_without_buffers():
     done = gpu.replay(*ALL, tools.TESTS / "recordings" / "launches-1.tw")
     assert "accesses through pointers were not checked" in done.err
+
+
+@each_device
+def test_damaged_captures(planted, device):
+    """Besides the launch itself, its buffers, ids and debug information are damaged."""
+    gpu.replay("--kernel", "bounds_shared", "-o", "one.tw", planted(device)[0])
+    notes, statuses = list(gpu.notes("one.tw")), set()
+    for chance in map(random.Random, range(ROUNDS)):
+        bad = damage(chance, notes)
+        index = chance.choice([index for index, note in enumerate(notes) if note[0] > 28])
+        kind, numbers, text, body = notes[index]
+        bad[index] = (kind, [each ^ chance.getrandbits(chance.choice([0, 4, 64]))
+                             for each in numbers], text, body and flip(chance, body,
+                                                                       range(len(body))))
+        gpu.write_capture("bad.tw", bad)
+        done = gpu.replay("--max-instructions", 20000, *ALL, "bad.tw", status={0, 1, 3})
+        assert "Sanitizer" not in done.err and "runtime error" not in done.err
+        statuses.add(done.returncode)
+    assert statuses >= {1, 3}
