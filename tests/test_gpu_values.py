@@ -1,6 +1,7 @@
 """Registers and memory in a GPU capture."""
 
 import math
+import pathlib
 import random
 import re
 import struct
@@ -180,3 +181,29 @@ def test_an_infinity_counts_and_a_copied_one_does_not():
     assert found[0]["elements"] == ["inf"]
     gpu.run_body("out[id] = in[255 - id];", "-o", "copy.tw", data=data)
     assert tools.run("find", "copy.tw", "--nan", status=1).out == ""
+
+
+@pytest.mark.parametrize("device", gpu.DEVICES)
+def test_every_kind_of_kernel(device):
+    """With calls, spills, atomics and private arrays. The last write is what the program got."""
+    names = ["product", "functions", "scan", "divergent", "private_arrays", "spills", "tickets"]
+    walked.capture("all.tw", *names, device=device, source=tools.TESTS / "programs" / "kernels.cl")
+    capture = walked.Capture("all.tw", device)
+    chance = random.Random(5)
+    for name in names:
+        results = struct.unpack(f"{gpu.ITEMS}I", pathlib.Path(f"{name}.out").read_bytes())
+        item, wanted = chance.choice([each for each in enumerate(results) if each[1]])
+        address = capture.address(name, "out") + 4 * item
+        launch = capture.launches[name]
+        write, = tools.records("all.tw", "--write", hex(address), "--last", command="find",
+                               kinds=("write",))
+        assert int(write["value"], 16) == wanted
+        found = tools.replay_records(
+            ["all.tw", "--thread", launch["last_thread"]],
+            *(f"goto {chance.randrange(1, 100)}%\ninfo operands\nbacktrace" for _ in range(30)),
+            f"goto t{write['thread']}:{write['pos'] + 1}", f"origin {address:#x}")
+        steps = of_type(found, "origin")
+        assert (steps[0]["thread"], steps[0]["pos"]) == (write["thread"], write["pos"])
+        assert steps[-1]["kind"] in ("made", "given")
+        assert all(int(each["value"], 16) == wanted for each in steps
+                   if len(each["value"]) == 10 and name in gpu.INTEGERS)

@@ -131,6 +131,19 @@ def test_watchpoints_and_last_write(seed):
     assert tools.positions(run.words, *commands) == expected
 
 
+def test_find_writes():
+    run = Run(4, 3000)
+    for what, text in [run.choose() for _ in range(20)]:
+        if "," not in text:
+            assert "takes memory" in tools.run("find", *run.words, "--write", text, status=2).err
+            continue
+        writes = sorted({at for at, _, _ in run.touches(what, ["write"])})
+        for words, wanted in ([], writes), (["--first"], writes[:1]), (["--last"], writes[-1:]):
+            found = tools.all_records("find", *run.words, "--write", text, *words,
+                                      status=int(not writes))
+            assert [each["pos"] for each in found[1:-1]] == wanted
+
+
 SMALL = """\
 0 clk R X1 0000000000008000
 0 clk R SP_EL0 0000000000007000
