@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.20)
-project(tracewalk VERSION 0.1.0 LANGUAGES C)
+project(tracewalk VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Show exactly which instructions a program ran")
+include(GNUInstallDirs)
 
 option(TW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TW_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(TW_FUZZ "Build the fuzz targets with libFuzzer; needs clang and TW_TESTS" OFF)
 option(TW_TESTS "Build the tests and the benchmark's peer" OFF)
 option(TW_WERROR "Treat warnings as errors" OFF)
+set(TW_ZSH_FOLDER site-functions CACHE STRING "The folder of share/zsh for completions")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)
@@ -26,6 +30,10 @@ if(TW_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(TW_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+endif()
 if(TW_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
@@ -71,6 +79,10 @@ list(TRANSFORM calls REPLACE "#define __NR[0-9]*_([a-z0-9_]+) ([0-9]+)" "[\\2] =
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT generated/a64_system_calls.inc CONTENT "${calls}\n")
 
+set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/tracewalk)
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(CONFIGURE OUTPUT generated/lib_from_bin.inc CONTENT "\"${lib_from_bin}\"\n")
+
 add_library(tracewalk_objects OBJECT ${library_sources})
 target_include_directories(tracewalk_objects PUBLIC include src)
 target_include_directories(tracewalk_objects PRIVATE ${PROJECT_BINARY_DIR}/generated)
@@ -84,17 +96,22 @@ target_link_libraries(tracewalk_static PUBLIC tracewalk_objects)
 target_link_options(tracewalk_static INTERFACE
   LINKER:--dynamic-list=${PROJECT_SOURCE_DIR}/src/gpu/gtreplay/exports.list)
 target_link_libraries(tracewalk_shared PRIVATE tracewalk_objects)
-target_include_directories(tracewalk_shared PUBLIC include)
+target_include_directories(tracewalk_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# Its handler of SIGBUS must outlive a dlclose().
+target_link_options(tracewalk_shared PRIVATE LINKER:-z,nodelete)
 target_link_options(tracewalk_shared PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/libtracewalk.map)
 set_target_properties(tracewalk_static tracewalk_shared PROPERTIES OUTPUT_NAME tracewalk)
-set_target_properties(tracewalk_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(tracewalk_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+  EXPORT_NAME tracewalk)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/app/*/*.c)
 add_executable(tracewalk ${command_sources})
 target_link_libraries(tracewalk PRIVATE tracewalk_static PkgConfig::TERMINAL)
 
 add_subdirectory(plugins)
+include(cmake/install.cmake)
 
 if(TW_TESTS)
   enable_testing()

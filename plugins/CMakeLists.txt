@@ -1,4 +1,4 @@
-# The library looks for these in the folder `plugins` beside it.
+# src/base/plugins.c finds these, both here and where they are installed.
 
 file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
 foreach(source ${tools})
@@ -10,6 +10,7 @@ foreach(source ${tools})
   set_target_properties(tool-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY tools)
   add_dependencies(tracewalk tool-${name})
+  install(TARGETS tool-${name} DESTINATION ${plugin_folder}/tools)
 endforeach()
 
 find_path(OPENCL_HEADERS CL/cl_layer.h REQUIRED)
@@ -22,4 +23,5 @@ foreach(name opencl_layer qemu)
   target_compile_options(${name} PRIVATE -fno-sanitize=all)
   target_link_options(${name} PRIVATE -fno-sanitize=all)
   add_dependencies(tracewalk ${name})
+  install(TARGETS ${name} DESTINATION ${plugin_folder})
 endforeach()

@@ -125,6 +125,16 @@ TW_API struct tw_error *tw_trace_open(const char *path, const struct tw_open_opt
 /** Close @p trace, which may be NULL. Every pointer that it gave out dies with it. */
 TW_API void tw_trace_close(struct tw_trace *trace);
 
+/**
+ * Fails with TW_ERR_SYSTEM if one of the trace's files or images has been cut short or rewritten
+ * since it was opened. What was read from then on may be wrong, so check before trusting it.
+ *
+ * Files are mapped. So that this is no crash, the library handles SIGBUS from the first time that
+ * it opens one, and passes other faults to the handler that it found. A later handler should do the
+ * same.
+ */
+TW_API struct tw_error *tw_trace_check(struct tw_trace *trace);
+
 /** Kinds of timing packet, as a set of bits. */
 enum tw_timing {
 	TW_TIMING_TSC = 1 << 0,

@@ -120,6 +120,7 @@ struct tw_error *tw_add_trace(struct tw_profile *profile, struct tw_trace *trace
 	const tw_block_counts *timed = &census.counter.timed;
 	uint32_t executed, cycles;
 	TW_TRY(tw_census_take(&census, trace, excerpt, &profile->reading));
+	TW_TRY(tw_trace_check(trace));
 	*has_gaps = census.has_gaps;
 	TW_TRY(tw_profile_find_event(profile, TW_EVENT_EXECUTED, TW_UNIT_COUNT, false, &executed));
 	TW_TRY(add_counts(&known, &census.counter, executed));

@@ -39,23 +39,21 @@ static struct tw_error *add_trace_file(struct tw_profile *profile, const char *p
 			: NULL;
 }
 
-static struct tw_error *add_contents(struct tw_profile *profile, const char *path)
+static struct tw_error *add_opened(struct tw_profile *profile, const char *path,
+				   struct tw_recording *recording)
 {
-	TW_CLEANUP(tw_recording_deinit) struct tw_recording recording = { 0 };
 	TW_AUTO_BUFFER struct tw_buffer converted = { 0 };
-	const char *opened = path;
 	struct tw_bytes text;
-	TW_TRY(tw_recording_open(&recording, &opened, &profile->reading));
-	struct tw_file *file = &recording.file;
+	struct tw_file *file = &recording->file;
 	struct tw_images *images = &profile->binaries.memory.images;
 	if (profile->input_count == 1)
 		TW_NEED(images->folder =
-				tw_arena_string(&images->arena, recording.memory.images.folder));
+				tw_arena_string(&images->arena, recording->memory.images.folder));
 	if (profile->reading.etm_count)
 		return add_trace_file(profile, path, file);
 	if (tw_is_perf(file->bytes)) {
 		bool has_trace;
-		TW_TRY(tw_error_about(path, tw_add_samples(profile, &recording, &has_trace)));
+		TW_TRY(tw_error_about(path, tw_add_samples(profile, recording, &has_trace)));
 		return has_trace ? add_trace_file(profile, path, file) : NULL;
 	}
 	TW_TRY(tw_text_of(file->bytes, &converted, &text));
@@ -77,6 +75,17 @@ static struct tw_error *add_contents(struct tw_profile *profile, const char *pat
 		file->is_cut_short
 			? "the gzip data is cut short before anything that can be used"
 			: "not a perf.data, a trace, a callgrind file or a pprof profile");
+}
+
+static struct tw_error *add_contents(struct tw_profile *profile, const char *path)
+{
+	TW_CLEANUP(tw_recording_deinit) struct tw_recording recording = { 0 };
+	const char *opened = path;
+	TW_TRY(tw_recording_open(&recording, &opened, &profile->reading));
+	struct tw_error *error = add_opened(profile, path, &recording),
+			*changed = tw_guard_check(recording.file.guard);
+	tw_error_keep_first(&changed, error);
+	return changed;
 }
 
 static struct tw_error *warn_of_rebuild(struct tw_profile *profile,

@@ -32,6 +32,7 @@ static struct tw_error *map_descriptor(struct tw_file *file, int fd, const char 
 	if (data == MAP_FAILED)
 		return tw_error_errno("%s", path);
 	file->bytes = (struct tw_bytes){ data, (size_t)status.st_size };
+	TW_TRY(tw_guard_open(file->bytes, path, &file->guard));
 	// A small file can be used and rewritten within one tick of the file system's clock.
 	if (file->bytes.size <= SMALL_FILE_BYTES)
 		file->identity = tw_hash(file->identity, data, file->bytes.size) | 1;
@@ -154,6 +155,7 @@ struct tw_error *tw_file_init_input(struct tw_file *file, const char *path)
 
 void tw_file_deinit(struct tw_file *file)
 {
+	tw_guard_close(file->guard);
 	if (file->bytes.data)
 		munmap((void *)file->bytes.data, file->bytes.size);
 	*file = (struct tw_file){ 0 };

@@ -3,6 +3,7 @@
 #define TW_BASE_FILE_H
 
 #include "base/buffer.h"
+#include "base/guard.h"
 
 // A file mapped for reading. A zeroed one is closed.
 struct tw_file {
@@ -11,6 +12,8 @@ struct tw_file {
 	uint64_t identity;
 	// It is the beginning of a gzip file whose end is missing.
 	bool is_cut_short;
+	// NULL unless it is mapped.
+	struct tw_guard *guard;
 };
 
 #define TW_AUTO_FILE TW_CLEANUP(tw_file_deinit)

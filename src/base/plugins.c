@@ -13,19 +13,30 @@ static const char *own_library(void)
 	return map ? map->l_name : "";
 }
 
+static bool exists(char path[PATH_MAX], const char *folder, const char *below, const char *name)
+{
+	return snprintf(path, PATH_MAX, "%s%s/%s", folder, below, name) < PATH_MAX &&
+	       !access(path, F_OK);
+}
+
+// A build has them beside the command and the library, and an installation beside the library.
 bool tw_plugin_path(const char *name, char path[PATH_MAX])
 {
+	static const char installed[] = "/"
+#include "lib_from_bin.inc"
+					"/tracewalk";
 	const char *chosen = secure_getenv("TRACEWALK_PLUGINS"), *library = own_library();
 	bool is_chosen = chosen && *chosen;
 	TW_AUTO_FREE char *found = realpath(is_chosen  ? chosen
 					    : *library ? library
 						       : "/proc/self/exe",
 					    NULL);
-	if (found && !is_chosen)
-		*strrchr(found, '/') = '\0';
-	return snprintf(path, PATH_MAX, "%s/%s%s", found ? found : "", is_chosen ? "" : "plugins/",
-			name) < PATH_MAX &&
-	       found && !access(path, F_OK);
+	*path = '\0';
+	if (!found || is_chosen)
+		return found && exists(path, found, "", name);
+	*strrchr(found, '/') = '\0';
+	return exists(path, found, "/plugins", name) ||
+	       exists(path, found, *library ? "/tracewalk" : installed, name);
 }
 
 void tw_plugins_share_symbols(void)

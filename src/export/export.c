@@ -87,6 +87,7 @@ struct tw_error *tw_export_with(struct tw_trace *trace, const char *path,
 	TW_TRY(tw_new_file_init(&export.file, path));
 	TW_TRY(exporter->write(&export));
 	TW_TRY(tw_export_flush(&export));
+	TW_TRY(tw_trace_check(trace));
 	return tw_new_file_commit(&export.file);
 }
 

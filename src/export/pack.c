@@ -175,6 +175,7 @@ static struct tw_error *write_recording(struct tw_export *export)
 	TW_TRY(tw_packing_add_values(&packing));
 	// A part of it is not worth keeping.
 	packing.log.has_flow = false;
+	TW_TRY(tw_trace_check(job->trace));
 	return tw_log_commit(&packing.log);
 }
 

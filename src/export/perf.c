@@ -279,6 +279,7 @@ static struct tw_error *write_perf(struct tw_export *request)
 	tw_buffer_add(&export.writer.out, moments.data, moments.size);
 	TW_TRY(drain(&export, &file, &size_bytes));
 	TW_TRY(write_streams(&export, &file, &size_bytes));
+	TW_TRY(tw_trace_check(trace));
 	return tw_new_file_commit(&file);
 }
 

@@ -98,7 +98,7 @@ static struct tw_error *try_plugins(void)
 {
 	char path[PATH_MAX];
 	return require(tw_plugin_path("opencl_layer.so", path) && tw_plugin_path("tools", path),
-		       "set TRACEWALK_PLUGINS to the folder `plugins` of the build");
+		       "set TRACEWALK_PLUGINS to lib/tracewalk, or a build's `plugins`");
 }
 
 void tw_doctor(void (*receive)(void *context, const struct tw_ability *ability), void *context)

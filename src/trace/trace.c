@@ -196,8 +196,23 @@ struct tw_error *tw_trace_open_file(const char *path, struct tw_file *file,
 	if (is_live)
 		TW_TRY(tw_target_finish(&trace->recording, path, &options));
 	TW_TRY(summarise(trace));
+	TW_TRY(tw_trace_check(trace));
 	*out = TW_TAKE(trace);
 	return NULL;
+}
+
+struct tw_error *tw_trace_check(struct tw_trace *trace)
+{
+	struct tw_recording *recording = &trace->recording;
+	TW_TRY(tw_guard_check(recording->file.guard));
+	TW_EACH (file, &recording->more_files)
+		TW_TRY(tw_guard_check(file->guard));
+	struct tw_error *error = NULL;
+	pthread_mutex_lock(&recording->memory.images.lock);
+	TW_EACH (image, &recording->memory.images.all)
+		error = error ? error : tw_guard_check((*image)->file.guard);
+	pthread_mutex_unlock(&recording->memory.images.lock);
+	return error;
 }
 
 void tw_trace_close(struct tw_trace *trace)

@@ -34,6 +34,15 @@ extern const struct command command_record, command_doctor, command_gpu_run, com
 	command_gdbserver, command_gdb, command_dap, command_calls, command_cover, command_diff,
 	command_why;
 
+// In the order of help, up to a NULL.
+extern const struct command *const commands[];
+
+#define FIRST_STEPS                                                                                \
+	"  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u ./program\n"  \
+	"  tracewalk list run.tw --source -12         the last twelve instructions\n"              \
+	"  tracewalk view run.tw                      walk it, forwards and backwards\n"           \
+	"  tracewalk annotate ./program run.tw        what its hottest code cost\n"
+
 TW_DEFINE_AUTO(tw_trace);
 TW_DEFINE_AUTO(tw_walk);
 TW_DEFINE_AUTO(tw_cursor);

@@ -1,19 +1,19 @@
-#include "app/cli/command.h"
+#include "app/help/help.h"
 
 #include <stdio.h>
 
-static const struct command *const commands[] = {
+const struct command *const commands[] = {
 	&command_record,    &command_gpu_run, &command_gpu_replay, &command_doctor,  &command_info,
 	&command_list,      &command_packets, &command_replay,     &command_view,    &command_stack,
 	&command_find,      &command_calls,   &command_annotate,   &command_profile, &command_cover,
 	&command_diff,      &command_why,     &command_export,     &command_pack,    &command_gdb,
-	&command_gdbserver, &command_dap,
+	&command_gdbserver, &command_dap,     &command_completion, &command_manual,  NULL,
 };
 
 // A name may be two words. Its first alone is taken with --help, or with nothing after it.
 static const struct command *find_command(char **words, int *used)
 {
-	for (size_t i = 0; i < TW_COUNT(commands); i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		const char *name = commands[i]->name, *alias = commands[i]->alias;
 		size_t size = strcspn(name, " ");
 		*used = name[size] && words[1] && !strcmp(words[1], name + size + 1) ? 2 : 1;
@@ -31,14 +31,9 @@ static void print_overview(FILE *to)
 	fputs("tracewalk shows exactly which instructions a program ran.\n\n"
 	      "Usage: tracewalk COMMAND [options] FILE\n\nCommands:\n",
 	      to);
-	for (size_t i = 0; i < TW_COUNT(commands); i++)
+	for (size_t i = 0; commands[i]; i++)
 		fprintf(to, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nTo begin:\n"
-	      "  tracewalk record -o run.tw -- ./program    or: perf record -e intel_pt//u "
-	      "./program\n"
-	      "  tracewalk list run.tw --source -12         the last twelve instructions\n"
-	      "  tracewalk view run.tw                      walk it, forwards and backwards\n"
-	      "  tracewalk annotate ./program run.tw        what its hottest code cost\n\n"
+	fputs("\nTo begin:\n" FIRST_STEPS "\n"
 	      "`tracewalk COMMAND --help` lists a command's options; --version prints the "
 	      "version.\n",
 	      to);

@@ -508,7 +508,7 @@ const struct option_row option_rows[OPTION_ROW_LIMIT] = {
 	  "write to FILE" },
 	{ "quiet", NULL, 'q', GROUP_ALL, NULL, set_flag, FIELD(quiet),
 	  "no warnings and no progress" },
-	{ "help", NULL, 'h', GROUP_ALL, NULL, set_flag, FIELD(help),
+	{ "help", NULL, 'h', GROUP_ALL | GROUP_HELP, NULL, set_flag, FIELD(help),
 	  "show this text" },
 };
 // clang-format on

@@ -34,4 +34,10 @@ struct option_row {
 // Ends with a row that has no name.
 extern const struct option_row option_rows[OPTION_ROW_LIMIT];
 
+// The headings of help, likewise.
+extern const struct option_section {
+	unsigned groups;
+	const char *title;
+} option_sections[];
+
 #endif

@@ -213,28 +213,26 @@ static void describe_row(const struct option_row *row, struct tw_buffer *out)
 	end_help_row(out, start, HELP_COLUMN, row->help);
 }
 
+const struct option_section option_sections[] = {
+	{ GROUP_LIST | GROUP_PACKETS | GROUP_RUNNING | GROUP_EXPORT | GROUP_FROM | GROUP_TO |
+		  GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE | GROUP_PROFILE |
+		  GROUP_COUNTS | GROUP_LAUNCHES | GROUP_SERVER | GROUP_DEBUGGER | GROUP_ASKING,
+	  "Options" },
+	{ GROUP_TRACE, "Reading the trace" },
+	{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
+			   "hex after a /option)" },
+	{ GROUP_RING | GROUP_TARGET, "Ring buffers, dumps and live targets" },
+	{ GROUP_THREAD | GROUP_OUTPUT | GROUP_JSON | GROUP_ALL | GROUP_HELP, "Output" },
+	{ 0 },
+};
+
 void options_describe(unsigned groups, struct tw_buffer *out)
 {
-	static const struct {
-		unsigned groups;
-		const char *title;
-	} sections[] = {
-		{ GROUP_LIST | GROUP_PACKETS | GROUP_RUNNING | GROUP_EXPORT | GROUP_FROM |
-			  GROUP_TO | GROUP_FIND | GROUP_SCRIPT | GROUP_BATCH | GROUP_ANNOTATE |
-			  GROUP_PROFILE | GROUP_COUNTS | GROUP_LAUNCHES | GROUP_SERVER |
-			  GROUP_DEBUGGER | GROUP_ASKING,
-		  "Options" },
-		{ GROUP_TRACE, "Reading the trace" },
-		{ GROUP_PROCESSOR, "The processor, where the file does not say (a bare number is "
-				   "hex after a /option)" },
-		{ GROUP_RING | GROUP_TARGET, "Ring buffers, dumps and live targets" },
-		{ GROUP_THREAD | GROUP_OUTPUT | GROUP_JSON | GROUP_ALL, "Output" },
-	};
-	for (size_t i = 0; i < TW_COUNT(sections); i++) {
-		if (sections[i].groups & groups)
-			tw_buffer_format(out, "\n%s:\n", sections[i].title);
+	for (const struct option_section *section = option_sections; section->title; section++) {
+		if (section->groups & groups)
+			tw_buffer_format(out, "\n%s:\n", section->title);
 		for (const struct option_row *row = option_rows; row->name; row++)
-			if (row->group & sections[i].groups & groups)
+			if (row->group & section->groups & groups)
 				describe_row(row, out);
 	}
 }

@@ -39,6 +39,8 @@ enum option_group {
 	GROUP_PAIR = 1 << 27,
 	GROUP_CHOICE = 1 << 28,
 	GROUP_WHY = 1 << 29,
+	// For a command that takes nothing else.
+	GROUP_HELP = 1 << 30,
 	GROUP_ASKING =
 		GROUP_CALLS | GROUP_COVER | GROUP_DIFF | GROUP_PAIR | GROUP_CHOICE | GROUP_WHY,
 	// The commands that run a program.

@@ -120,6 +120,9 @@ struct tw_error *output_flush(struct output *output)
 {
 	struct tw_buffer *buffer = &output->buffer;
 	TW_TRY(tw_buffer_check(buffer));
+	struct tw_error *changed = tw_guards_check();
+	buffer->size *= !changed;
+	TW_TRY(changed);
 	if (output->is_kept) {
 		if (buffer->size > KEPT_BYTES)
 			output->is_cut_short = true;

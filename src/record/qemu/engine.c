@@ -64,7 +64,7 @@ static struct tw_error *check(void)
 		       ? NULL
 		       : tw_error_new(TW_ERR_UNSUPPORTED,
 				      "the plugin for QEMU is missing; set "
-				      "TRACEWALK_PLUGINS to the folder `plugins` of the build");
+				      "TRACEWALK_PLUGINS to lib/tracewalk, or a build's `plugins`");
 }
 
 // Where the program's libraries are, or NULL if QEMU finds them itself.
