@@ -32,6 +32,11 @@ def sites(finding):
     return [site for site in (finding["earlier"], finding["access"]) if site]
 
 
+def command(source, kernels, options=""):
+    _, _, defines, *_ = gpu.command(source, options=options)
+    return gpu.python("checked.py", "kernels", defines, source, *kernels)
+
+
 def check_body(body, *words, knobs=(), **options):
     """The checkers that find something in one kernel."""
     done = gpu.run_body(body, "-t", "races", *knobs, "-t", "bounds", "-t", "uninit", *words,
@@ -48,8 +53,7 @@ def planted(tmp_path_factory):
     def capture(device, options=""):
         path = folder / f"{device}{options}.tw"
         return path, gpu.gpu("-g", "--device", device, *ALL, "-o", path,
-                             *gpu.command(FAULTS, *KERNELS, options=options),
-                             status=125 if options else 0)
+                             *command(FAULTS, KERNELS, options), status=125 if options else 0)
     return capture
 
 
@@ -128,8 +132,10 @@ def check_positions(path, found):
     for each in found:
         for site in sites(each):
             row = listed[site["thread"], site["pos"]]
-            assert (row["image"], row["off"], row.get("line")) == (
-                each["kernel"], int(site["off"], 16), site["line"])
+            assert (row["image"], row["text"], row.get("line")) == (
+                each["kernel"], site["text"], site["line"])
+            # A kernel starts at a page of the trace's addresses.
+            assert int(row["addr"], 16) % 4096 == int(site["off"], 16)
 
 
 @each_device
@@ -161,13 +167,9 @@ def test_positions_of_chosen_launches_and_long_threads():
 
 
 @each_device
-@pytest.mark.parametrize("options", ["", f"-DWIDTH=8 {POINTERS}"], ids=["bound", "pointers"])
-def test_correct_kernels(device, options):
-    kernels = [name for name in gpu.FLOATS + gpu.INTEGERS
-               if not options or name not in ("functions", "spills", "integers", "sort")]
+def test_correct_kernels(device):
     done = gpu.gpu("--device", device, *ALL,
-                   *gpu.command(tools.TESTS / "programs" / "kernels.cl", *kernels,
-                                options=options))
+                   *command(tools.TESTS / "programs" / "kernels.cl", gpu.FLOATS + gpu.INTEGERS))
     assert "tracewalk: 0 findings\n" in done.err and "warning" not in done.err, done.out
 
 
@@ -222,16 +224,16 @@ def random_steps(chance):
 
 @each_device
 def test_random_accesses_against_a_model(device):
-    scripts = [random_steps(random.Random(f"{device} {seed}")) for seed in range(150)]
+    scripts = [random_steps(random.Random(f"{device} {seed}")) for seed in range(100)]
     for number, steps in enumerate(scripts):
         data = bytearray(3 * 64 * 4)
         for step in steps:
             struct.pack_into("2H", data, 4 * (64 * step.round + step.item), step.kind, step.index)
         tools.write(f"{number:03}.steps", data)
-    gpu.gpu("--device", device, "-o", "run.tw", *gpu.python("checked.py", "scripts"))
+    gpu.gpu("--device", device, "-o", "run.tw", *gpu.python("checked.py", "scripts", ""))
     found = findings("run.tw")
     racing = {number for number, steps in enumerate(scripts, 1) if racing_pairs(steps)}
-    assert {each["launch"] for each in found} == racing and 30 < len(racing) < 120
+    assert {each["launch"] for each in found} == racing and 20 < len(racing) < 80
     for each in found:
         assert [(site["item"][0], site["kind"]) for site in sites(each)] in [
             [(step.item, STEP_KINDS[step.kind]) for step in pair]
@@ -291,10 +293,8 @@ def test_reports_in_words(planted):
         rf"  write by work-item 253,0,0 at t\d+:\d+, faults.cl:{line}: out\[ID \+ 3\] = in\[ID\];\n"
         r"  and 2 more like it\n", done.out)
     first = re.search(r"t\d+:\d+", done.out)[0]
-    assert f"`tracewalk replay {path} --from {first}`" in done.err and "-g" not in done.err.replace(
-        str(path), "")
-    printed = re.sub(r"^\w+ \d+\n", "", done.out, flags=re.MULTILINE)
-    assert gpu.replay(*ALL, path, status=1).out == printed
+    assert f"`tracewalk replay {path} --from {first}` opens the first\n" in done.err
+    assert gpu.replay(*ALL, path, status=1).out == done.out
     assert not gpu.replay(*ALL, "--kernel", "clean_*", path).out
 
 

@@ -1,4 +1,4 @@
-"""Launches for test_gpu_checkers.py that run_kernel.c cannot make: `checked.py PART OPTIONS`."""
+"""checked.py PART OPTIONS [SOURCE KERNEL...]: launches for test_gpu_checkers.py."""
 
 import pathlib
 import sys
@@ -12,10 +12,11 @@ kernel void copy(global uchar *to, global const uchar *from) {
 }
 
 kernel void locals(global int *out, local short *first, local int *second) {
+    local int own[10];
     int id = get_local_id(0);
-    first[id] = second[id] = id;
+    own[id] = first[id] = second[id] = id;
     barrier(CLK_LOCAL_MEM_FENCE);
-    out[id] = first[id ^ 1] + second[id ^ 1];
+    out[id] = own[id ^ 1] + first[id ^ 1] + second[id ^ 1];
 }
 
 kernel void marked(global int *out) {
@@ -81,4 +82,14 @@ def scripts(device):
                device.buffer(path.read_bytes()))
 
 
-{"arguments": arguments, "scripts": scripts}[sys.argv[1]](opencl.Device(SOURCE, *sys.argv[2:]))
+def kernels(device, *names):
+    """As run_kernel.c does, but the program is compiled only once."""
+    data = pathlib.Path("input").read_bytes()
+    for name in names:
+        launch(device, name, [len(data) // 4], [64], device.buffer(bytes(len(data))),
+               device.buffer(data))
+
+
+part, options, *words = sys.argv[1:]
+globals()[part](opencl.Device(pathlib.Path(words[0]).read_text() if words else SOURCE, options),
+                *words[1:])
