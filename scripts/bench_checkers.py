@@ -19,7 +19,7 @@ def replay_seconds(command: Command) -> float:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"this failed: {command}")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def own_seconds(folder: Path, device: str, name: str, rounds: int) -> float:

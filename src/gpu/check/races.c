@@ -34,12 +34,12 @@ static bool changes_nothing(const struct tw_gpu_checked *access, struct cell cel
 }
 
 static struct tw_error *collide(struct tw_gpu_check *check, const struct tw_gpu_checked *access,
-				struct cell cell, uint8_t kind, struct tw_gpu_stamp *then)
+				struct cell cell, unsigned kind, struct tw_gpu_stamp *then)
 {
 	bool both_write = kind == TW_GPU_WRITES && access->touch->kind == TW_GPU_WRITES;
 	if (both_write && changes_nothing(access, cell))
 		return NULL;
-	struct tw_gpu_fault fault = { TW_GPU_RACES, .stamps[1] = *then, .kinds[1] = kind,
+	struct tw_gpu_fault fault = { TW_GPU_RACES, .stamps[1] = *then, .kinds[1] = (uint8_t)kind,
 				      .address = access->touch->address + cell.offset };
 	// The writes that are kept must be those of the value in memory.
 	if (both_write)
@@ -72,7 +72,7 @@ static inline struct tw_error *remember(struct tw_gpu_check *check,
 static inline struct tw_error *check_cell(struct tw_gpu_check *check,
 					  const struct tw_gpu_checked *access, struct cell cell)
 {
-	for (uint8_t kind = 0; kind < TW_GPU_TOUCH_KINDS; kind++) {
+	for (unsigned kind = 0; kind < TW_GPU_TOUCH_KINDS; kind++) {
 		struct tw_gpu_stamp **layers = cell.page->layers[kind];
 		if (kind == access->touch->kind && kind != TW_GPU_WRITES)
 			continue;
