@@ -1,6 +1,7 @@
 // Prints the costliest procedure in some profiles, and its costliest instruction and line.
 //
-//     cc hottest_line.c -ltracewalk -o hottest_line && ./hottest_line perf.data run.tw
+//     cc hottest_line.c $(pkg-config --cflags --libs tracewalk) -o hottest_line
+//     ./hottest_line perf.data run.tw
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -87,7 +87,7 @@ struct tw_named_value {
 TW_API struct tw_error *tw_cursor_operands(struct tw_cursor *cursor, struct tw_named_value *out,
 					   size_t capacity, size_t *filled);
 
-/** An instruction, one of its lanes, and what it left there. Later versions may add fields. */
+/** An instruction, one of its lanes, and what it left there. */
 struct tw_lane_result {
 	tw_thread_id thread;
 	/** Or TW_NO_LANE. */
