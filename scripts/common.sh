@@ -13,7 +13,7 @@ TEST_PACKAGES=(libcmocka-dev python3 python3-pytest python3-pytest-xdist zstd gd
 	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf
 	g++-arm-linux-gnueabihf libc6-dev-armhf-cross clang-16 lld-16 llvm-16
 	gcc-mingw-w64-x86-64-win32 qemu-system-x86 gdbserver makedumpfile liblzo2-2 libsnappy1v5
-	libdevel-nytprof-perl lcov)
+	libdevel-nytprof-perl lcov man-db zsh fish abigail-tools)
 if [ "$(uname -m)" = x86_64 ]; then
 	TEST_PACKAGES+=(libipt-dev intel-opencl-icd libigc1 libigc-tools ocl-icd-opencl-dev pocl-opencl-icd
 		oclgrind libclblast-dev clpeak bolt-19)

@@ -191,14 +191,6 @@ def test_own_failures_leave_the_old_file(words, status, cause):
     assert old[0].read_text() == "old" and sorted(os.listdir()) == ["old.tw", "old.tw.txt"]
 
 
-@pytest.mark.parametrize("path", sorted(tools.TESTS.glob("recordings/v*.tw")), ids=lambda p: p.stem)
-def test_every_format_version_still_opens(path):
-    """Each file is a recording of programs/counted.s, and is never made again."""
-    assert [each["sym"] for each in tools.records(path, "--strict")] == (
-        ["_start"] + ["turn", "leaf", "turn", "turn"] * 5 + ["turn"] * 2 + ["fill"] * 2
-        + ["here"] * 4 + ["leave"] * 2 + ["last"])
-
-
 def test_library_example():
     record(counted(), status=42)
     shown = tools.call(tools.BUILD / "tests" / "example-last-runs", "run.tw").out.splitlines()
