@@ -38,6 +38,8 @@ add_executable(example-last-runs ../examples/last_runs.c)
 target_link_libraries(example-last-runs PRIVATE tracewalk_shared)
 add_executable(example-callers ../examples/callers.c)
 target_link_libraries(example-callers PRIVATE tracewalk_shared)
+add_executable(example-launches ../examples/launches.c)
+target_link_libraries(example-launches PRIVATE tracewalk_shared)
 add_executable(example-hottest-line ../examples/hottest_line.c)
 target_link_libraries(example-hottest-line PRIVATE tracewalk_shared)
 
@@ -62,6 +64,9 @@ foreach(source ${gpu_tools})
   target_compile_options(test-tool-${name} PRIVATE -Wno-unused-parameter)
   set_target_properties(test-tool-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
 endforeach()
+
+add_executable(many-cursors programs/many_cursors.c)
+target_link_libraries(many-cursors PRIVATE tracewalk_shared Threads::Threads)
 
 add_executable(time-motions timing/motions.c)
 target_link_libraries(time-motions PRIVATE tracewalk_shared)

@@ -19,7 +19,8 @@ static inline enum tw_ip_compression compression_for(uint64_t address, uint64_t 
 	return tw_sign_extend_48(address) == address ? TW_IP_SIGNED_48 : TW_IP_FULL;
 }
 
-#ifdef __x86_64__
+// The choice among clones is made before ThreadSanitizer has started.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define WIDE __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define WIDE
