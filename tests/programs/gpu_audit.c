@@ -61,6 +61,14 @@ static void check_lane(const struct tw_gpu_op *op, unsigned lane)
 	audit.lanes++;
 }
 
+static void check_plain(const struct tw_gpu_op *op)
+{
+	struct tw_gpu_thread plain = audit.before;
+	op->alu.general(&plain, op);
+	require(!memcmp(plain.registers, audit.expected.registers, sizeof plain.registers), op,
+		"its vector handler differs from the plain one");
+}
+
 static void check_arithmetic(const struct tw_gpu_step *step)
 {
 	const struct tw_gpu_op *op = step->op;
@@ -68,6 +76,8 @@ static void check_arithmetic(const struct tw_gpu_step *step)
 	tw_gpu_adopt_rounding(&audit.before);
 	for (uint32_t lanes = step->lanes; runs && lanes; lanes &= lanes - 1)
 		check_lane(op, (unsigned)__builtin_ctz(lanes));
+	if (op->alu.general)
+		check_plain(op);
 	mark(audit.is_written, TW_GEN_FLAGS, op->insn.condition ? 8 : 0);
 	mark(audit.is_written, TW_GEN_ENABLES, 4);
 }
