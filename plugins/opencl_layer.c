@@ -215,8 +215,11 @@ static void describe_launch(cl_kernel kernel, struct part *parts)
 					build = (uint64_t)getpid() << 32 | ++builds_told });
 		describe_program(program, parts);
 	}
-	if ((parts[TW_PART_BUILD].data = malloc(sizeof build)))
-		memcpy(parts[TW_PART_BUILD].data, &build, parts[TW_PART_BUILD].size = sizeof build);
+	uint64_t *copy = malloc(sizeof *copy);
+	if (copy) {
+		*copy = build;
+		parts[TW_PART_BUILD] = (struct part){ (char *)copy, sizeof *copy };
+	}
 	FILE *sizes = open_memstream(&parts[TW_PART_SIZES].data, &parts[TW_PART_SIZES].size);
 	if (!sizes)
 		return;

@@ -105,7 +105,8 @@ FEATURES = {
         """uint own[3000]; for (int i = 0; i < 3000; i++) own[i] = i * id;
         out[id] = own[in[id] % 3000];""", lambda item, value: value % 3000 * item),
     "copies by a group": (
-        """local uint near[64]; event_t done = async_work_group_copy(near, in + id / 64 * 64, 64, 0);
+        """local uint near[64];
+        event_t done = async_work_group_copy(near, in + id / 64 * 64, 64, 0);
         wait_group_events(1, &done); prefetch(in, 64); out[id] = near[63 - id % 64];""",
         lambda item, value: INPUT[item ^ 63]),
     "atomic loads and stores": (

@@ -5,7 +5,7 @@ import pathlib
 import re
 
 import pytest
-from support import gpu, tools
+from support import gpu
 
 PIGLIT = pathlib.Path("/usr/lib/x86_64-linux-gnu/piglit")
 FILES = sorted(path for folder in ("tests/cl/program/execute", "generated_tests/cl")

@@ -21,14 +21,14 @@ def signed(value):
     return value - (value >> 31 << 32)
 
 
-def run(source, *words, **options):
-    gpu.write_capture("run.tw", gpu.assembled(source, PAGE))
+def run(source, *words, device="tgllp", **options):
+    gpu.write_capture("run.tw", gpu.assembled(source, PAGE, device))
     return gpu.replay(*words, "run.tw", **{"status": 1, **options})
 
 
-def ends_with(source, layout="8I"):
+def ends_with(source, layout="8I", device="tgllp"):
     """What the code leaves in r10."""
-    last = gpu.probed(run(source, "-t", gpu.tool("probe")).out)[-2]
+    last = gpu.probed(run(source, "-t", gpu.tool("probe"), device=device).out)[-2]
     return list(struct.unpack_from(layout, bytes.fromhex(last["registers"]), 320))
 
 
@@ -44,6 +44,15 @@ def field(width, offset, value):
     return value >> offset % 32 & (1 << width % 32) - 1
 
 
+def parts(word, bits, is_signed=False):
+    sign = is_signed << bits - 1
+    return [(field(bits, at, word) ^ sign) - sign for at in range(0, 32, bits)]
+
+
+def dot(left, right):
+    return sum(a * b for a, b in zip(left, right, strict=True))
+
+
 @pytest.mark.parametrize("opcode, kind, count, meaning", [
     ("avg", "ud", 2, lambda a, b, c: (a + b + 1) // 2),
     ("avg", "d", 2, lambda a, b, c: (signed(a) + signed(b) + 1) // 2),
@@ -52,6 +61,8 @@ def field(width, offset, value):
     ("fbh", "d", 1, lambda a, b, c: 32 - max(signed(a), ~signed(a)).bit_length()),
     ("bfe", "ud", 3, field),
     ("bfe", "d", 3, lambda a, b, c: signed(field(a, b, signed(c)) << 32 - a % 32) >> 32 - a % 32),
+    ("dp4a", "ud", 3, lambda a, b, c: a + dot(parts(b, 8), parts(c, 8))),
+    ("dp4a", "d", 3, lambda a, b, c: a + dot(parts(b, 8, True), parts(c, 8, True))),
     ("bfi1", "ud", 2, lambda a, b, c: (1 << a % 32) - 1 << b % 32),
     ("bfi2", "ud", 3, lambda a, b, c: b * (a & -a) & a | c & ~a)])
 def test_integers(opcode, kind, count, meaning):
@@ -66,6 +77,26 @@ def test_integers(opcode, kind, count, meaning):
 def test_floats(source, meaning):
     assert ends_with(source, "8f") == pytest.approx([meaning(*lane) for lane in zip(*REALS)],
                                                     rel=1e-5)
+
+
+def test_skylake_interpolates():
+    assert ends_with("lrp (8|M0) r10.0<1>:f r4.0<2;1>:f r5.0<2;1>:f r6.0<1>:f", "8f",
+                     "skl") == pytest.approx([a * b + (1 - a) * c for a, b, c in zip(*REALS)],
+                                             rel=1e-5)
+
+
+def test_arc_rounds_to_bfloat16():
+    # Eight bits of precision.
+    assert ends_with("""mov (8|M0) r11.0<2>:bf r4.0<8;8,1>:f
+        mov (8|M0) r10.0<1>:f r11.0<16;8,2>:bf""", "8f", "acm-g10") == [
+        math.ldexp(round(part * 256), exponent - 8) for part, exponent in map(math.frexp, REALS[0])]
+
+
+def test_arc_multiplies_matrices_of_two_bits():
+    # r1 and r2 have 32 terms of each column, and r3 those of the one row.
+    row = [term for word in SOURCES[2] for term in parts(word, 8)]
+    assert ends_with("dpas.8x1 (8|M0) r10:d null:d r1:s2 r3.0:ub", "8i", "acm-g10") == [
+        dot(row, parts(low, 2, True) + parts(high, 2, True)) for low, high in zip(*SOURCES[:2])]
 
 
 def test_jumps_and_continues():
@@ -108,6 +139,20 @@ def test_messages(source, name, expected):
     words = source[source.index("send."):].split()
     assert not name or name in gpu.describe_message(words[0][5:], words[6])
     assert " stateless 0x" in run(LANES + source, "-t", "mem", "--list").out
+
+
+@pytest.mark.parametrize("name, data, expected", [
+    ("fadd", "r5:1", [a + b for a, b, c in zip(*REALS)]),
+    ("fsub", "r5:1", [a - b for a, b, c in zip(*REALS)]),
+    ("fmin", "r5:1", list(map(min, *REALS[:2]))), ("fmax", "r5:1", list(map(max, *REALS[:2]))),
+    ("fcas", "r4:2", REALS[1])])
+def test_arcs_atomics_on_floats(name, data, expected):
+    operation = 0x13 + ["fadd", "fsub", "fmin", "fmax", "fcas"].index(name)
+    descriptor = hex(0x02000500 + operation)
+    assert f"atomic_{name}.ugm" in gpu.describe_message("ugm", descriptor, "acm-g10")
+    assert ends_with(f"""{LANES}send.ugm (8|M0) null r13 {data} 0x0 {descriptor}
+        send.ugm (8|M0) r10 r13 null:0 0x0 0x02100500""", "8f", "acm-g10") == pytest.approx(
+        expected, abs=1e-6)
 
 
 def test_what_only_piglit_gets_the_compiler_to_emit():

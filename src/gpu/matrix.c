@@ -30,7 +30,8 @@ static unsigned bits_of(const struct tw_gpu_op *op, unsigned operand)
 // How many products make one sum.
 static unsigned terms_of(const struct tw_gpu_op *op)
 {
-	return DEPTH * TW_MIN(32 / TW_MAX(bits_of(op, RIGHT), bits_of(op, LEFT)), 8);
+	unsigned bits = TW_MAX(bits_of(op, RIGHT), bits_of(op, LEFT));
+	return DEPTH * 32 / TW_MAX(bits, 4);
 }
 
 static unsigned bytes_of(const struct tw_gpu_op *op, unsigned operand)
@@ -47,7 +48,7 @@ static void unpack(const struct tw_gpu_thread *thread, const struct tw_gpu_op *o
 {
 	enum tw_gen_type type = op->insn.operands[operand].type;
 	unsigned bits = bits_of(op, operand), place = op->insn.operands[operand].place + offset;
-	uint32_t sign = tw_gen_type_is_signed(type) ? 1u << (bits - 1) : 0;
+	uint32_t sign = tw_gen_type_is_signed(type) ? (1u << bits) / 2 : 0;
 	for (unsigned i = 0, terms = terms_of(op); i < terms; i++) {
 		uint32_t term =
 			tw_gpu_word(thread, place + i * bits / 32 * stride) >> i * bits % 32 &

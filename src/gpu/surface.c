@@ -86,10 +86,9 @@ struct tw_error *tw_gpu_find_window(const struct tw_gpu_thread *thread,
 				    struct tw_gpu_window *out)
 {
 	struct tw_gpu_group *group = thread->group;
-	struct tw_gpu_surface *known =
-		message->surface < TW_GPU_SURFACES ? &group->surfaces[message->surface] : NULL;
-	struct tw_gpu_surface_state state;
-	if (known && known->is_known) {
+	bool is_bound = message->surface < TW_GPU_SURFACES;
+	struct tw_gpu_surface *known = &group->surfaces[is_bound ? message->surface : 0];
+	if (is_bound && known->is_known) {
 		*out = (struct tw_gpu_window){ known->base, known->size, TW_GPU_IN_BUFFER };
 	} else if (message->surface == TW_GPU_SHARED) {
 		*out = (struct tw_gpu_window){ 0, group->launch->shared_bytes, TW_GPU_IN_SHARED };
@@ -98,9 +97,10 @@ struct tw_error *tw_gpu_find_window(const struct tw_gpu_thread *thread,
 	} else if (message->surface == TW_GPU_STATELESS) {
 		return find_own(thread, message, payload, out);
 	} else {
+		struct tw_gpu_surface_state state = { 0 };
 		TW_TRY(tw_gpu_read_surface(group, message, &state));
 		TW_TRY(open_surface(thread, &state, out));
-		if (known && out->region == TW_GPU_IN_BUFFER)
+		if (is_bound && out->region == TW_GPU_IN_BUFFER)
 			*known = (struct tw_gpu_surface){ out->base, out->size, true };
 	}
 	return NULL;
