@@ -13,17 +13,17 @@ EVERY = pytest.mark.parametrize("device", DEVICES)
 
 
 def with_vectors(*names):
-    return {name + width for name in names for width in ("", "2", "4", "8", "16")}
+    return [name + width for name in names for width in ("", "2", "4", "8", "16")]
 
 
 @EVERY
 def test_clpeak_runs_all_its_parts(device):
-    assert set(gpu.clpeak(device, 1 << 18, "--global-bandwidth")) == with_vectors("float")
-    found = gpu.clpeak(device, 256, "--compute-sp", "--compute-hp", "--compute-dp",
-                       "--compute-integer", "--compute-intfast", "--transfer-bandwidth",
-                       "--kernel-latency")
-    assert set(found) >= with_vectors("float", "half", "int", *["double"] * (device == "skl")) | {
-        "enqueueWriteBuffer", "enqueueReadBuffer", "Kernel launch latency"}
+    # That part needs larger buffers, with which the others would take many minutes.
+    assert gpu.clpeak(device, 1 << 16, "--global-bandwidth") == with_vectors("float")
+    found = gpu.clpeak(device, 256)
+    computed = with_vectors("float", "half", *["double"] * (device == "skl"), "int", "int")
+    assert found[:len(computed) + 2] == [*computed, "enqueueWriteBuffer", "enqueueReadBuffer"]
+    assert found[-1] == "Kernel launch latency"
 
 
 @pytest.mark.parametrize("precision, devices", [("S", DEVICES), ("D", ["skl"])])

@@ -212,7 +212,7 @@ def test_clblast_multiplies_matrices(device, precision, way):
 
 
 def test_clpeak_runs():
-    assert list(gpu.clpeak("acm-g10", 256, "--compute-integer")) == [
+    assert gpu.clpeak("acm-g10", 256, "--compute-integer") == [
         "int", "int2", "int4", "int8", "int16"]
 
 

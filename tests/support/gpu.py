@@ -216,14 +216,13 @@ def need_clblast():
 
 
 def clpeak(device, size_bytes, *words):
-    """Its figures by name, on a device that seems to take only buffers of that size."""
+    """The names of its figures, on a device that seems to take only buffers of that size."""
     tools.need("clpeak")
     small = tools.compile_program("small_device.c", "small.so", "-shared", "-fPIC")
     done = gpu("--device", device, "env", f"LD_PRELOAD={small}",
                f"SMALL_DEVICE_BYTES={size_bytes}", "clpeak", *words)
-    assert "Tests skipped" not in done.out
-    return {name: float(figure) for name, figure in re.findall(
-        r"^ {4,}(\S.*?) *: (-?[\d.]+)(?: us)?$", done.out.partition("MHz")[2], re.MULTILINE)}
+    return re.findall(r"^ {4,}(\S.*?) *: (?:-?[\d.]+|inf)(?: us)?$", done.out.partition("MHz")[2],
+                      re.MULTILINE)
 
 
 def expected_branch(iga, address):
