@@ -23,15 +23,16 @@ def replay_seconds(command: Command) -> float:
 
 
 def own_seconds(folder: Path, device: str, name: str, rounds: int) -> float:
-    """As for Oclgrind, the time of running one group is taken off."""
-    program, capture = Path(TRACEWALK).resolve(), folder / "checked.tw"
-    times = []
+    """As for Oclgrind, the time of running one group is taken off. The two take turns."""
+    program = Path(TRACEWALK).resolve()
+    commands: list[Command] = []
     for items in (bench_gpu.KERNELS[name], 256):
+        capture = folder / f"checked-{items}.tw"
         bench_gpu.run(folder, [program, "gpu", "run", "--device", device, "-o", capture], name,
                       items=items)
-        times.append(min(replay_seconds([program, "gpu", "replay", "-q", "-t", "races", capture])
-                         for _ in range(rounds)))
-    return times[0] - times[1]
+        commands.append([program, "gpu", "replay", "-q", "-t", "races", capture])
+    times = [[replay_seconds(command) for command in commands] for _ in range(rounds)]
+    return min(whole for whole, _ in times) - min(one for _, one in times)
 
 
 def measure(folder: Path, rounds: int) -> None:
