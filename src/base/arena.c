@@ -6,6 +6,16 @@
 
 #define HUGE_PAGE_BYTES (2 * TW_MIB)
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+// ASan knows only where a slab ends, so under it each object has its own.
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
+#define SHARES_SLABS false
+#else
+#define SHARES_SLABS true
+#endif
+
 struct tw_arena_slab {
 	struct tw_arena_slab *older;
 	uint64_t bytes[];
@@ -15,9 +25,10 @@ void *tw_arena_alloc(struct tw_arena *arena, size_t size)
 {
 	if (size > SIZE_MAX / 2)
 		return NULL;
-	size = (size + 7) & ~(size_t)7;
-	if (!arena->slab || arena->size - arena->used < size) {
-		size_t usual = TW_MIN(arena->total_bytes + 256, TW_MIB);
+	if (SHARES_SLABS)
+		size = (size + 7) & ~(size_t)7;
+	if (!SHARES_SLABS || !arena->slab || arena->size - arena->used < size) {
+		size_t usual = SHARES_SLABS ? TW_MIN(arena->total_bytes + 256, TW_MIB) : 0;
 		size_t wanted = TW_MAX(size, usual);
 		struct tw_arena_slab *slab = calloc(1, sizeof *slab + wanted);
 		if (!slab)

@@ -1,1 +1,13 @@
-# One target for each parser.
+# One program has all the targets: see docs/fuzzing.md.
+add_executable(fuzz confine.c exercise.c files.c folder.c gpu.c messages.c targets.c
+  "$<FILTER:$<TARGET_OBJECTS:tracewalk>,EXCLUDE,/cli/main\\.c>")
+target_link_libraries(fuzz PRIVATE tracewalk_static PkgConfig::TERMINAL)
+foreach(function open mmap munmap madvise getaddrinfo freeaddrinfo socket connect tw_cache_load)
+  target_link_options(fuzz PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+if(TW_FUZZ)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz PRIVATE replay.c)
+endif()
