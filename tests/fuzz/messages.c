@@ -3,7 +3,6 @@
 #include "app/cli/command.h"
 #include "format/gdb_packet.h"
 #include "fuzz.h"
-#include "trace/cursor.h"
 
 #include <fcntl.h>
 
@@ -34,7 +33,7 @@ static int open_framed(struct tw_bytes input, frame_fn *frame)
 }
 
 // The traces stay open, since nothing here can change one.
-static struct tw_error *open_cursor(struct tw_bytes *input, struct tw_cursor **out)
+static struct tw_error *open_midway(struct tw_bytes *input, struct tw_cursor **out)
 {
 	static struct tw_trace *traces[FUZZ_TRACE_COUNT];
 	struct tw_open_options options = { sizeof options, TW_OPEN_NO_CACHE, .jobs = 1 };
@@ -56,7 +55,7 @@ static void take_monitor(void *context, struct tw_gdb_command *command)
 struct tw_error *fuzz_gdb(struct tw_bytes input)
 {
 	TW_AUTO(tw_cursor) struct tw_cursor *cursor = NULL;
-	TW_TRY(open_cursor(&input, &cursor));
+	TW_TRY(open_midway(&input, &cursor));
 	TW_AUTO_CLOSE int requests = open_framed(input, tw_gdb_write);
 	TW_AUTO_CLOSE int replies = tw_memory_file((struct tw_bytes){ 0 });
 	return tw_gdb_serve(cursor, &(struct tw_gdb_options){ sizeof(struct tw_gdb_options),
@@ -113,9 +112,9 @@ static struct tw_error *read_value(struct tw_cursor *cursor, const char *text, b
 static bool try_text(struct tw_cursor *cursor, const char *text, bool is_odd)
 {
 	uint32_t number;
-	uint64_t before = cursor->point.position;
+	uint64_t before = tw_cursor_point(cursor)->position;
 	bool is_position = tw_succeeded(tw_cursor_goto(cursor, text, is_odd ? TW_GOTO_CLAMP : 0));
-	FUZZ_CHECK(is_position || cursor->point.position == before);
+	FUZZ_CHECK(is_position || tw_cursor_point(cursor)->position == before);
 	bool is_location = tw_succeeded(tw_breakpoint_add(cursor, text, &number));
 	bool is_value = tw_succeeded(read_value(cursor, text, is_odd));
 	tw_succeeded(tw_watchpoint_add(cursor, text, TW_WATCH_ACCESS, &number));
@@ -127,7 +126,7 @@ struct tw_error *fuzz_position(struct tw_bytes input)
 	TW_AUTO(tw_cursor) struct tw_cursor *cursor = NULL;
 	struct tw_bytes line;
 	struct tw_stop stop;
-	TW_TRY(open_cursor(&input, &cursor));
+	TW_TRY(open_midway(&input, &cursor));
 	struct tw_reader in = tw_reader_of(input);
 	for (size_t i = 0; i < MAX_POSITIONS && tw_reader_line(&in, &line); i++) {
 		TW_AUTO_FREE char *text = strndup((const char *)line.data, line.size);

@@ -23,6 +23,7 @@ from support import arm, dumps, etm, gpu, machine, profiles, pt, tarmac, tools, 
 from support.perfdata import PerfData
 
 BASE = 0x400000
+NAME_MESSAGE = 0x7477
 START = """.globl _start, strlen
 _start: mov $1, %edi; call main; mov $60, %eax; xor %edi, %edi; syscall
 strlen: mov $8, %eax; ret
@@ -100,16 +101,17 @@ def kernel_notes(device="tgllp"):
             "acm-g10": "send.dc1 (8|M0) r12 r10 null:0 0x0 0x02106EFF {@1}"}[device]
     return gpu.assembled(f"""
         mov (8|M0) r10.0<1>:ud 0x0:ud
-        again: add (8|M0) r10.0<1>:ud r10.0<8;8,1>:ud 0x4:ud {after}
+        top:
+        add (8|M0) r10.0<1>:ud r10.0<8;8,1>:ud 0x4:ud {after}
         {send}
         mul (8|M0) r11.0<1>:f r1.0<8;8,1>:f r2.0<8;8,1>:f
         cmp (8|M0) (lt)f0.0 null<1>:ud r10.0<8;8,1>:ud 0x10:ud {after}
-        (f0.0) while (8|M0) again""", bytes(range(256)), device)
+        (f0.0) while (8|M0) top""", bytes(range(256)), device)
 
 
 def make_traces(folder):
     """The sound traces that some targets work on."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(recording(), folder)
     tools.write(folder / "arm.tarmac", tarmac_text("fast", 2, 200))
     etm.snapshot([etm.encode(etm.whole(arm_steps(1, 300)))], folder=str(folder / "snapshot"))
@@ -189,8 +191,6 @@ def recordings():
     for source in (["arm.tarmac"], ["x86.tw", "--from", 30]):
         tools.run("pack", *source, "-o", "packed.tw")
         yield "packed.tw"
-    tools.run("pack", sample_data(0x107), "--sysroot", ".", "-o", "packed.tw")
-    yield "packed.tw"
 
 
 def note(kind, numbers, text=b"", body=b""):
@@ -204,6 +204,9 @@ def seed_tw():
     yield join(b"", {"8-0-0": trace, "2-0-0": b"".join([
         note(15, [6, 85, 4]), note(16, [0, 0, 4]), note(17, [0x9000, 0xA000], b"/lib", b"1234"),
         note(18, [BASE], body=code), note(2, [1, 1]), note(5, [0]), note(7, [0]), note(19, [0])])})
+    data, parts = pt_data(timed=True)
+    yield join(b"", {"2-0-0": note(4, [len(parts["code"])], b"/code"), "4-0-0": parts["code"],
+                     "6-0-0": data.as_file()})
 
 
 def seed_container():
@@ -254,7 +257,7 @@ def small_pdb(path):
 def seed_pe():
     for target, link in (("x86-64", []), ("x86", []), ("x86-64", ["/debug:symtab"])):
         image = windows.build(".", target, link=link)
-        trace = windows.call_trace(BASE + windows.exports(image.path)["straight"],
+        trace = windows.call_trace(BASE + min(windows.exports(image.path).values()),
                                    32 if target == "x86" else 64)
         yield join(trace, {f"shapes.dll@{BASE:x}": read(image.path)})
     image = windows.build(".", "x86-64", "-O1", "-gdwarf", link=["/debug:dwarf"])
@@ -336,7 +339,7 @@ def seed_snapshot():
         parts = {path.name: read(path).replace(b"mem/", b"")
                  for path in sorted(folder.rglob("*.*"))}
         yield join(parts.pop("snapshot.ini"), parts)
-        yield join(packets, {"etm": etm.option(config).encode(),
+        yield join(etm.frames({0x10: packets}), {"etm": etm.option(config).encode(),
                              f"code@{arm.BASE:x}": read("code.bin")})
 
 
@@ -366,10 +369,10 @@ def seed_callgrind():
 
 
 def seed_pprof():
-    tools.run("export", recording(), "--format", "pprof", "-o", "run.pb.gz")
-    yield from (read("run.pb.gz"), gzip.decompress(read("run.pb.gz")))
-    tools.run("profile", sample_data(0x10FFF), "--sysroot", ".", "--save", "run.pb.gz")
-    plain = gzip.decompress(read("run.pb.gz"))
+    tools.run("export", recording(), "--format", "pprof", "-o", "run.pprof")
+    yield from (read("run.pprof"), gzip.decompress(read("run.pprof")))
+    tools.run("profile", sample_data(0x10FFF), "--sysroot", ".", "-o", "run.pprof")
+    plain = gzip.decompress(read("run.pprof"))
     yield from (plain, join(plain, {"app": read("app")}))
 
 
@@ -459,7 +462,7 @@ def seed_tbx():
         if device == "acm-g10":
             walk = [0x72080025, 0, 0, 0, 0, 255, 0, 1, 1, 1, *[0] * 8, 0x1000, 0, 0, 0, 0, 1,
                     *[0] * 15]
-        parts = [b"by_hand\0", code, b"", b"", b"", b"", b"", b"", b""]
+        parts = [b"by_hand\0", code, b"", b"", b"", b"", bytes(24)]
         name = b"".join(pt.little(len(part), 8) + part for part in parts)
         yield bytes([choice]) + b"".join([
             *(tbx_message(2, [0, page, page << 12 | 1, 0]) for page in (0x21, 0x22)),
@@ -500,7 +503,7 @@ def compiled_captures():
 
 
 def save(folder, seeds, prefix="seed"):
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     return [tools.write(folder / f"{prefix}-{number}", seed) for number, seed in enumerate(seeds)]
 
 
