@@ -7,7 +7,8 @@ foreach(function open mmap munmap madvise getaddrinfo freeaddrinfo socket connec
 endforeach()
 
 if(TW_FUZZ)
-  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  # With ASan's own operator new, tests/leaks.supp can tell OpenCSD's leak by its caller.
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer -fsanitize-link-c++-runtime)
 else()
   target_sources(fuzz PRIVATE replay.c)
 endif()
