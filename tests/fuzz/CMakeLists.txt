@@ -1,6 +1,6 @@
 # One program has all the targets: see docs/fuzzing.md.
 add_executable(fuzz confine.c exercise.c files.c folder.c gpu.c messages.c targets.c
-  "$<FILTER:$<TARGET_OBJECTS:tracewalk>,EXCLUDE,/cli/main\\.c>")
+  "$<FILTER:$<TARGET_OBJECTS:tracewalk>,EXCLUDE,/app/(cli/main|help/)>")
 target_link_libraries(fuzz PRIVATE tracewalk_static PkgConfig::TERMINAL)
 foreach(function open mmap munmap madvise getaddrinfo freeaddrinfo socket connect tw_cache_load)
   target_link_options(fuzz PRIVATE LINKER:--wrap=${function})
