@@ -25,6 +25,11 @@ struct reading {
 	// By location, one more than its place; and by mapping, one more than its basis.
 	uint32_t *places, *bases;
 	TW_VEC(uint32_t) stack;
+	// By its name, one more than the first column that has it; and a name being put together.
+	struct tw_map columns;
+	struct tw_buffer name;
+	// Those that have the sample counts of another.
+	struct tw_map counting_columns;
 };
 
 static void deinit_reading(struct reading *reading)
@@ -34,27 +39,32 @@ static void deinit_reading(struct reading *reading)
 	free(reading->places);
 	free(reading->bases);
 	free(reading->stack.items);
+	tw_map_deinit(&reading->columns);
+	tw_buffer_deinit(&reading->name);
+	tw_map_deinit(&reading->counting_columns);
 }
 
 // The type whose name is the first `size` bytes of `name` and then `suffix`.
-static size_t find_column(const struct tw_pprof *file, const char *name, size_t size,
+static size_t find_column(struct reading *reading, const char *name, size_t size,
 			  const char *suffix)
 {
-	TW_EACH (type, &file->types)
-		if (!strncmp(type->name, name, size) && strlen(type->name) >= size &&
-		    !strcmp(type->name + size, suffix))
-			return (size_t)(type - file->types.items);
-	return NO_COLUMN;
+	reading->name.size = 0;
+	tw_buffer_add(&reading->name, name, size);
+	tw_buffer_string(&reading->name, suffix);
+	if (reading->name.failed)
+		return NO_COLUMN;
+	return (size_t)tw_map_get_text(&reading->columns, (const char *)reading->name.data) - 1;
 }
 
 // Ours are NAME and NAME_samples; perf_data_converter's NAME_event and NAME_sample; and those of Go
 // and gperftools "samples" and then the time. Sets `size` to the length of the event's name.
-static size_t find_sample_counts(const struct tw_pprof *file, size_t column, size_t *size)
+static size_t find_sample_counts(struct reading *reading, size_t column, size_t *size)
 {
+	const struct tw_pprof *file = &reading->file;
 	const char *name = file->types.items[column].name;
-	size_t found = find_column(file, name, *size = strlen(name), TW_SUFFIX_SAMPLES);
+	size_t found = find_column(reading, name, *size = strlen(name), TW_SUFFIX_SAMPLES);
 	if (found == NO_COLUMN && tw_ends_with(name, "_event")) {
-		found = find_column(file, name, *size - strlen("_event"), "_sample");
+		found = find_column(reading, name, *size - strlen("_event"), "_sample");
 		*size -= found == NO_COLUMN ? 0 : strlen("_event");
 	}
 	bool follows_samples = column == 1 && file->types.count == 2 &&
@@ -68,7 +78,7 @@ static struct tw_error *add_event(struct reading *reading, size_t column)
 	const struct tw_pprof *file = &reading->file;
 	const struct tw_pprof_type *type = &file->types.items[column];
 	size_t size;
-	struct series own = { 0, TW_LINK_KIND_COUNT, find_sample_counts(file, column, &size),
+	struct series own = { 0, TW_LINK_KIND_COUNT, find_sample_counts(reading, column, &size),
 			      column };
 	TW_AUTO_FREE char *name = strndup(type->name, size);
 	TW_NEED(name);
@@ -78,9 +88,9 @@ static struct tw_error *add_event(struct reading *reading, size_t column)
 	TW_TRY(TW_PUSH(&reading->series, own));
 	for (uint32_t kind = 0; kind < TW_LINK_KIND_COUNT; kind++) {
 		struct series links = {
-			own.event, kind, find_column(file, name, size, tw_link_suffixes[kind]),
+			own.event, kind, find_column(reading, name, size, tw_link_suffixes[kind]),
 			kind == TW_LINK_TIMED_SPAN
-				? find_column(file, name, size, TW_SUFFIX_SPAN_CYCLES)
+				? find_column(reading, name, size, TW_SUFFIX_SPAN_CYCLES)
 				: NO_COLUMN
 		};
 		if (links.count_column != NO_COLUMN)
@@ -90,21 +100,36 @@ static struct tw_error *add_event(struct reading *reading, size_t column)
 }
 
 // Whether the column holds other numbers of an event that is named by another one.
-static bool is_helper(const struct tw_pprof *file, size_t column)
+static bool is_helper(struct reading *reading, size_t column)
 {
-	const char *name = file->types.items[column].name;
-	size_t size;
-	for (size_t other = 0; other < file->types.count; other++)
-		if (other != column && find_sample_counts(file, other, &size) == column)
-			return true;
+	const char *name = reading->file.types.items[column].name;
+	if (tw_map_get(&reading->counting_columns, column, 0))
+		return true;
 	for (size_t i = 0; i <= TW_LINK_KIND_COUNT; i++) {
 		const char *suffix =
 			i < TW_LINK_KIND_COUNT ? tw_link_suffixes[i] : TW_SUFFIX_SPAN_CYCLES;
 		if (tw_ends_with(name, suffix) &&
-		    find_column(file, name, strlen(name) - strlen(suffix), "") != NO_COLUMN)
+		    find_column(reading, name, strlen(name) - strlen(suffix), "") != NO_COLUMN)
 			return true;
 	}
 	return false;
+}
+
+static struct tw_error *add_events(struct reading *reading)
+{
+	const struct tw_pprof *file = &reading->file;
+	for (size_t column = file->types.count; column; column--)
+		TW_TRY(tw_map_set_text(&reading->columns, file->types.items[column - 1].name,
+				       (uint32_t)column));
+	for (size_t column = 0, size; column < file->types.count; column++) {
+		size_t counts = find_sample_counts(reading, column, &size);
+		if (counts != column && counts != NO_COLUMN)
+			TW_TRY(tw_map_set(&reading->counting_columns, counts, 0, true));
+	}
+	for (size_t column = 0; column < file->types.count; column++)
+		if (!is_helper(reading, column))
+			TW_TRY(add_event(reading, column));
+	return tw_buffer_check(&reading->name);
 }
 
 static struct tw_build_id parse_id(const char *text)
@@ -239,9 +264,7 @@ struct tw_error *tw_add_pprof(struct tw_profile *profile, const struct tw_file *
 	TW_TRY(tw_pprof_init(&reading.file, file->bytes));
 	TW_NEED(reading.places = calloc(reading.file.locations.count + 1, sizeof *reading.places));
 	TW_NEED(reading.bases = calloc(reading.file.mappings.count + 1, sizeof *reading.bases));
-	for (size_t column = 0; column < reading.file.types.count; column++)
-		if (!is_helper(&reading.file, column))
-			TW_TRY(add_event(&reading, column));
+	TW_TRY(add_events(&reading));
 	for (;;) {
 		bool is_there;
 		TW_TRY(tw_pprof_next_sample(&reading.file, &is_there));

@@ -1,6 +1,10 @@
 #include "analysis/profile.h"
 
+#include "base/limits.h"
+
 #define KNOWN_FLAGS (TW_PROFILE_INCLUSIVE | TW_PROFILE_KEEP_STACKS)
+// Linux has about 2,500 tracepoints.
+#define MAX_EVENTS 4096
 #define MAX_WARNINGS 100
 // Unless stacks are kept, their costs move to the groups once there are this many nodes.
 #define MAX_PASSING_NODES 100000
@@ -76,6 +80,8 @@ struct tw_error *tw_profile_find_event(struct tw_profile *profile, const char *n
 	for (*out = 0; *out < profile->events.count; ++*out)
 		if (profile->events.items[*out].info.name == name)
 			break;
+	TW_TRY(tw_limit_check(*out + 1, MAX_EVENTS, "events",
+			      "record fewer, or read the files apart"));
 	if (*out == profile->events.count)
 		TW_TRY(TW_PUSH(&profile->events,
 			       (struct tw_profile_event){

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/gzip.h"
+#include "base/limits.h"
 #include "base/map.h"
 #include "base/unzstd.h"
 
@@ -108,7 +109,10 @@ static struct tw_error *unzstd_to(int scratch, struct tw_bytes packed)
 	TW_AUTO_BUFFER struct tw_buffer buffer = { 0 };
 	TW_CLEANUP(tw_unzstd_deinit) struct tw_unzstd unzstd = { 0 };
 	struct tw_reader in = tw_reader_of(packed);
+	uint64_t stated_bytes = tw_zstd_stated_bytes(packed);
 	for (bool more = true; more;) {
+		TW_TRY(tw_limit_check_unpacked(TW_MAX(stated_bytes, unzstd.unpacked_bytes),
+					       packed.size, "decompress it first, with `zstd -d`"));
 		TW_TRY(tw_unzstd_some(&unzstd, &in, &buffer, &more));
 		TW_TRY(write_scratch(scratch, &buffer));
 	}
@@ -119,6 +123,7 @@ static struct tw_error *unzstd_to(int scratch, struct tw_bytes packed)
 	return NULL;
 }
 
+// Deflate cannot shrink data enough to pass the limit.
 static struct tw_error *take_gunzipped(void *scratch, struct tw_buffer *buffer)
 {
 	return write_scratch(*(int *)scratch, buffer);

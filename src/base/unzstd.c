@@ -10,6 +10,12 @@ bool tw_is_zstd(struct tw_bytes bytes)
 	return bytes.size >= 4 && tw_load(bytes.data, 4) == ZSTD_MAGICNUMBER;
 }
 
+uint64_t tw_zstd_stated_bytes(struct tw_bytes packed)
+{
+	uint64_t size = ZSTD_getFrameContentSize(packed.data, packed.size);
+	return size < ZSTD_CONTENTSIZE_ERROR ? size : 0;
+}
+
 struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in,
 				struct tw_buffer *out, bool *more)
 {
@@ -28,6 +34,7 @@ struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in,
 				    tw_reader_offset(in), ZSTD_getErrorName(result));
 	tw_reader_take(in, from.pos);
 	out->size += to.pos;
+	unzstd->unpacked_bytes += to.pos;
 	unzstd->inside_frame = result != 0;
 	*more = from.pos < from.size || (to.pos == to.size && result);
 	return NULL;

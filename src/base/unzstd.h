@@ -8,9 +8,14 @@
 struct tw_unzstd {
 	struct ZSTD_DCtx_s *context;
 	bool inside_frame;
+	// In all so far.
+	uint64_t unpacked_bytes;
 };
 
 bool tw_is_zstd(struct tw_bytes bytes);
+
+// What the first frame says that it holds, or 0.
+uint64_t tw_zstd_stated_bytes(struct tw_bytes packed);
 
 // Adds a bounded amount to `out`. `more` says whether this input has more to give.
 struct tw_error *tw_unzstd_some(struct tw_unzstd *unzstd, struct tw_reader *in,

@@ -35,6 +35,8 @@ static bool is_local_jump(const struct tw_transfer *last, const struct tw_transf
 
 bool tw_journal_add(tw_transfers *journal, size_t first, struct tw_transfer transfer)
 {
+	if (journal->count > TW_JOURNAL_MAX_ENTRIES)
+		return false;
 	if (journal->count > first) {
 		const struct tw_transfer *last = &journal->items[journal->count - 1];
 		size_t undone = count_undone(last, journal->count - first, &transfer);

@@ -41,8 +41,11 @@ struct tw_transfer {
 
 typedef TW_VEC(struct tw_transfer) tw_transfers;
 
+// Of one segment. A usual one has some dozens.
+#define TW_JOURNAL_MAX_ENTRIES ((size_t)1 << 23)
+
 // Appends `transfer`, unless it just undoes the last entries. Those before number `first` belong to
-// other turns. False if memory ran out.
+// other turns. False if memory ran out, or the journal is full.
 bool tw_journal_add(tw_transfers *journal, size_t first, struct tw_transfer transfer);
 
 #endif

@@ -1,9 +1,12 @@
 #include "flow/stream.h"
 
+#include "base/limits.h"
 #include "base/unzstd.h"
 #include "flow/sync.h"
 
 #define SEARCH_STEP_BYTES (64 * TW_KIB)
+// A processor's longest period is 64 MiB.
+#define MAX_UNPACKED_MIB 256
 
 struct tw_error *tw_stream_add(struct tw_stream *stream, struct tw_piece piece)
 {
@@ -61,6 +64,11 @@ struct tw_error *tw_window_move(struct tw_window *window, const struct tw_stream
 		return NULL;
 	const struct tw_piece *piece = piece_at(stream, start);
 	bool in_place = !piece->compressed && end <= piece->offset + piece->size_bytes;
+	if (piece->compressed)
+		TW_TRY(tw_limit_check(
+			(end - start) / TW_MIB, MAX_UNPACKED_MIB,
+			"MiB of compressed trace without a sync point",
+			"unless the file is damaged, record with a shorter PSB period"));
 	if (in_place || piece->compressed)
 		window->offset = piece->offset;
 	if (in_place) {

@@ -1,5 +1,6 @@
 #include "flow/walker.h"
 
+#include "base/limits.h"
 #include "flow/events.h"
 #include "flow/follow.h"
 #include "flow/returns.h"
@@ -396,6 +397,11 @@ void tw_walker_step(struct tw_walker *walker)
 
 struct tw_error *tw_walker_check(const struct tw_walker *walker)
 {
+	if (walker->failed)
+		TW_TRY(tw_limit_check(
+			walker->journal.count, TW_JOURNAL_MAX_ENTRIES,
+			"calls, returns and traps are unmatched between two sync points",
+			"record with a shorter PSB period"));
 	return walker->failed || walker->finder->graph->failed ? tw_error_no_memory() : NULL;
 }
 

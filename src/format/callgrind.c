@@ -4,6 +4,7 @@
 
 #define BLANKS " \t"
 #define HEADER_BYTES (64 * TW_KIB)
+#define MAX_LINE_BYTES (16 * TW_MIB)
 
 // Names are numbered apart for each of these.
 enum name_kind {
@@ -219,6 +220,8 @@ struct tw_error *tw_callgrind_next(struct tw_callgrind *reader, enum tw_callgrin
 	for (struct tw_bytes line;
 	     *out == TW_CALLGRIND_END && tw_reader_line(&reader->in, &line);) {
 		reader->line_number++;
+		if (line.size > MAX_LINE_BYTES)
+			return refuse(reader, "is longer than 16 MiB, which is the limit");
 		reader->line.size = 0;
 		tw_buffer_add(&reader->line, line.data, line.size);
 		tw_buffer_string(&reader->line, "");

@@ -1,5 +1,6 @@
 #include "format/container.h"
 
+#include "base/limits.h"
 #include "base/map.h"
 #include "base/unzstd.h"
 
@@ -99,6 +100,17 @@ static struct tw_error *scan(struct tw_container *container, struct tw_bytes fil
 	return NULL;
 }
 
+// Flow is unpacked a part at a time, and the rest is held whole.
+static struct tw_error *check_size(const struct tw_container *container, struct tw_bytes file)
+{
+	uint64_t held_bytes = 0;
+	TW_EACH (chunk, &container->chunks)
+		if (chunk->kind == TW_CHUNK_NOTES || chunk->kind == TW_CHUNK_IMAGE ||
+		    chunk->kind == TW_CHUNK_PERF)
+			held_bytes += chunk->size_bytes;
+	return tw_limit_check_unpacked(held_bytes, file.size, TW_REMEDY_SHORTER);
+}
+
 struct tw_error *tw_container_read(struct tw_container *container, struct tw_bytes file)
 {
 	struct tw_reader in = tw_reader_of(file);
@@ -125,7 +137,7 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 					    "the recording needs chunks of kind %u; open it with a "
 					    "newer tracewalk",
 					    chunk->kind);
-	return NULL;
+	return check_size(container, file);
 }
 
 struct tw_error *tw_container_writer_init(struct tw_container_writer *writer, const char *path)

@@ -1,6 +1,9 @@
 #include "format/ini.h"
 
 #include "base/file.h"
+#include "base/limits.h"
+
+#define MAX_BYTES TW_MIB
 
 // Drops any comment and quotes.
 static const char *value_in(char *text)
@@ -20,6 +23,8 @@ struct tw_error *tw_ini_parse(struct tw_arena *arena, struct tw_bytes file, stru
 	TW_AUTO_BUFFER struct tw_buffer converted = { 0 }, entries = { 0 };
 	struct tw_ini_entry entry = { .section = "" };
 	struct tw_bytes line;
+	TW_TRY(tw_limit_check(file.size, MAX_BYTES, "bytes in an INI file",
+			      "check that it is the file that belongs to the snapshot"));
 	TW_TRY(tw_text_of(file, &converted, &file));
 	for (struct tw_reader in = tw_reader_of(file); tw_reader_line(&in, &line);) {
 		char *text = tw_arena_text(arena, (const char *)line.data, line.size), *end;

@@ -1,5 +1,6 @@
 #include "format/perf_reader.h"
 
+#include "base/limits.h"
 #include "format/perf_header.h"
 
 #define ID_FIELDS                                                                                  \
@@ -146,6 +147,8 @@ static struct tw_error *next_unpacked(struct tw_perf_reader *reader, struct tw_p
 			reader->unpacked_read = tw_reader_offset(&in);
 		if (out->type || !reader->has_packed)
 			return NULL;
+		TW_TRY(tw_limit_check_unpacked(reader->unzstd.unpacked_bytes, reader->file.size,
+					       "record it again without -z"));
 		if (left)
 			memmove(unpacked->data, unpacked->data + reader->unpacked_read, left);
 		unpacked->size = left;

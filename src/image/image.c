@@ -1,5 +1,6 @@
 #include "image/image.h"
 
+#include "base/limits.h"
 #include "base/loose_path.h"
 #include "image/msf.h"
 #include "image/pe_module.h"
@@ -8,6 +9,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+
+#define MAX_IMAGES ((size_t)1 << 20)
 
 struct tw_error *tw_images_init(struct tw_images *images, const char *sysroot,
 				const char *trace_path)
@@ -47,6 +50,7 @@ void tw_images_deinit(struct tw_images *images)
 struct tw_error *tw_images_add(struct tw_images *images, const char *name,
 			       enum tw_image_origin origin, struct tw_image **out)
 {
+	TW_TRY(tw_limit_check(images->all.count + 1, MAX_IMAGES, "images", TW_REMEDY_SHORTER));
 	struct tw_image *image = tw_arena_alloc(&images->arena, sizeof *image);
 	TW_NEED(image);
 	image->name = tw_arena_string(&images->arena, name);

@@ -1,5 +1,12 @@
 #include "image/memory.h"
 
+#include "base/limits.h"
+
+#define MAX_SPACES ((size_t)1 << 22)
+#define MAX_MAPPINGS ((size_t)1 << 23)
+// A search looks at each ancestor.
+#define MAX_GENERATIONS 16384
+
 struct tw_error *tw_memory_init(struct tw_memory *memory, const struct tw_open_options *options,
 				const char *trace_path)
 {
@@ -29,14 +36,22 @@ void tw_memory_deinit(struct tw_memory *memory)
 
 struct tw_error *tw_memory_add_space(struct tw_memory *memory, uint32_t parent, uint32_t *out)
 {
+	uint32_t generation =
+		parent == TW_NO_SPACE ? 0 : memory->spaces.items[parent].generation + 1;
 	*out = (uint32_t)memory->spaces.count;
+	TW_TRY(tw_limit_check(*out + 1, MAX_SPACES, "address spaces", TW_REMEDY_SHORTER));
+	TW_TRY(tw_limit_check(generation, MAX_GENERATIONS, "generations of forks without an exec",
+			      TW_REMEDY_SHORTER));
 	return TW_PUSH(&memory->spaces,
 		       (struct tw_space){ .parent = parent,
-					  .inherited = (uint32_t)memory->mappings.count });
+					  .inherited = (uint32_t)memory->mappings.count,
+					  .generation = generation });
 }
 
 struct tw_error *tw_memory_map(struct tw_memory *memory, uint32_t space, struct tw_mapping mapping)
 {
+	TW_TRY(tw_limit_check(memory->mappings.count + 1, MAX_MAPPINGS, "mappings",
+			      TW_REMEDY_SHORTER));
 	if (!mapping.image->loaded_at)
 		mapping.image->loaded_at = mapping.start - mapping.offset;
 	mapping.space = space;
@@ -127,23 +142,56 @@ struct query {
 	uint32_t order;
 	bool sees_ahead;
 	uint64_t address;
-	const struct tw_mapping *subject, *found;
+	// Those of this kin are of no interest; nor are those that `found` lies above.
+	uint64_t kin;
+	const struct tw_mapping *found;
 };
 
+static uint64_t priority(uint32_t space, uint32_t order)
+{
+	uint64_t layer = space == TW_SPACE_USER_GIVEN ? 2 : space != TW_SPACE_KERNEL;
+	return layer << 32 | order;
+}
+
+static bool is_hidden(const struct query *query, uint32_t space, uint32_t order)
+{
+	return query->found &&
+	       priority(space, order) <= priority(query->found->space, query->found->order);
+}
+
+// Mappings of one kin have the same code wherever they overlap. One that is like no other has 0.
+static uint64_t kin_of(const struct tw_mapping *mapping)
+{
+	uint64_t place =
+		mapping->image->origin == TW_IMAGE_ABSENT ? 0 : mapping->start - mapping->offset;
+	return mapping->bytes ? 0 : tw_hash(mapping->image->index, &place, sizeof place) | 1;
+}
+
+// A program that generates code may map one address a million times, so a search cannot afford to
+// visit all that overlap.
+static bool may_matter(const struct tw_space_entry *root, const struct query *query)
+{
+	return root->reach > query->start && !(root->kin && root->kin == query->kin) &&
+	       (root->oldest <= query->order || (query->sees_ahead && !root->all_replace)) &&
+	       !is_hidden(query, root->mapping->space, root->newest);
+}
+
+// The side with the newer mappings comes first, since they may hide the other.
 static void search_tree(const struct tw_space_entry *entries, size_t count, struct query *query)
 {
-	while (count && query->start < query->end && entries[count / 2].reach > query->start) {
-		const struct tw_space_entry *root = &entries[count / 2];
-		const struct tw_mapping *mapping = root->mapping;
-		search_tree(entries, count / 2, query);
-		if (root->start >= query->end)
-			return;
-		if (mapping->end > query->start &&
-		    (mapping->order <= query->order || (query->sees_ahead && !mapping->replaces)))
-			query->visit(query, mapping);
-		entries = root + 1;
-		count -= count / 2 + 1;
-	}
+	if (!count || query->start >= query->end || entries->start >= query->end ||
+	    !may_matter(&entries[count / 2], query))
+		return;
+	const struct tw_space_entry *root = &entries[count / 2];
+	const struct tw_mapping *mapping = root->mapping;
+	size_t left = count / 2, right = count - left - 1;
+	bool is_right_newer = right && root[1 + right / 2].newest > entries[left / 2].newest;
+	search_tree(is_right_newer ? root + 1 : entries, is_right_newer ? right : left, query);
+	if (mapping->start < query->end && mapping->end > query->start &&
+	    (mapping->order <= query->order || (query->sees_ahead && !mapping->replaces)) &&
+	    !is_hidden(query, mapping->space, mapping->order))
+		query->visit(query, mapping);
+	search_tree(is_right_newer ? entries : root + 1, is_right_newer ? left : right, query);
 }
 
 static void search_space(const struct tw_memory *memory, uint32_t number, uint32_t order,
@@ -160,30 +208,35 @@ static void search_space(const struct tw_memory *memory, uint32_t number, uint32
 	}
 }
 
-static uint64_t build_tree(struct tw_space_entry *entries, size_t count)
+static void build_tree(struct tw_space_entry *entries, size_t count)
 {
-	if (!count)
-		return 0;
-	struct tw_space_entry *root = &entries[count / 2];
-	uint64_t left = build_tree(entries, count / 2),
-		 right = build_tree(root + 1, count - count / 2 - 1);
-	root->reach = TW_MAX(left, right);
-	root->reach = TW_MAX(root->reach, root->mapping->end);
-	return root->reach;
+	struct tw_space_entry *root = &entries[count / 2], *sides[] = { entries, root + 1 };
+	const size_t counts[] = { count / 2, count - count / 2 - 1 };
+	root->reach = root->mapping->end;
+	root->kin = kin_of(root->mapping);
+	root->oldest = root->newest = root->mapping->order;
+	root->all_replace = root->mapping->replaces;
+	for (size_t i = 0; i < TW_COUNT(sides) && counts[i]; i++) {
+		const struct tw_space_entry *child = &sides[i][counts[i] / 2];
+		build_tree(sides[i], counts[i]);
+		root->reach = TW_MAX(root->reach, child->reach);
+		root->kin = root->kin == child->kin ? root->kin : 0;
+		root->oldest = TW_MIN(root->oldest, child->oldest);
+		root->newest = TW_MAX(root->newest, child->newest);
+		root->all_replace &= child->all_replace;
+	}
 }
 
-static int compare_starts(const void *a, const void *b)
+static int compare_entries(const void *left, const void *right)
 {
-	return TW_COMPARE(((const struct tw_space_entry *)a)->start,
-			  ((const struct tw_space_entry *)b)->start);
+	const struct tw_space_entry *a = left, *b = right;
+	return a->start != b->start ? TW_COMPARE(a->start, b->start)
+				    : TW_COMPARE(a->mapping->order, b->mapping->order);
 }
 
 static void visit_for_conflict(struct query *query, const struct tw_mapping *older)
 {
-	const struct tw_mapping *newer = query->subject;
-	bool same_place = older->start - older->offset == newer->start - newer->offset;
-	if (older->image == newer->image && !older->bytes && !newer->bytes &&
-	    (same_place || newer->image->origin == TW_IMAGE_ABSENT))
+	if (query->kin && kin_of(older) == query->kin)
 		return;
 	query->found = older;
 	query->end = 0;
@@ -192,19 +245,24 @@ static void visit_for_conflict(struct query *query, const struct tw_mapping *old
 struct tw_error *tw_memory_seal(struct tw_memory *memory)
 {
 	TW_EACH (space, &memory->spaces) {
-		TW_SORT(&space->entries, compare_starts);
-		build_tree(space->entries.items, space->entries.count);
+		TW_SORT(&space->entries, compare_entries);
+		if (space->entries.count)
+			build_tree(space->entries.items, space->entries.count);
 	}
 	TW_EACH (each, &memory->mappings) {
 		struct tw_mapping *mapping = *each;
 		struct query query = { mapping->start, mapping->end, visit_for_conflict,
-				       .subject = mapping };
+				       .kin = kin_of(mapping) };
 		search_space(memory, mapping->space, mapping->order - 1, false, &query);
 		mapping->replaces = query.found;
 		if (mapping->replaces)
 			TW_TRY(TW_PUSH(&memory->spaces.items[mapping->space].changes,
 				       mapping->order));
 	}
+	// Only now is it known which replace others.
+	TW_EACH (space, &memory->spaces)
+		if (space->changes.count)
+			build_tree(space->entries.items, space->entries.count);
 	return NULL;
 }
 
@@ -229,23 +287,13 @@ struct tw_error *tw_memory_view(struct tw_memory *memory, uint32_t space, uint32
 	return tw_map_set(&memory->view_numbers, view.space, view.order, *out);
 }
 
-static uint64_t priority(const struct tw_mapping *mapping)
-{
-	uint64_t layer =
-		mapping->space == TW_SPACE_USER_GIVEN ? 2 : mapping->space != TW_SPACE_KERNEL;
-	return layer << 32 | mapping->order;
-}
-
 static void visit_for_top(struct query *query, const struct tw_mapping *mapping)
 {
-	if (!query->found || priority(mapping) > priority(query->found))
-		query->found = mapping;
+	query->found = mapping;
 }
 
 static void visit_for_edges(struct query *query, const struct tw_mapping *mapping)
 {
-	if (priority(mapping) <= priority(query->found))
-		return;
 	if (mapping->start > query->address)
 		query->end = mapping->start;
 	else

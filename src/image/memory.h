@@ -41,9 +41,14 @@ struct tw_mapping {
 
 struct tw_space_entry {
 	uint64_t start;
-	// The highest end in this entry's subtree of the implicit interval tree.
-	uint64_t reach;
 	struct tw_mapping *mapping;
+	// The rest is of this entry's subtree of the implicit interval tree. The highest end.
+	uint64_t reach;
+	// A hash of the image and its place, if all have the same; or else 0.
+	uint64_t kin;
+	// The lowest and highest numbers, and whether each mapping replaces another.
+	uint32_t oldest, newest;
+	bool all_replace;
 };
 
 struct tw_space {
@@ -52,6 +57,8 @@ struct tw_space {
 	TW_VEC(uint64_t) changes;
 	// A forked space sees what its parent had mapped up to that number.
 	uint32_t parent, inherited;
+	// How many forks lie between it and an empty space.
+	uint32_t generation;
 	// Its page table in the dump, or 0.
 	uint64_t root;
 };

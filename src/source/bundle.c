@@ -151,7 +151,7 @@ static struct tw_error *add_switch(struct bundle *bundle, struct tw_recorded_thr
 {
 	uint32_t number = tw_map_get(&bundle->thread_numbers, ids.tid, 0);
 	if (!number) {
-		TW_TRY(TW_PUSH(&bundle->recording->threads, ids));
+		TW_TRY(tw_recording_list_thread(bundle->recording, ids));
 		TW_TRY(TW_PUSH(&bundle->spaces, TW_SPACE_KERNEL));
 		TW_TRY(tw_map_set(&bundle->thread_numbers, ids.tid, 0,
 				  number = (uint32_t)bundle->spaces.count));
@@ -211,7 +211,7 @@ static struct tw_error *add_processor(struct bundle *bundle, json_object *cpu)
 								   ? *bundle->spaces.items
 								   : TW_SPACE_KERNEL }));
 		TW_TRY(TW_PUSH(&bundle->spaces, bundle->switches.items->view));
-		TW_TRY(TW_PUSH(&recording->threads, ids));
+		TW_TRY(tw_recording_list_thread(recording, ids));
 	}
 	made.switch_count = bundle->switches.count;
 	TW_NEED(made.switches = tw_arena_copy(&recording->arena, bundle->switches.items,

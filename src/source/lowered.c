@@ -166,11 +166,11 @@ static struct tw_error *finish(struct tw_lowered *lowered)
 
 static struct tw_bytes findings_in(struct tw_bytes notes)
 {
-	struct tw_note note = { 0 };
-	for (struct tw_reader in = tw_reader_of(notes);
-	     tw_reader_left(&in) && tw_note_read(&in, &note);)
-		continue;
-	return note.bytes;
+	struct tw_bytes last = { 0 };
+	struct tw_note note;
+	for (struct tw_reader in = tw_reader_of(notes); tw_note_read(&in, &note);)
+		last = note.bytes;
+	return last;
 }
 
 struct tw_error *tw_recording_lower(struct tw_recording *recording,

@@ -125,8 +125,8 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 	case TW_LOWERED_WARNING:
 		return TW_PUSH(&recording->warnings, note->text);
 	case TW_LOWERED_THREAD:
-		return TW_PUSH(&recording->threads,
-			       (struct tw_recorded_thread){ numbers[0], numbers[1], text });
+		return tw_recording_list_thread(
+			recording, (struct tw_recorded_thread){ numbers[0], numbers[1], text });
 	case TW_LOWERED_CODE:
 		return add_code(loader, numbers[0], note->bytes);
 	case TW_LOWERED_VIEW:

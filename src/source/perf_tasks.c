@@ -94,7 +94,7 @@ static struct tw_error *add_thread(struct tw_perf_tasks *replay, uint64_t pid, u
 	TW_TRY(find_process(replay, pid, &process));
 	*out = (uint32_t)recording->threads.count;
 	TW_TRY(TW_PUSH(&replay->process_of, process));
-	TW_TRY(TW_PUSH(&recording->threads, (struct tw_recorded_thread){ pid, tid, NULL }));
+	TW_TRY(tw_recording_list_thread(recording, (struct tw_recorded_thread){ pid, tid, NULL }));
 	return tw_map_set(&replay->thread_numbers, tid, thread_subkey(tid, cpu), *out + 1);
 }
 

@@ -1,9 +1,13 @@
 #include "source/recording.h"
 
+#include "base/limits.h"
 #include "base/loose_path.h"
 #include "gpu/survey.h"
 #include "source/dumped.h"
 #include "source/target.h"
+
+// As many as Linux has ids for.
+#define MAX_THREADS ((size_t)1 << 22)
 
 static const struct tw_source *const sources[] = {
 	&tw_source_target,   &tw_source_ring,   &tw_source_etm,    &tw_source_tw,
@@ -60,6 +64,14 @@ struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording,
 								       : TW_UNKNOWN });
 }
 
+struct tw_error *tw_recording_list_thread(struct tw_recording *recording,
+					  struct tw_recorded_thread thread)
+{
+	TW_TRY(tw_limit_check(recording->threads.count + 1, MAX_THREADS, "threads",
+			      TW_REMEDY_SHORTER));
+	return TW_PUSH(&recording->threads, thread);
+}
+
 struct tw_error *tw_recording_add_thread(struct tw_recording *recording,
 					 struct tw_recorded_thread thread, uint32_t view,
 					 struct tw_stream **out)
@@ -70,7 +82,7 @@ struct tw_error *tw_recording_add_thread(struct tw_recording *recording,
 					    tw_arena_copy(&recording->arena, &only, sizeof only),
 				    .switch_count = 1 };
 	TW_NEED(stream.switches);
-	TW_TRY(TW_PUSH(&recording->threads, thread));
+	TW_TRY(tw_recording_list_thread(recording, thread));
 	return tw_recording_add_stream(recording, stream, out);
 }
 

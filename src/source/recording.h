@@ -108,6 +108,9 @@ struct tw_error *tw_recording_add_bytes(const struct tw_recording *recording,
 					struct tw_stream *stream, struct tw_bytes bytes);
 // Starts a new stream like the last one, after a loss.
 struct tw_error *tw_recording_break_stream(struct tw_recording *recording, struct tw_stream **out);
+// Its index is the count of threads before.
+struct tw_error *tw_recording_list_thread(struct tw_recording *recording,
+					  struct tw_recorded_thread thread);
 // A new thread, and a stream that is all of that thread in that view.
 struct tw_error *tw_recording_add_thread(struct tw_recording *recording,
 					 struct tw_recorded_thread thread, uint32_t view,

@@ -1,10 +1,12 @@
 // A folder in Arm's debug and trace snapshot format, as Arm DS and CSAL write it.
+#include "base/limits.h"
 #include "base/loose_path.h"
 #include "base/number.h"
 #include "format/ini.h"
 #include "source/cores.h"
 
-#define MAX_DETECTED_BYTES TW_MIB
+// The largest chips have some hundreds.
+#define MAX_DEVICES 4096
 
 struct device {
 	struct tw_ini ini;
@@ -152,6 +154,8 @@ static struct tw_error *add_device(struct snapshot *snapshot, const char *file)
 {
 	struct device device = { .space = TW_NO_SPACE };
 	uint64_t hash = 0;
+	TW_TRY(tw_limit_check(snapshot->devices.count + 1, MAX_DEVICES, "devices",
+			      "take those that are not needed out of [device_list]"));
 	TW_TRY(read_ini(snapshot, file, &device.ini));
 	device.name = tw_ini_get(&device.ini, "device", "name");
 	device.type = tw_ini_get(&device.ini, "device", "type");
@@ -200,9 +204,11 @@ static const char *buffer_section(const struct tw_ini *trace, const char *source
 	while (size && wanted[size - 1] == ' ')
 		size--;
 	TW_EACH (entry, trace) {
-		const char *name = tw_ini_get(trace, entry->section, "name");
-		if (!strcasecmp(entry->key, "file") &&
-		    (!wanted || (name && strlen(name) == size && !strncasecmp(name, wanted, size))))
+		bool is_wanted = !wanted ? !strcasecmp(entry->key, "file")
+					 : !strcasecmp(entry->key, "name") &&
+						   strlen(entry->value) == size &&
+						   !strncasecmp(entry->value, wanted, size);
+		if (is_wanted && tw_ini_get(trace, entry->section, "file"))
 			return entry->section;
 	}
 	return NULL;
@@ -210,10 +216,13 @@ static const char *buffer_section(const struct tw_ini *trace, const char *source
 
 static const struct device *core_of(const struct snapshot *snapshot, const struct device *source)
 {
-	TW_EACH (device, &snapshot->devices) {
-		const char *name = tw_ini_get(&snapshot->trace, "core_trace_sources", device->name);
-		if (name && !strcasecmp(name, source->name))
-			return device;
+	TW_EACH (entry, &snapshot->trace) {
+		if (strcasecmp(entry->value, source->name) != 0 ||
+		    strcasecmp(entry->section, "core_trace_sources") != 0)
+			continue;
+		TW_EACH (device, &snapshot->devices)
+			if (!strcasecmp(device->name, entry->key))
+				return device;
 	}
 	return source;
 }
@@ -246,7 +255,7 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 	TW_CLEANUP(tw_arena_deinit) struct tw_arena arena = { 0 };
 	struct tw_ini ini;
 	(void)options;
-	if (file.size > MAX_DETECTED_BYTES || !tw_succeeded(tw_ini_parse(&arena, file, &ini)))
+	if (!tw_succeeded(tw_ini_parse(&arena, file, &ini)))
 		return false;
 	TW_EACH (entry, &ini)
 		if (!strcasecmp(entry->section, "device_list"))

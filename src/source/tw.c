@@ -183,8 +183,8 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 		return NULL;
 	case TW_NOTE_THREAD:
 		TW_TRY(TW_PUSH(&loader->threads, (struct thread){ 0 }));
-		return TW_PUSH(&recording->threads,
-			       (struct tw_recorded_thread){ numbers[0], numbers[1], NULL });
+		return tw_recording_list_thread(
+			recording, (struct tw_recorded_thread){ numbers[0], numbers[1], NULL });
 	case TW_NOTE_NAME:
 		if (numbers[0] >= recording->threads.count)
 			return bad_note(note);

@@ -88,9 +88,9 @@ const char *fuzz_choose_trace(struct tw_bytes *input, size_t *number)
 
 static bool is_own(const char *path)
 {
-	return !strstr(path, "..") &&
-	       (*path != '/' || tw_starts_with(path, folder) ||
-		(*traces && tw_starts_with(path, traces)) || tw_starts_with(path, "/proc/self/fd/"));
+	return !strstr(path, "..") && (*path != '/' || tw_starts_with(path, folder) ||
+				       (*traces && tw_starts_with(path, traces)) ||
+				       tw_starts_with(path, "/proc/self/fd/"));
 }
 
 int __wrap_open(const char *path, int flags, ...)
@@ -186,7 +186,8 @@ bool __wrap_tw_cache_load(uint64_t key, struct tw_file *file, struct tw_bytes *c
 	if (!__real_tw_cache_load(key, file, contents))
 		return false;
 	for (struct tw_reader in = tw_reader_of(cache_damage); contents->size;) {
-		size_t at = tw_reader_u16(&in) % contents->size, size = tw_reader_number(&in, 1) % 9;
+		size_t at = tw_reader_u16(&in) % contents->size,
+		       size = tw_reader_number(&in, 1) % 9;
 		const uint8_t *bytes = tw_reader_take(&in, size);
 		if (!bytes)
 			break;

@@ -30,16 +30,19 @@ void fuzz_name_address(struct tw_trace *trace, uint32_t space, enum tw_mode mode
 	uint64_t start;
 	tw_succeeded(tw_code_mode(trace, space, address, &mode));
 	// The text of other instruction sets is made by libraries that are not ours.
-	if (mode <= TW_MODE_X86_16 && tw_succeeded(tw_code_instruction(trace, space, mode, address,
-								       TW_SYNTAX_INTEL, &instruction)))
+	if (mode <= TW_MODE_X86_16 &&
+	    tw_succeeded(tw_code_instruction(trace, space, mode, address, TW_SYNTAX_INTEL,
+					     &instruction)))
 		fuzz_touch(instruction.text);
 	if (tw_succeeded(tw_code_symbol(trace, space, address,
-					TW_SYMBOL_NEAREST_EXPORT | TW_SYMBOL_WITH_MODULE, &symbol))) {
+					TW_SYMBOL_NEAREST_EXPORT | TW_SYMBOL_WITH_MODULE,
+					&symbol))) {
 		fuzz_touch(symbol.name);
 		fuzz_touch(symbol.image);
 	}
 	tw_succeeded(tw_code_function(trace, space, address, &start));
-	tw_succeeded(tw_code_locations(trace, space, address, locations, TW_COUNT(locations), &count));
+	tw_succeeded(
+		tw_code_locations(trace, space, address, locations, TW_COUNT(locations), &count));
 	for (size_t i = 0; i < count; i++) {
 		fuzz_touch(locations[i].file);
 		fuzz_touch(locations[i].function);
@@ -60,8 +63,9 @@ static struct tw_error *walk_thread(struct tw_trace *trace, const struct tw_thre
 			if (item->type == TW_ITEM_RUN)
 				total += item->count;
 			else
-				fuzz_touch(item->type == TW_ITEM_GAP ? tw_gap_description(item->kind)
-								     : tw_event_name(item->kind));
+				fuzz_touch(item->type == TW_ITEM_GAP
+						   ? tw_gap_description(item->kind)
+						   : tw_event_name(item->kind));
 			tw_trace_time_ns(trace, item->tsc);
 			if (!batch && item < items + NAMED_ITEMS && item->type == TW_ITEM_RUN)
 				fuzz_name_address(trace, item->space, item->mode, item->address);
@@ -95,7 +99,8 @@ static void read_values(struct tw_trace *trace, struct tw_cursor *cursor)
 
 static struct tw_error *move_about(struct tw_trace *trace, const struct tw_thread_info *thread)
 {
-	static const enum tw_motion motions[] = { TW_MOTION_OVER, TW_MOTION_INSTANCE, TW_MOTION_OUT };
+	static const enum tw_motion motions[] = { TW_MOTION_OVER, TW_MOTION_INSTANCE,
+						  TW_MOTION_OUT };
 	TW_AUTO(tw_cursor) struct tw_cursor *cursor = NULL;
 	struct tw_frame frames[8];
 	struct tw_stop stop;
@@ -104,12 +109,14 @@ static struct tw_error *move_about(struct tw_trace *trace, const struct tw_threa
 	TW_TRY(tw_cursor_seek(cursor, thread->id, thread->instructions / 2 + 1));
 	TW_TRY(tw_cursor_stack(cursor, 0, frames, TW_COUNT(frames), &filled));
 	read_values(trace, cursor);
-	for (size_t i = 0; thread->instructions < MAX_MOVED_INSTRUCTIONS && i < TW_COUNT(motions); i++)
-		TW_TRY(tw_cursor_move(cursor,
-				      &(struct tw_move){ .size = sizeof(struct tw_move),
-							 .motion = motions[i],
-							 .direction = (thread->instructions + i) % 2 },
-				      &stop));
+	for (size_t i = 0; thread->instructions < MAX_MOVED_INSTRUCTIONS && i < TW_COUNT(motions);
+	     i++)
+		TW_TRY(tw_cursor_move(
+			cursor,
+			&(struct tw_move){ .size = sizeof(struct tw_move),
+					   .motion = motions[i],
+					   .direction = (thread->instructions + i) % 2 },
+			&stop));
 	return tw_cursor_goto(cursor, "1us", TW_GOTO_CLAMP);
 }
 
@@ -122,7 +129,8 @@ void fuzz_exercise_trace(struct tw_trace *trace, bool is_index_sound)
 	for (uint32_t i = 0; (image = tw_trace_image(trace, i)); i++)
 		fuzz_touch(image->name);
 	tw_succeeded(read_packets(trace));
-	for (tw_thread_id id = 1; id <= MAX_THREADS && (thread = tw_trace_thread(trace, id)); id++) {
+	for (tw_thread_id id = 1; id <= MAX_THREADS && (thread = tw_trace_thread(trace, id));
+	     id++) {
 		fuzz_touch(thread->name);
 		tw_succeeded(walk_thread(trace, thread, is_index_sound));
 		tw_succeeded(move_about(trace, thread));

@@ -72,8 +72,9 @@ struct tw_error *fuzz_cache(struct tw_bytes input)
 	fuzz_set_cache_damage(input);
 	TW_TRY(tw_trace_open(path, &options, &trace));
 	fuzz_exercise_trace(trace, false);
-	return tw_trace_info(trace)->cached ? NULL
-					    : tw_error_new(TW_ERR_FORMAT, "the index was built anew");
+	return tw_trace_info(trace)->cached
+		       ? NULL
+		       : tw_error_new(TW_ERR_FORMAT, "the index was built anew");
 }
 
 static void take_name(void *context, const char *name, size_t size_bytes)
@@ -142,7 +143,8 @@ static struct tw_error *look_up(struct tw_pdb *pdb, uint64_t address)
 	tw_source_facts_clear(&facts);
 	TW_TRY(tw_pdb_find_symbol(pdb, address, &symbol));
 	fuzz_touch(symbol ? symbol->name : NULL);
-	TW_TRY(tw_pdb_find_lines(pdb, address, address % 2 ? TW_ROW_LAST : TW_ROW_STATEMENT, &facts));
+	TW_TRY(tw_pdb_find_lines(pdb, address, address % 2 ? TW_ROW_LAST : TW_ROW_STATEMENT,
+				 &facts));
 	for (size_t i = 0; i < facts.level_count; i++) {
 		fuzz_touch(facts.levels[i].location.file);
 		fuzz_touch(facts.levels[i].location.function);

@@ -18,9 +18,11 @@ static const char *take_name(struct fuzz_folder *folder, struct tw_reader *in)
 {
 	char name[MAX_NAME_BYTES + 1] = "_";
 	size_t size = 0;
-	for (int byte; size < MAX_NAME_BYTES && (byte = (int)tw_reader_number(in, 1)) > ' '; size++) {
+	for (int byte; size < MAX_NAME_BYTES && (byte = (int)tw_reader_number(in, 1)) > ' ';
+	     size++) {
 		bool follows_word = size && isalnum((unsigned char)name[size - 1]);
-		name[size] = (char)(isalnum(byte) || (follows_word && strchr(".-@", byte)) ? byte : '_');
+		name[size] =
+			(char)(isalnum(byte) || (follows_word && strchr(".-@", byte)) ? byte : '_');
 	}
 	return tw_arena_string(&folder->arena, name);
 }
@@ -48,8 +50,9 @@ static void read_options(struct fuzz_folder *folder, struct tw_reader in)
 				    &options->clock.nom_freq,
 				    &options->clock.mtc_freq,
 				    &options->clock.has_mtc_freq };
-	uint64_t *const large[] = { &options->output_base, &options->output_mask, &options->cr3,
-				    &options->page_levels, &folder->filter.first, &folder->filter.last };
+	uint64_t *const large[] = { &options->output_base, &options->output_mask,
+				    &options->cr3,         &options->page_levels,
+				    &folder->filter.first, &folder->filter.last };
 	uint64_t flags = tw_reader_number(&in, 1);
 	options->flags |= flags & (TW_OPEN_RING | TW_OPEN_TOPA);
 	for (size_t i = 0; i < TW_COUNT(small); i++)
@@ -95,9 +98,9 @@ static void lay_out(struct fuzz_folder *folder, const struct fuzz_part *part)
 	else if (!is_chunk(part))
 		fuzz_write(part->name, part->bytes);
 	if (at)
-		folder->images[options->image_count++] = (struct tw_image_option){
-			part->name, at[1] ? strtoull(at + 1, NULL, 16) : TW_UNKNOWN
-		};
+		folder->images[options->image_count++] =
+			(struct tw_image_option){ part->name,
+						  at[1] ? strtoull(at + 1, NULL, 16) : TW_UNKNOWN };
 }
 
 void fuzz_folder_init(struct fuzz_folder *folder, struct tw_bytes input)

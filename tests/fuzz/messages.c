@@ -58,8 +58,9 @@ struct tw_error *fuzz_gdb(struct tw_bytes input)
 	TW_TRY(open_midway(&input, &cursor));
 	TW_AUTO_CLOSE int requests = open_framed(input, tw_gdb_write);
 	TW_AUTO_CLOSE int replies = tw_memory_file((struct tw_bytes){ 0 });
-	return tw_gdb_serve(cursor, &(struct tw_gdb_options){ sizeof(struct tw_gdb_options),
-							      requests, replies, .monitor = take_monitor });
+	return tw_gdb_serve(cursor,
+			    &(struct tw_gdb_options){ sizeof(struct tw_gdb_options), requests,
+						      replies, .monitor = take_monitor });
 }
 
 // The main file has the replies of a live target.
@@ -133,6 +134,7 @@ struct tw_error *fuzz_position(struct tw_bytes input)
 		if (!try_text(cursor, text, i % 2))
 			return tw_error_new(TW_ERR_USAGE, "line %zu means nothing", i + 1);
 	}
-	return tw_cursor_move(
-		cursor, &(struct tw_move){ sizeof(struct tw_move), .motion = TW_MOTION_RUN }, &stop);
+	return tw_cursor_move(cursor,
+			      &(struct tw_move){ sizeof(struct tw_move), .motion = TW_MOTION_RUN },
+			      &stop);
 }

@@ -216,7 +216,8 @@ def seed_container():
 
 def seed_cache():
     for choice in range(len(TRACES)):
-        yield from (bytes([choice]), struct.pack("<BHBB", choice, 0, 1, 1))
+        yield bytes([choice])
+    yield struct.pack("<BHBQ", 0, 8, 8, 0x1000)
 
 
 def seed_elf():
