@@ -3,12 +3,13 @@ work grows no faster than the input."""
 
 import ctypes
 import functools
+import random
 import resource
 import struct
 
 import pytest
 from fuzz.seeds import note
-from support import pt, tools
+from support import dumps, pt, tools
 from support.perfdata import PerfData, record
 
 MIB = 1 << 20
@@ -134,6 +135,24 @@ def test_a_deep_stack_is_read():
 
 def test_calls_between_sync_points():
     assert "more than 8388608 calls" in refusal("info", *recursion(9000000, 1))
+
+
+def test_a_run_through_zeros_becomes_a_gap():
+    with open("zeros", "wb") as file:
+        file.truncate(1024 * MIB)
+    trace = tools.write("trace.pt", pt.sync(0x1000) + pt.tnt("T"))
+    out = capped("list", "--addresses", "-1", trace, "--image", "zeros@0x1000")
+    assert out.out.split() == [f"{0x1000 + 2 * (32767 * 200 - 1):x}"] and "gap" in out.err
+
+
+def test_a_ring_of_missing_pages():
+    memory = dumps.Memory(random.Random(1))
+    table = memory.take()
+    memory.write(table, struct.pack("<512Q", *(number << 27 | 15 << 6 for number in range(511)),
+                                    table | dumps.END))
+    assert "more than 16384 MiB" in refusal(
+        "info", tools.write("dump", dumps.windows_bitmap(memory)), "--offline", "--topa",
+        "--output-base", hex(table), "--output-mask", "0x7f")
 
 
 def test_a_long_line_of_callgrind():

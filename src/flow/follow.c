@@ -5,6 +5,8 @@
 #define KIND(kind) (1u << (kind))
 #define NEEDS_PACKET (KIND(TW_INSN_KIND_COUNT) - KIND(TW_INSN_CONDITIONAL))
 #define MAX_DASH_BLOCKS 256
+// A power of two. No program runs so far without a packet, but a gigabyte of zeros would.
+#define MAX_SILENT_BLOCKS 32768
 
 // Where a walk ends, other than at an instruction that needs a packet.
 struct goal {
@@ -18,7 +20,7 @@ struct goal {
 	bool block_there;
 };
 
-// Finds a loop that needs no packet, by Brent's method.
+// Finds a loop that needs no packet, by Brent's method. A path that is too long counts as one.
 struct loop_guard {
 	const struct tw_block *mark;
 	uint64_t steps;
@@ -29,9 +31,10 @@ static inline bool loops(struct loop_guard *guard, const struct tw_block *block)
 	if (block == guard->mark)
 		return true;
 	guard->steps++;
-	if (!(guard->steps & (guard->steps - 1)))
-		guard->mark = block;
-	return false;
+	if (guard->steps & (guard->steps - 1))
+		return false;
+	guard->mark = block;
+	return guard->steps == MAX_SILENT_BLOCKS;
 }
 
 static inline struct tw_graph *graph_of(const struct tw_walker *walker)

@@ -216,10 +216,12 @@ static struct tw_error *add_stubs(struct naming *naming)
 	struct tw_bytes all = naming->image->pe.loaded;
 	bool is_arm = naming->image->layout.mode == TW_MODE_AARCH64;
 	TW_TRY(list_imports(naming));
-	TW_EACH (segment, &naming->image->layout.segments) {
-		uint64_t end = TW_MIN(segment->offset + segment->size_bytes, all.size);
-		for (uint64_t place = segment->offset; segment->executable && place < end;
-		     place += is_arm ? 4 : 1)
+	struct tw_pe_section section;
+	for (size_t i = 0; tw_pe_section(&naming->image->pe, i, &section); i++) {
+		// What the file does not hold is zeros.
+		uint64_t end = TW_MIN(section.place + section.stored.size, all.size);
+		for (uint64_t place = section.place;
+		     section.is_code && section.stored.data && place < end; place += is_arm ? 4 : 1)
 			if (is_arm || all.data[place] == 0xff)
 				TW_TRY(add_stub(naming, place));
 	}

@@ -1,6 +1,7 @@
 // The ring buffer that IA32_RTIT_OUTPUT_BASE and IA32_RTIT_OUTPUT_MASK_PTRS describe, in a dump.
 // Nothing says whether it has wrapped, so it is always read from the write position round to the
 // write position. The part that was never written holds no sync point.
+#include "base/limits.h"
 #include "image/dump_file.h"
 #include "source/recording.h"
 
@@ -10,6 +11,7 @@
 #define ENTRY_BYTES 8
 #define ENTRY_END 1
 #define ENTRY_STOP 0x10
+#define MAX_RING_MIB 16384
 #define CHECK_OPTIONS "check --output-base, --output-mask and --topa"
 
 enum seen {
@@ -126,6 +128,16 @@ static struct tw_error *find_regions(struct ring *ring, uint64_t base, uint64_t 
 	return current == base ? NULL : follow_entries(ring, base, current);
 }
 
+// Each page is asked for, whether it is there or not.
+static struct tw_error *check_size(const struct ring *ring)
+{
+	uint64_t size_bytes = 0;
+	TW_EACH (region, &ring->regions)
+		size_bytes += region->size_bytes;
+	return tw_limit_check(size_bytes / TW_MIB, MAX_RING_MIB, "MiB in the ring buffer",
+			      CHECK_OPTIONS);
+}
+
 static struct tw_error *add_packets(struct ring *ring, uint64_t at, uint64_t end)
 {
 	for (struct tw_area found; at < end; at = found.end) {
@@ -201,6 +213,7 @@ static struct tw_error *load(struct tw_recording *recording, const struct tw_ope
 	TW_TRY((options->flags & TW_OPEN_TOPA ? find_regions : find_single_range)(
 		&ring, options->output_base, options->output_mask));
 	assert(ring.regions.items);
+	TW_TRY(check_size(&ring));
 	struct region current = ring.regions.items[0];
 	uint64_t written = options->output_mask >> 32;
 	if (written > current.size_bytes)
