@@ -78,7 +78,8 @@ def one_thread(code=b"\x90\x0f\x05"):
 
 @pytest.mark.parametrize("what, limit, one", [
     ("threads", 1 << 22, note(THREAD, [])), ("address spaces", 1 << 22, note(SPACE, [])),
-    ("mappings", 1 << 23, note(MAPPING, [])), ("images", 1 << 20, note(IMAGE, [1]))])
+    ("mappings", 1 << 23, note(MAPPING, [])), ("images", 1 << 20, note(IMAGE, [1]))],
+    ids=lambda value: value if isinstance(value, str) else "")
 def test_counts(what, limit, one):
     path = recording((NOTES, one_thread() + repeated(one, limit)))
     assert f"more than {limit} {what}" in refusal("info", path)
@@ -127,7 +128,7 @@ def recursion(calls, syncs):
 
 def test_a_deep_stack_is_read():
     words = recursion(6000, 500)
-    tools.write("commands", "end\nposition\nreverse-finish\nposition\n")
+    tools.write("commands", "goto end\nposition\nreverse-finish\nposition\n")
     last, caller = (int(line[3:]) for line in capped(
         "replay", *words, "--batch", "-x", "commands").out.splitlines() if line[3:].isdigit())
     assert last > 5990000 and caller == last - 1

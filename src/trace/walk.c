@@ -30,9 +30,12 @@ struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t 
 	struct tw_walk *walk = *out = calloc(1, sizeof *walk);
 	TW_NEED(walk);
 	walk->trace = trace;
-	walk->slice = thread->slices.items +
-		      (first == 1 ? 0 : TW_RANK(&thread->slices, position, first - 1) - 1);
-	walk->slices_end = thread->slices.items + thread->slices.count;
+	// A GPU's thread that never began has none.
+	if (thread->slices.count) {
+		walk->slice = thread->slices.items +
+			      (first == 1 ? 0 : TW_RANK(&thread->slices, position, first - 1) - 1);
+		walk->slices_end = thread->slices.items + thread->slices.count;
+	}
 	walk->first = first;
 	walk->last = TW_MIN(last, total);
 	walk->total = total;
