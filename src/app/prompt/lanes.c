@@ -168,7 +168,7 @@ static struct tw_error *add_record(struct telling *telling, const struct tw_orig
 
 static struct tw_error *add_text(struct telling *telling, const struct tw_origin_step *step)
 {
-	static const char *const verbs[] = { NULL,
+	static const char *const kinds[] = { NULL,
 					     "copied",
 					     "loaded",
 					     "stored",
@@ -193,7 +193,7 @@ static struct tw_error *add_text(struct telling *telling, const struct tw_origin
 				 output_style(&session->output, STYLE_PLAIN));
 	}
 	result_add_value(out, session->trace, &step->at);
-	tw_buffer_format(out, ", %s", verbs[step->kind]);
+	tw_buffer_format(out, ", %s", kinds[step->kind]);
 	for (uint32_t i = 0; i < step->source_count; i++) {
 		tw_buffer_text(out, i ? ", " : " from ");
 		tw_buffer_text(out, step->sources[i].name);
