@@ -19,7 +19,7 @@ BOUNDS = ["-timeout=20", "-rss_limit_mb=3072", "-malloc_limit_mb=1536"]
 
 def processor_seconds(pid: int) -> float:
     fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return float((int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"))
 
 
 def await_end(pid: int, seconds: float) -> float:

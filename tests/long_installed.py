@@ -1,4 +1,4 @@
-"""An installation under $TW_PREFIX, whose sources and build have gone. scripts/test-install runs it."""
+"""An installation under $TW_PREFIX, whose sources and build have gone. See scripts/test-install."""
 
 import os
 import pathlib
@@ -36,8 +36,8 @@ def test_it_records_lists_replays_and_annotates(collatz):
     assert re.search(r"#0 .* in next .*\n#1 .* in steps_to_one .*\n#2 .* in main ", run(
         "replay", "run.tw", "--batch", "--from", "end", "-ex", "break next", "-ex", "rc", "-ex",
         "bt").out)
-    assert re.search(rf"^ +{CALLS} .* test ", run("annotate", "-p", "next", "collatz", "run.tw").out,
-                     re.MULTILINE)
+    assert re.search(rf"^ +{CALLS} .* test ",
+                     run("annotate", "-p", "next", "collatz", "run.tw").out, re.MULTILINE)
 
 
 @gpu.needs_driver

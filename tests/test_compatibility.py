@@ -1,4 +1,4 @@
-"""What a release promised: its stored files, its library's interface, and the shapes of its JSON."""
+"""What a release promised: its stored files, its library's interface, and its JSON's shapes."""
 
 import json
 import platform
@@ -75,11 +75,13 @@ def layouts(text):
 
 def breaks(old, new):
     """abidiff passes any change of a struct that may grow, so those are compared here."""
-    done = tools.call("abidiff", "--no-added-syms", "--suppressions", BASELINE.parent / "allowed.ini",
+    done = tools.call("abidiff", "--no-added-syms", "--suppressions",
+                      BASELINE.parent / "allowed.ini",
                       tools.write("old.abi", old), tools.write("new.abi", new), status={0, 4, 12})
     now = layouts(new)
     return [done.out] * bool(done.returncode) + [
-        name for name, members in layouts(old).items() if now.get(name, [])[:len(members)] != members]
+        name for name, members in layouts(old).items()
+        if now.get(name, [])[:len(members)] != members]
 
 
 def test_the_library_keeps_its_interface():

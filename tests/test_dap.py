@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import zipfile
 
-import pytest
 
 from support import profiles, tools
 

@@ -1,4 +1,4 @@
-"""The fuzz targets, without a fuzzer: on their seeds, and on each input that once showed a fault."""
+"""The fuzz targets, without a fuzzer: on their seeds, and on each input that showed a fault."""
 
 import os
 

@@ -133,7 +133,8 @@ def test_find_writes(kernels):
     assert [each["sym"] for each in found] == ["parting"] * walked.additions(gpu.INPUT[item]) + [
         "mirror", "spoiled", "strided"] + ["churn"] * adds
     assert {tuple(each["work_item"]) for each in found} == {(item, 0, 0)}
-    assert find(f"out[{item}]", "--first") + find(f"out[{item}]", "--last") == found[::len(found) - 1]
+    ends = find(f"out[{item}]", "--first") + find(f"out[{item}]", "--last")
+    assert ends == found[::len(found) - 1]
     address = kernels.address("strided", "out") + 4 * item
     assert [each["elements"] for each in find(hex(address))] == [[str(gpu.INPUT[item * 16 % 256])]]
     assert find("in", status=1) == []

@@ -10,8 +10,8 @@ import pytest
 from support import tools
 from support.screen import Screen
 
-COMMANDS = re.findall(r"^  ([a-z]+(?: run| replay)?) ", tools.run("--help").out.split("To begin")[0],
-                      re.MULTILINE)
+COMMANDS = re.findall(r"^  ([a-z]+(?: run| replay)?) ",
+                      tools.run("--help").out.split("To begin")[0], re.MULTILINE)
 # A line as typed, and the word that Tab must offer and one that it must not.
 CASES = [("tracewalk anno", "annotate", "annotation"), ("tracewalk gpu re", "replay", "record"),
          ("tracewalk list --addr", "--addresses", "--device"),
@@ -46,7 +46,8 @@ def test_fish(line, wanted, unwanted):
     tools.need("fish")
     tools.write("accounts.tw", "")
     tools.run("completion", "fish", "-o", "script")
-    done = tools.call("fish", "--no-config", "-c", f"source script; complete -C {shlex.quote(line)}")
+    done = tools.call("fish", "--no-config", "-c",
+                      f"source script; complete -C {shlex.quote(line)}")
     offered = [each.split("\t")[0] for each in done.out.splitlines()]
     assert wanted in offered and unwanted not in offered and not done.err
 

@@ -104,8 +104,9 @@ def test_one_address_is_mapped_again_and_again(is_same):
     for number in range(count):
         notes += [note(MAPPING, [0, 0x1000, 0x1003], body=b"\x90\x0f\x05" * (not is_same)),
                   note(ANCHOR, [0, number * len(visit), 0, number + 1])]
-    path = recording((NOTES, [b"".join(notes[at:at + 20000]) for at in range(0, len(notes), 20000)]),
-                     (IMAGE_BYTES, [b"\x90\x0f\x05"]), (FLOW, repeated(visit, count)))
+    parts = [b"".join(notes[at:at + 20000]) for at in range(0, len(notes), 20000)]
+    path = recording((NOTES, parts), (IMAGE_BYTES, [b"\x90\x0f\x05"]),
+                     (FLOW, repeated(visit, count)))
     assert f'"instructions":{2 * count}' in capped("info", "--json", path).out.replace(" ", "")
 
 

@@ -1,4 +1,4 @@
-"""All that runs in parallel gives what one thread does. scripts/test-threads adds ThreadSanitizer."""
+"""Work in parallel gives what one thread does. scripts/test-threads adds ThreadSanitizer."""
 
 import pytest
 import test_tarmac

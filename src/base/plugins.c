@@ -23,7 +23,7 @@ static bool exists(char path[PATH_MAX], const char *folder, const char *below, c
 bool tw_plugin_path(const char *name, char path[PATH_MAX])
 {
 	static const char installed[] = "/"
-#include "lib_from_bin.inc"
+#include <lib_from_bin.inc>
 					"/tracewalk";
 	const char *chosen = secure_getenv("TRACEWALK_PLUGINS"), *library = own_library();
 	bool is_chosen = chosen && *chosen;

@@ -82,6 +82,14 @@ struct tw_error *tw_spawn_check(const struct tw_spawn *spawn)
 	return refuse(spawn->name, reason);
 }
 
+struct tw_error *tw_spawn_proceed(const struct tw_spawn *spawn)
+{
+	tw_spawn_release(spawn);
+	struct tw_error *error = tw_spawn_check(spawn);
+	close(spawn->channel);
+	return error;
+}
+
 int tw_exit_status(int wait_status)
 {
 	return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);

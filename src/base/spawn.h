@@ -20,6 +20,8 @@ void tw_spawn_release(const struct tw_spawn *spawn);
 // Waits until the process has become the program or failed to: TW_ERR_NOT_FOUND or
 // TW_ERR_CANNOT_RUN.
 struct tw_error *tw_spawn_check(const struct tw_spawn *spawn);
+// Releases it, checks it and closes `channel`.
+struct tw_error *tw_spawn_proceed(const struct tw_spawn *spawn);
 
 // Fails as that would, for a program that is not on the PATH or cannot be run.
 struct tw_error *tw_program_check(const char *name);

@@ -184,9 +184,7 @@ struct tw_error *tw_gpu_run(char *const argv[], const struct tw_gpu_options *opt
 	TW_TRY(tw_spawn_begin(&spawn, argv, server.environment.items, true));
 	if (options->started)
 		options->started(options->context, spawn.pid);
-	tw_spawn_release(&spawn);
-	struct tw_error *error = tw_spawn_check(&spawn);
-	close(spawn.channel);
+	struct tw_error *error = tw_spawn_proceed(&spawn);
 	server.program = spawn.pid;
 	if (error || (error = serve(&server)))
 		kill(spawn.pid, SIGKILL);

@@ -57,9 +57,7 @@ static struct tw_error *run_perf(const char *data, char *const argv[],
 	TW_TRY(tw_spawn_begin(&spawn, (char *const *)words, environ, true));
 	if (options->started)
 		options->started(options->started_context, spawn.pid);
-	tw_spawn_release(&spawn);
-	struct tw_error *error = tw_spawn_check(&spawn);
-	close(spawn.channel);
+	struct tw_error *error = tw_spawn_proceed(&spawn);
 	// perf ends as the program did.
 	TEMP_FAILURE_RETRY(waitpid(spawn.pid, status, 0));
 	*status = tw_exit_status(*status);

@@ -125,7 +125,8 @@ def seed_pt():
         words = case.get("options", "6/0").replace("--cpu", "").split()
         yield join(read("trace.pt"), {
             "code@1000": read("code.bin"),
-            "options": options(model=int(words[0][2:]), within=(0x1000, 0x100F * (len(words) > 1)))})
+            "options": options(model=int(words[0][2:]),
+                               within=(0x1000, 0x100F * (len(words) > 1)))})
     for seed, feature in enumerate(machine.Processor.FEATURES):
         trace, code = x86_run(seed, ["timing", feature])
         yield join(trace, {f"code@{BASE:x}": code, "options": options(clock=(2, 100, 24, 3, 1))})
@@ -340,8 +341,8 @@ def seed_snapshot():
         parts = {path.name: read(path).replace(b"mem/", b"")
                  for path in sorted(folder.rglob("*.*"))}
         yield join(parts.pop("snapshot.ini"), parts)
-        yield join(etm.frames({0x10: packets}), {"etm": etm.option(config).encode(),
-                             f"code@{arm.BASE:x}": read("code.bin")})
+        yield join(etm.frames({0x10: packets}),
+                   {"etm": etm.option(config).encode(), f"code@{arm.BASE:x}": read("code.bin")})
 
 
 def seed_bundle():

@@ -1,7 +1,6 @@
 """The fields of every JSON record, and their types, gathered by running each command."""
 
 import collections
-import json
 
 from . import gpu, pt, tools, walked
 
@@ -26,7 +25,8 @@ def gather(runs, prefix=""):
     """By command and type of record: the types that each field has had."""
     found = collections.defaultdict(lambda: collections.defaultdict(set))
     for command, *words in runs:
-        for record in gpu.probed(tools.run(*command.split(), "--json", *words, status={0, 1, 2}).out):
+        done = tools.run(*command.split(), "--json", *words, status={0, 1, 2})
+        for record in gpu.probed(done.out):
             add(found[f"{prefix}{command}: {record.get('type', 'whole')}"], record, "")
     return found
 

@@ -225,9 +225,7 @@ static struct tw_error *converse(struct host *host, struct meeting *meeting, cha
 	// Ctrl-C is for gdb, which passes it on.
 	signal(SIGINT, SIG_IGN);
 	signal(SIGQUIT, SIG_IGN);
-	tw_spawn_release(&spawn);
-	error = tw_spawn_check(&spawn);
-	close(spawn.channel);
+	error = tw_spawn_proceed(&spawn);
 	int connection = error ? -1 : await_debugger(meeting, spawn.pid);
 	deinit_meeting(meeting);
 	if (connection >= 0)

@@ -127,9 +127,7 @@ static struct tw_error *start(const struct program *program, char *const argv[],
 	TW_TRY(tw_spawn_begin(&spawn, (char *const *)words, environ, true));
 	if (options->started)
 		options->started(options->started_context, spawn.pid);
-	tw_spawn_release(&spawn);
-	struct tw_error *error = tw_spawn_check(&spawn);
-	close(spawn.channel);
+	struct tw_error *error = tw_spawn_proceed(&spawn);
 	if (error)
 		TEMP_FAILURE_RETRY(waitpid(spawn.pid, NULL, 0));
 	*out = spawn.pid;
