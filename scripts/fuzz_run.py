@@ -19,7 +19,8 @@ BOUNDS = ["-timeout=20", "-rss_limit_mb=3072", "-malloc_limit_mb=1536"]
 
 def processor_seconds(pid: int) -> float:
     fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return float((int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"))
+    ticks: int = int(fields[11]) + int(fields[12])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def await_end(pid: int, seconds: float) -> float:
@@ -27,7 +28,7 @@ def await_end(pid: int, seconds: float) -> float:
     while True:
         ended, _, usage = os.wait4(pid, os.WNOHANG)
         if ended:
-            return usage.ru_utime + usage.ru_stime
+            return float(usage.ru_utime + usage.ru_stime)
         if processor_seconds(pid) >= seconds:
             os.kill(pid, signal.SIGUSR1)
         time.sleep(0.3)
