@@ -15,7 +15,6 @@
 #define THREAD_LOCAL static _Thread_local __attribute__((tls_model("initial-exec")))
 #define GUEST_PAGE_BYTES 4096
 #define KNOWN_RANGES 256
-#define VALUE_WORDS 3
 #define CLONE_SHARES_THREADS 0x10000
 
 // QEMU's side, from its documentation. Debian packages no header.
@@ -120,7 +119,7 @@ static void write_value(enum tw_qemu_word kind, uint64_t value)
 	memcpy(at + 1, &value, sizeof value);
 	atomic_signal_fence(memory_order_release);
 	*at = kind;
-	at += VALUE_WORDS;
+	at += TW_QEMU_VALUE_WORDS;
 }
 
 static uint64_t now_ns(void)
@@ -148,7 +147,7 @@ static __attribute__((noinline)) void turn_page(void)
 
 static void put_value(enum tw_qemu_word kind, uint64_t value)
 {
-	if (limit - at < VALUE_WORDS)
+	if (limit - at < TW_QEMU_VALUE_WORDS)
 		turn_page();
 	write_value(kind, value);
 }

@@ -37,7 +37,6 @@ def test_a_replay_shows_a_tool_what_the_run_did(captured):
     assert [(launch["kernel"], launch["groups"], launch["threads"], launch["lanes"],
              launch["differs"]) for launch in gpu.launches(path)] == [
                  (name, [4, 1, 1], 4, 16, False) for name in KERNELS]
-    assert "gpu replay" in tools.run("info", path, status=3).err
 
 
 def test_choosing_launches(captured):

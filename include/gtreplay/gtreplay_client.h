@@ -149,9 +149,9 @@ GTREPLAY_API bool GTReplay_IsEOT(GTReplayIns ins);
  *
  * A message whose descriptor is in a register is known only in its own callbacks.
  *
- * A scattered or atomic message has an access for each of its 8 or 16 channels: access i happens
- * if bit i of GTReplay_DynamicExecMask() is set. The components of a channel are one access. A
- * block message is one access, which happens if any channel is on.
+ * A scattered or atomic message has an access for each of its 8, 16 or 32 channels: access i
+ * happens if bit i of GTReplay_DynamicExecMask() is set. The components of a channel are one
+ * access. A block message is one access, which happens if any channel is on.
  * @{
  */
 GTREPLAY_API bool GTReplay_IsBarrierMsgSend(GTReplayIns ins);
@@ -164,7 +164,10 @@ GTREPLAY_API bool GTReplay_IsMemoryWrite(GTReplayIns ins);
 GTREPLAY_API bool GTReplay_IsAtomicSend(GTReplayIns ins);
 GTREPLAY_API bool GTReplay_IsSlmSend(GTReplayIns ins);
 GTREPLAY_API bool GTReplay_IsBtsSend(GTReplayIns ins);
-/** The index in the binding table; 254 for shared memory; 255 for stateless and scratch; or -1. */
+/**
+ * The index in the binding table; 251 for a surface that is named by its state, as Arc's scratch
+ * space is; 254 for shared memory; 255 for stateless and other scratch; or -1.
+ */
 GTREPLAY_API uint32_t GTReplay_GetMemorySurfaceId(GTReplayIns ins);
 GTREPLAY_API uint32_t GTReplay_GetNumOfMemoryAccesses(GTReplayIns ins);
 /** At most 256. */

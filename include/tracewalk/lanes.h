@@ -120,7 +120,7 @@ struct tw_search {
 	const char *memory;
 	/** By default, all threads. */
 	tw_thread_id first_thread, last_thread;
-	/** It is given the threads done and their total. False cancels. */
+	/** It is given how much is done, and the total. False cancels. */
 	tw_progress_fn *progress;
 	tw_lane_result_fn *receive;
 	void *context;

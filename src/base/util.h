@@ -102,6 +102,19 @@ static inline bool tw_ends_with(const char *text, const char *suffix)
 	return size >= wanted && strcmp(text + size - wanted, suffix) == 0;
 }
 
+static inline bool tw_overlap(uint64_t a, uint64_t a_size, uint64_t b, uint64_t b_size)
+{
+	return b - a < a_size || a - b < b_size;
+}
+
+// Cuts a range to another that it overlaps.
+static inline void tw_clip(uint64_t *address, uint64_t *size, uint64_t other, uint64_t other_size)
+{
+	uint64_t start = TW_MAX(*address, other);
+	*size = TW_MIN(*size - (start - *address), other_size - (start - other));
+	*address = start;
+}
+
 // Cuts white space off the end of `text`, and gives what follows that at its start.
 static inline char *tw_trim(char *text)
 {

@@ -26,10 +26,7 @@ static void deinit_flow(struct flow *flow)
 static void anchor(struct flow *flow, uint64_t offset)
 {
 	flow->anchored = (struct tw_log_view){ flow->space, flow->packing->log.mapping_count };
-	tw_note_write(&flow->packing->log.notes,
-		      &(struct tw_note){ TW_NOTE_ANCHOR,
-					 .numbers = { flow->number, offset, flow->anchored.space,
-						      flow->anchored.mapping_count } });
+	tw_log_anchor(&flow->packing->log, flow->number, offset, flow->anchored);
 }
 
 // Writes the first `size` bytes of the output.
@@ -73,17 +70,10 @@ static struct tw_error *add_item(struct flow *flow, const struct tw_item *item)
 
 static struct tw_error *add_early_calls(struct flow *flow, struct tw_cursor *cursor)
 {
-	TW_VEC(const struct tw_call *) chain = { 0 };
-	struct tw_error *error = NULL;
-	struct tw_spot spot;
-	TW_TRY(tw_tape_read(&cursor->tape, cursor->point.position, &spot));
-	for (const struct tw_call *call =
-		     tw_expansion_call(spot.expansion, cursor->history, spot.pass->stack);
-	     call->kind != TW_CALL_BOTTOM && !error;
-	     call = tw_expansion_call(spot.expansion, cursor->history, call->parent))
-		error = TW_PUSH(&chain, call);
+	tw_calls chain = { 0 };
+	struct tw_error *error = tw_cursor_list_calls(cursor, &chain);
 	while (chain.count && !error) {
-		const struct tw_call *call = chain.items[--chain.count];
+		const struct tw_call *call = &chain.items[--chain.count];
 		if (call->address != TW_UNKNOWN)
 			error = tw_packing_cover(flow->packing, flow->view, tw_call_site(call),
 						 call->address + 1);
@@ -125,18 +115,14 @@ static struct tw_error *add_thread(struct tw_packing *packing, struct tw_finder 
 	struct tw_trace *trace = packing->job->trace;
 	TW_CLEANUP(deinit_flow)
 	struct flow flow = { packing,
-			     packing->log.thread_count++,
+			     tw_log_thread(&packing->log, thread->pid, thread->tid),
 			     { finder, .first_tsc = part.first == 1 ? slice->tsc : 0 },
 			     .view = trace->recording.streams.items[slice->stream].switches->view };
 	TW_AUTO(tw_walk) struct tw_walk *walk = NULL;
 	struct tw_item items[BATCH_ITEMS];
 	uint64_t next = TW_UNKNOWN;
-	tw_note_write(&packing->log.notes,
-		      &(struct tw_note){ TW_NOTE_THREAD, .numbers = { thread->pid, thread->tid } });
 	if (thread->name)
-		tw_note_write(&packing->log.notes,
-			      &(struct tw_note){ TW_NOTE_NAME, .numbers = { flow.number },
-						 .text = thread->name });
+		tw_log_name(&packing->log, flow.number, thread->name);
 	TW_TRY(look_around(&flow, part, &next));
 	TW_TRY(tw_packing_space(packing, flow.view, &flow.space));
 	anchor(&flow, 0);

@@ -1,9 +1,12 @@
 #include "gpu/capture.h"
 
+#include "base/limits.h"
 #include "gpu/launch_notes.h"
 
 // Far more than any kernel's code.
 #define MAX_NOTE_BYTES (256 * TW_MIB)
+// Decoded, code takes a hundred times the room.
+#define MAX_CODE_BYTES (16 * TW_MIB)
 
 static struct tw_error *write_note(struct tw_capture_writer *writer, const struct tw_note *note)
 {
@@ -134,6 +137,8 @@ struct tw_error *tw_capture_read_launch(struct tw_capture_reader *reader,
 	}
 	if (!launch->model || !note.bytes.size)
 		return refuse();
+	TW_TRY(tw_limit_check(note.bytes.size, MAX_CODE_BYTES, "bytes of code in a kernel",
+			      "split the kernel"));
 	launch->facts = &reader->facts;
 	code->size = note.bytes.size;
 	TW_NEED(code->data = tw_arena_copy(&reader->arena, note.bytes.data, note.bytes.size));

@@ -18,6 +18,16 @@ struct tw_gpu_outcome {
 	uint64_t change;
 };
 
+// The most instructions to run of it again. One that runs on has been damaged, and may never end.
+static inline uint64_t tw_gpu_outcome_limit(struct tw_gpu_outcome outcome)
+{
+	return outcome.ending == TW_GPU_STOPPED
+		       ? TW_MAX(outcome.instructions, 1)
+		       : tw_add_clamped(outcome.instructions, outcome.instructions / 2 + (1 << 22));
+}
+
+#define TW_GPU_OVERRUN "it runs far longer than it did, so the capture is damaged"
+
 // A zeroed one is closed.
 struct tw_capture_writer {
 	struct tw_container_writer container;

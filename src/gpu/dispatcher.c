@@ -121,10 +121,11 @@ static struct tw_error *execute(struct tw_gpu_dispatcher *dispatcher, struct tw_
 				struct tw_gpu_launch_info *info)
 {
 	struct tw_gpu_settings settings = dispatcher->settings;
-	bool ends_early = captured && captured->ending == TW_GPU_STOPPED &&
-			  settings.max_instructions - 1 >= captured->instructions;
-	if (ends_early)
-		settings.max_instructions = captured->instructions;
+	uint64_t most = captured ? tw_gpu_outcome_limit(*captured) : 0;
+	bool is_bounded = captured && settings.max_instructions - 1 >= most;
+	bool ends_early = is_bounded && captured->ending == TW_GPU_STOPPED;
+	if (is_bounded)
+		settings.max_instructions = most;
 	struct tw_error *error = NULL;
 	uint64_t start = tw_now_ns();
 	if (ends_early && !captured->instructions)
@@ -140,9 +141,12 @@ static struct tw_error *execute(struct tw_gpu_dispatcher *dispatcher, struct tw_
 		error = tw_gpu_launch_run(launch, &settings, memory, &info->instructions);
 	dispatcher->totals->running_ns += tw_now_ns() - start;
 	dispatcher->totals->instructions += info->instructions;
-	if (!error || !ends_early || info->instructions != captured->instructions)
+	if (!error || !is_bounded ||
+	    info->instructions != (ends_early ? captured->instructions : most))
 		return error;
 	tw_error_free(error);
+	if (!ends_early)
+		return tw_error_new(TW_ERR_UNSUPPORTED, TW_GPU_OVERRUN);
 	return tw_error_new(TW_ERR_UNSUPPORTED,
 			    "it was stopped after %" PRIu64
 			    " instructions when it was captured, and so is its replay",

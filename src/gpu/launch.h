@@ -41,7 +41,7 @@ void tw_gpu_number_item(const struct tw_gpu_numbering *numbering, uint32_t item,
 struct tw_gpu_launch {
 	uint64_t number;
 	const char *name;
-	// What the program said of it, or NULL.
+	// What the program said of it, which may be nothing.
 	const struct tw_gpu_facts *facts;
 	const struct tw_gpu_model *model;
 	struct tw_gpu_kernel *kernel;

@@ -47,7 +47,7 @@ bool tw_gpu_only_moves(const struct tw_gpu_op *op)
 
 static bool overlaps(struct tw_gpu_span span, uint64_t address, uint64_t size)
 {
-	return address - span.address < span.size_bytes || span.address - address < size;
+	return tw_overlap(span.address, span.size_bytes, address, size);
 }
 
 static bool has_changed(struct search *search)
@@ -105,10 +105,7 @@ static void touch_memory(struct tw_gpu_onlooker *onlooker, const struct tw_gpu_t
 	take_touch(search, touch);
 	if (sought != TW_GPU_CHANGE)
 		return;
-	uint64_t start = TW_MAX(span.address, touch->address);
-	span.size_bytes = TW_MIN(span.size_bytes - (start - span.address),
-				 touch->size_bytes - (start - touch->address));
-	span.address = start;
+	tw_clip(&span.address, &span.size_bytes, touch->address, touch->size_bytes);
 	note(search, span);
 }
 
@@ -303,7 +300,8 @@ struct tw_error *tw_gpu_find_in_groups(struct tw_gpu_rerun *rerun, const struct 
 	return NULL;
 }
 
-struct tw_error *tw_gpu_find_before(struct tw_gpu_rerun *rerun, const struct tw_gpu_probe *probe,
+// The last in the groups of the launch before that of `seat`.
+static struct tw_error *find_before(struct tw_gpu_rerun *rerun, const struct tw_gpu_probe *probe,
 				    struct tw_gpu_seat seat, struct tw_gpu_hit *out)
 {
 	TW_AUTO_FREE bool *is_chosen = NULL;
@@ -328,21 +326,16 @@ static struct tw_error *find_in_earlier_launches(struct tw_gpu_rerun *rerun,
 	bool is_known[TW_VALUE_MAX_BYTES];
 	for (const struct tw_gpu_surveyed *in = seat.in;
 	     in-- > survey->launches.items && !out->seat.in;)
-		TW_TRY(tw_gpu_find_before(
-			rerun, probe, (struct tw_gpu_seat){ in, tw_gpu_end_group(in), 0 }, out));
+		TW_TRY(find_before(rerun, probe,
+				   (struct tw_gpu_seat){ in, tw_gpu_end_group(in), 0 }, out));
 	if (!out->seat.in)
 		return NULL;
 	struct tw_gpu_span span = probe->span;
-	span.address = TW_MAX(span.address, out->touch.address);
-	span.size_bytes = TW_MIN(probe->span.address + span.size_bytes,
-				 out->touch.address + out->touch.size_bytes) -
-			  span.address;
+	tw_clip(&span.address, &span.size_bytes, out->touch.address, out->touch.size_bytes);
 	span.size_bytes = TW_MIN(span.size_bytes, sizeof now);
-	TW_TRY(tw_gpu_rerun_enter(rerun, out->seat.in, out->seat.group));
-	TW_TRY(tw_gpu_rerun_seek(rerun, out->clock + 1));
+	TW_TRY(tw_gpu_rerun_go(rerun, out->seat, out->clock + 1));
 	TW_TRY(tw_gpu_rerun_read(rerun, span, then, NULL));
-	TW_TRY(tw_gpu_rerun_enter(rerun, seat.in, seat.group));
-	TW_TRY(tw_gpu_rerun_seek(rerun, clock));
+	TW_TRY(tw_gpu_rerun_go(rerun, seat, clock));
 	TW_TRY(tw_gpu_rerun_read(rerun, span, now, is_known));
 	if (is_known[0] && memcmp(now, then, span.size_bytes) != 0)
 		*out = (struct tw_gpu_hit){ 0 };
@@ -358,7 +351,7 @@ struct tw_error *tw_gpu_find_last_write(struct tw_gpu_rerun *rerun,
 	TW_TRY(tw_gpu_find_in_group(rerun, &probe, clock, 0, TW_BACKWARD, out));
 	if (out->seat.in || span.space != TW_GPU_OF_MEMORY)
 		return NULL;
-	TW_TRY(tw_gpu_find_before(rerun, &probe, seat, out));
+	TW_TRY(find_before(rerun, &probe, seat, out));
 	return out->seat.in ? NULL
 			    : find_in_earlier_launches(rerun, survey, &probe, seat, clock, out);
 }

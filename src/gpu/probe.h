@@ -45,9 +45,6 @@ struct tw_error *tw_gpu_find_in_group(struct tw_gpu_rerun *rerun, const struct t
 struct tw_error *tw_gpu_find_in_groups(struct tw_gpu_rerun *rerun, const struct tw_gpu_probe *probe,
 				       struct tw_gpu_seat first, uint64_t end_group,
 				       tw_gpu_hit_fn *receive, void *context);
-// The last in the groups of the launch before that of `seat`.
-struct tw_error *tw_gpu_find_before(struct tw_gpu_rerun *rerun, const struct tw_gpu_probe *probe,
-				    struct tw_gpu_seat seat, struct tw_gpu_hit *out);
 // The write that left what the span holds at that clock of the group. It may be an earlier
 // group's, or if nothing has changed it since, an earlier launch's.
 struct tw_error *tw_gpu_find_last_write(struct tw_gpu_rerun *rerun,

@@ -120,7 +120,9 @@ static struct tw_error *record_group(struct tw_gpu_rerun *rerun, struct tw_gpu_s
 	for (seat.slot = 0; seat.slot < rerun->launch.threads; seat.slot++)
 		total += tw_gpu_seat_stint(seat)->instructions;
 	rerun->spacing = TW_MAX(total / MOST_CHECKPOINTS, LEAST_SPACING);
-	struct tw_error *error = run_groups(rerun, seat.group, seat.group + 1, total, true);
+	// A launch that was stopped between two groups has run nothing of the second.
+	struct tw_error *error =
+		total ? run_groups(rerun, seat.group, seat.group + 1, total, true) : NULL;
 	if (error &&
 	    (tw_error_code(error) == TW_ERR_CANCELLED || tw_error_code(error) == TW_ERR_NO_MEMORY))
 		return error;
@@ -305,4 +307,11 @@ struct tw_error *tw_gpu_rerun_read(struct tw_gpu_rerun *rerun, struct tw_gpu_spa
 			memset(is_known + (to - bytes), has_bytes, part.size_bytes);
 	}
 	return NULL;
+}
+
+struct tw_error *tw_gpu_rerun_go(struct tw_gpu_rerun *rerun, struct tw_gpu_seat seat,
+				 uint64_t clock)
+{
+	TW_TRY(tw_gpu_rerun_enter(rerun, seat.in, seat.group));
+	return tw_gpu_rerun_seek(rerun, clock);
 }

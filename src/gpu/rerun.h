@@ -74,6 +74,9 @@ uint64_t tw_gpu_rerun_count_by(const struct tw_gpu_rerun *rerun, uint32_t slot, 
 uint64_t tw_gpu_rerun_checkpoint_by(const struct tw_gpu_rerun *rerun, uint64_t clock);
 
 struct tw_error *tw_gpu_rerun_seek(struct tw_gpu_rerun *rerun, uint64_t clock);
+// Enters the seat's group first.
+struct tw_error *tw_gpu_rerun_go(struct tw_gpu_rerun *rerun, struct tw_gpu_seat seat,
+				 uint64_t clock);
 // Runs from one clock to another, which are cut to the group's.
 struct tw_error *tw_gpu_rerun_show(struct tw_gpu_rerun *rerun, uint64_t from, uint64_t to,
 				   struct tw_gpu_onlooker *onlooker);

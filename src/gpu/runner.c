@@ -30,9 +30,9 @@ static struct tw_error *blame(struct tw_gpu_runner *runner, const struct tw_gpu_
 	const struct tw_gpu_group *group = thread->group;
 	char subject[640];
 	snprintf(subject, sizeof subject,
-		 "group %" PRIu32 ",%" PRIu32 ",%" PRIu32 ", thread %td, offset 0x%" PRIx64
+		 "group %" PRIu32 ",%" PRIu32 ",%" PRIu32 ", thread %" PRIu32 ", offset 0x%" PRIx64
 		 ": `%s`",
-		 group->id[0], group->id[1], group->id[2], thread - group->threads,
+		 group->id[0], group->id[1], group->id[2], tw_gpu_slot(thread),
 		 thread->next->insn.offset, thread->next->insn.text);
 	return tw_error_about(subject, error);
 }

@@ -51,7 +51,8 @@ static bool has_reply(const struct tw_gpu_op *op, const struct tw_gpu_message *m
 	return message->reply_registers && op->insn.operands[TW_GPU_REPLY].form == TW_GEN_DIRECT;
 }
 
-struct tw_error *tw_gpu_message_check(const struct tw_gpu_op *op,
+// Fails unless the payload holds, and the registers have room for, all that the message moves.
+static struct tw_error *check_message(const struct tw_gpu_op *op,
 				      const struct tw_gpu_message *message)
 {
 	const struct tw_gen_operand *operands = op->insn.operands;
@@ -81,24 +82,24 @@ struct tw_error *tw_gpu_message_check(const struct tw_gpu_op *op,
 		       : NULL;
 }
 
-struct tw_error *tw_gpu_gather(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
-			       const struct tw_gpu_message *message, uint8_t *payload)
-{
-	size_t count = (size_t)message->sent_registers + message->second_registers;
-	TW_TRY(tw_gpu_message_check(op, message));
-	for (size_t at = 0; at < count * REGISTER; at += REGISTER)
-		memcpy(payload + at, thread->registers + tw_gpu_payload_place(op, message, at),
-		       REGISTER);
-	return NULL;
-}
-
-uint16_t tw_gpu_payload_place(const struct tw_gpu_op *op, const struct tw_gpu_message *message,
+// Where a byte of the payload is in the registers.
+static uint16_t payload_place(const struct tw_gpu_op *op, const struct tw_gpu_message *message,
 			      size_t offset)
 {
 	const struct tw_gen_operand *operands = op->insn.operands;
 	size_t first = (size_t)message->sent_registers * REGISTER;
 	return (uint16_t)(offset < first ? operands[TW_GPU_FIRST_PART].place + offset
 					 : operands[TW_GPU_SECOND_PART].place + offset - first);
+}
+
+struct tw_error *tw_gpu_gather(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
+			       const struct tw_gpu_message *message, uint8_t *payload)
+{
+	size_t count = (size_t)message->sent_registers + message->second_registers;
+	TW_TRY(check_message(op, message));
+	for (size_t at = 0; at < count * REGISTER; at += REGISTER)
+		memcpy(payload + at, thread->registers + payload_place(op, message, at), REGISTER);
+	return NULL;
 }
 
 void tw_gpu_show(const struct tw_gpu_exchange *exchange, struct tw_gpu_touch touch,
@@ -108,11 +109,10 @@ void tw_gpu_show(const struct tw_gpu_exchange *exchange, struct tw_gpu_touch tou
 	const struct tw_gpu_message *message = exchange->message;
 	struct tw_gpu_thread *thread = exchange->thread;
 	touch.address_place =
-		address ? tw_gpu_payload_place(op, message, (size_t)(address - exchange->payload))
+		address ? payload_place(op, message, (size_t)(address - exchange->payload))
 			: TW_GPU_NO_PLACE;
-	touch.data_place =
-		data ? tw_gpu_payload_place(op, message, (size_t)(data - exchange->payload))
-		     : TW_GPU_NO_PLACE;
+	touch.data_place = data ? payload_place(op, message, (size_t)(data - exchange->payload))
+				: TW_GPU_NO_PLACE;
 	touch.reply_place = reply && has_reply(op, message) ? (uint16_t)(reply - thread->registers)
 							    : TW_GPU_NO_PLACE;
 	touch.kind = message->request == TW_GPU_ATOMIC ? TW_GPU_UPDATES

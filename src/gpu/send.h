@@ -36,15 +36,9 @@ struct tw_gpu_exchange {
 // Its descriptors may be in registers.
 struct tw_gpu_message tw_gpu_message_now(const struct tw_gpu_thread *thread,
 					 const struct tw_gpu_op *op);
-// Fails unless the payload holds, and the registers have room for, all that the message moves.
-struct tw_error *tw_gpu_message_check(const struct tw_gpu_op *op,
-				      const struct tw_gpu_message *message);
 // Checks the message, and joins the two parts of its payload.
 struct tw_error *tw_gpu_gather(const struct tw_gpu_thread *thread, const struct tw_gpu_op *op,
 			       const struct tw_gpu_message *message, uint8_t *payload);
-// Where a byte of the payload is in the registers.
-uint16_t tw_gpu_payload_place(const struct tw_gpu_op *op, const struct tw_gpu_message *message,
-			      size_t offset);
 // Gives `touch` the places of those bytes of the payload and the reply, any of which may be NULL,
 // and shows it to the group's observer.
 void tw_gpu_show(const struct tw_gpu_exchange *exchange, struct tw_gpu_touch touch,

@@ -17,11 +17,6 @@ struct tw_gpu_step {
 
 typedef void tw_gpu_step_fn(void *context, const struct tw_gpu_step *step);
 
-static inline uint32_t tw_gpu_slot(const struct tw_gpu_thread *thread)
-{
-	return (uint32_t)(thread - thread->group->threads);
-}
-
 // Whether one of its instructions has just failed. Running past the last is no instruction.
 static inline bool tw_gpu_has_failed(const struct tw_gpu_thread *thread)
 {

@@ -51,7 +51,7 @@ static struct tw_error *open_surface(const struct tw_gpu_thread *thread,
 				     const struct tw_gpu_surface_state *state,
 				     struct tw_gpu_window *out)
 {
-	uint64_t slot = (uint64_t)(thread - thread->group->threads);
+	uint64_t slot = tw_gpu_slot(thread);
 	if (state->kind == TW_GPU_SCRATCH)
 		*out = (struct tw_gpu_window){ state->base + slot * state->pitch_bytes,
 					       state->pitch_bytes, TW_GPU_IN_SCRATCH };

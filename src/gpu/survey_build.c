@@ -7,8 +7,6 @@
 
 #define MOST_CELLS 1024
 #define LEAST_CELL_INSTRUCTIONS (64 * 1024)
-// A launch that runs this much longer than it did has been damaged, and may never end.
-#define SPARE_INSTRUCTIONS (4 * 1024 * 1024)
 
 struct task {
 	const struct tw_chunk *first, *end;
@@ -33,7 +31,7 @@ struct build {
 
 struct run {
 	struct build *build;
-	bool may_report;
+	uint64_t reported_instructions;
 	struct tw_capture_reader reader;
 	struct tw_gpu_launch launch;
 	struct tw_gpu_memory memory;
@@ -140,15 +138,16 @@ static uint64_t run_turn(struct tw_gpu_thread *thread, uint64_t limit)
 	return done;
 }
 
-// Only the thread that opens the trace tells of progress.
 static bool is_abandoned(void *context)
 {
-	const struct run *run = context;
+	struct run *run = context;
 	struct build *build = run->build;
 	const struct tw_open_options *options = build->options;
 	pthread_mutex_lock(&build->lock);
-	uint64_t done = build->done_instructions + run->runner.instructions;
-	if (run->may_report && options->progress &&
+	uint64_t done = build->done_instructions +=
+		run->runner.instructions - run->reported_instructions;
+	run->reported_instructions = run->runner.instructions;
+	if (!build->is_cancelled && options->progress &&
 	    !options->progress(options->progress_context, done,
 			       TW_MAX(build->known_instructions, done)))
 		build->is_cancelled = true;
@@ -273,14 +272,10 @@ static struct tw_error *prepare(struct run *run, struct tw_gpu_kernels *decoded,
 	TW_TRY(tw_gpu_items_read(launch, &run->memory, &run->items));
 	TW_TRY(tw_gpu_launch_prepare(launch, &run->memory, &run->starts));
 	TW_TRY(tw_gpu_meter_init(&run->meter, launch->kernel));
-	uint64_t most = outcome->ending == TW_GPU_STOPPED
-				? TW_MAX(outcome->instructions, 1)
-				: tw_add_clamped(outcome->instructions,
-						 outcome->instructions / 2 + SPARE_INSTRUCTIONS);
-	run->runner =
-		(struct tw_gpu_runner){ .group = { launch },
-					{ most, 1, is_abandoned, run, run_turn, note_touch, run },
-					run->starts };
+	run->runner = (struct tw_gpu_runner){ .group = { launch },
+					      { tw_gpu_outcome_limit(*outcome), 1, is_abandoned,
+						run, run_turn, note_touch, run },
+					      run->starts };
 	return tw_gpu_runner_init(&run->runner);
 }
 
@@ -297,16 +292,15 @@ static struct tw_error *run_launch(struct run *run, struct tw_gpu_outcome outcom
 	for (uint64_t group = run->first_group; group < run->end_group && !run->problem;)
 		TW_TRY(run_cell(run, &group, quota));
 	pthread_mutex_lock(&build->lock);
-	build->done_instructions += outcome.instructions;
+	build->done_instructions += run->runner.instructions - run->reported_instructions;
 	pthread_mutex_unlock(&build->lock);
 	run->head.differs = run->runner.instructions != outcome.instructions;
 	if (run->runner.instructions == run->runner.settings.max_instructions && run->problem) {
 		tw_error_free(run->problem);
-		run->problem = tw_error_new(
-			TW_ERR_UNSUPPORTED, "%s",
-			outcome.ending == TW_GPU_STOPPED
-				? "it was stopped when it was captured"
-				: "it runs far longer than it did, so the capture is damaged");
+		run->problem = tw_error_new(TW_ERR_UNSUPPORTED, "%s",
+					    outcome.ending == TW_GPU_STOPPED
+						    ? "it was stopped when it was captured"
+						    : TW_GPU_OVERRUN);
 	}
 	return run->head.thread_count ? put_tables(run, out) : NULL;
 }
@@ -317,12 +311,10 @@ static struct tw_error *run_task(void *context, unsigned worker, size_t number)
 	struct task *task = &build->tasks.items[number];
 	const struct tw_chunk *chunks = build->survey->container.chunks.items;
 	TW_CLEANUP(deinit_run)
-	struct run run = { build,
-			   !worker,
-			   { .next = task->first, task->end },
-			   .memory.is_flat = true,
-			   .head = { 0, (uint64_t)(task->first - chunks),
-				     (uint64_t)(task->end - chunks) } };
+	struct run run = {
+		build, .reader = { .next = task->first, task->end }, .memory.is_flat = true,
+		.head = { 0, (uint64_t)(task->first - chunks), (uint64_t)(task->end - chunks) }
+	};
 	struct tw_gpu_outcome outcome;
 	struct tw_error *error = prepare(&run, &build->decoded.items[worker], &outcome);
 	if (!error)

@@ -54,6 +54,11 @@ struct tw_gpu_thread {
 	bool is_blocked;
 };
 
+static inline uint32_t tw_gpu_slot(const struct tw_gpu_thread *thread)
+{
+	return (uint32_t)(thread - thread->group->threads);
+}
+
 static inline uint32_t tw_gpu_word(const struct tw_gpu_thread *thread, unsigned place)
 {
 	return (uint32_t)tw_load(thread->registers + place, 4);

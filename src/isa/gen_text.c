@@ -200,7 +200,7 @@ static bool take_instruction(const char *at, struct tw_gen_insn *insn)
 		    insn->lanes + insn->first_lane > TW_GEN_LANES)
 			return false;
 	}
-	if (!take_modifiers(&at, insn))
+	if (!take_modifiers(&at, insn) || insn->condition_flag + insn->first_lane >= 64)
 		return false;
 	while (*at && *at != '{')
 		if (insn->operand_count == TW_COUNT(insn->operands) ||

@@ -63,13 +63,6 @@ static struct tw_error *try_attaching(void)
 		       "only root may attach; run `sysctl kernel.yama.ptrace_scope=0`");
 }
 
-static struct tw_error *try_sampling(void)
-{
-	TW_TRY(require(tw_succeeded(tw_program_check("perf")), "install the package linux-perf"));
-	return require(!geteuid() || setting("/proc/sys/kernel/perf_event_paranoid") <= 2,
-		       "only root may use perf; run `sysctl kernel.perf_event_paranoid=1`");
-}
-
 static struct tw_error *try_llvm(void)
 {
 	struct tw_llvm *llvm = tw_llvm_open(TW_MODE_AARCH64);
@@ -111,7 +104,7 @@ void tw_doctor(void (*receive)(void *context, const struct tw_ability *ability),
 		{ "engine", "translate", "record quickly without it", try_translating },
 		{ "engine", "step", "record by single-stepping", try_stepping },
 		{ "permission", "attach", "record -p", try_attaching },
-		{ "permission", "perf", "samples for annotate and profile", try_sampling },
+		{ "permission", "perf", "samples for annotate and profile", tw_perf_require },
 		{ "library", "llvm", "Arm instructions, and C++ names on Windows", try_llvm },
 		{ "library", "qemu", "record Arm programs", try_qemu },
 		{ "library", "opencsd", "open CoreSight traces", tw_opencsd_require },

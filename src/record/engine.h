@@ -21,6 +21,9 @@ struct tw_engine {
 extern const struct tw_engine tw_engine_hardware, tw_engine_translate, tw_engine_step,
 	tw_engine_qemu;
 
+// Fails unless perf is installed, and this user may use it.
+struct tw_error *tw_perf_require(void);
+
 // Whether the program is an ELF file for Arm.
 bool tw_is_arm_program(const char *name);
 

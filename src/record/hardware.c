@@ -7,29 +7,32 @@
 #include <limits.h>
 #include <sys/wait.h>
 
-#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+struct tw_error *tw_perf_require(void)
+{
+	TW_AUTO_BUFFER struct tw_buffer level = { 0 };
+	if (!tw_succeeded(tw_program_check("perf")))
+		return tw_error_new(TW_ERR_UNSUPPORTED,
+				    "perf is not installed; install the package linux-perf");
+	tw_succeeded(tw_file_read_text("/proc/sys/kernel/perf_event_paranoid", &level));
+	if (geteuid() && level.size && level.data[0] > '2')
+		return tw_error_new(
+			TW_ERR_UNSUPPORTED,
+			"only root may use perf here; run `sysctl kernel.perf_event_paranoid=1`");
+	return NULL;
+}
 
 static struct tw_error *check(void)
 {
 	// perf looks there too.
 	const char *sysfs = secure_getenv("SYSFS_PATH");
 	char path[PATH_MAX];
-	TW_AUTO_BUFFER struct tw_buffer level = { 0 };
 	snprintf(path, sizeof path, "%s/bus/event_source/devices/intel_pt", sysfs ? sysfs : "/sys");
 	if (!tw_is_folder(path))
 		return tw_error_new(
 			TW_ERR_UNSUPPORTED,
 			"this machine has no Intel PT, as AMD processors and most virtual "
 			"machines have none; use --engine translate");
-	if (!tw_succeeded(tw_program_check("perf")))
-		return tw_error_new(TW_ERR_UNSUPPORTED,
-				    "perf is not installed; install the package linux-perf");
-	tw_succeeded(tw_file_read_text(PARANOID, &level));
-	if (geteuid() && level.size && level.data[0] > '2')
-		return tw_error_new(
-			TW_ERR_UNSUPPORTED,
-			"only root may use perf here; run `sysctl kernel.perf_event_paranoid=1`");
-	return NULL;
+	return tw_perf_require();
 }
 
 static struct tw_error *run_perf(const char *data, char *const argv[],

@@ -140,3 +140,21 @@ void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t
 					 .bytes = bytes });
 	log->mapping_count++;
 }
+
+uint32_t tw_log_thread(struct tw_log *log, uint64_t pid, uint64_t tid)
+{
+	tw_note_write(&log->notes, &(struct tw_note){ TW_NOTE_THREAD, .numbers = { pid, tid } });
+	return log->thread_count++;
+}
+
+void tw_log_name(struct tw_log *log, uint32_t thread, const char *name)
+{
+	tw_note_write(&log->notes, &(struct tw_note){ TW_NOTE_NAME, { thread }, .text = name });
+}
+
+void tw_log_anchor(struct tw_log *log, uint32_t thread, uint64_t offset, struct tw_log_view view)
+{
+	tw_note_write(&log->notes,
+		      &(struct tw_note){ TW_NOTE_ANCHOR, .numbers = { thread, offset, view.space,
+								      view.mapping_count } });
+}

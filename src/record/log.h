@@ -49,6 +49,7 @@ void tw_log_deinit(struct tw_log *log);
 // Each of these gives the number of what it adds. Without bytes, an image is memory of process
 // `pid`.
 uint32_t tw_log_image(struct tw_log *log, const char *name, struct tw_bytes bytes, uint64_t pid);
+uint32_t tw_log_thread(struct tw_log *log, uint64_t pid, uint64_t tid);
 uint32_t tw_log_space(struct tw_log *log);
 // `bytes`, if any, are the code from `start` to `end`, in place of the image's.
 void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t end,
@@ -58,5 +59,9 @@ void tw_log_mapping(struct tw_log *log, uint32_t space, uint64_t start, uint64_t
 struct tw_log_view {
 	uint32_t space, mapping_count;
 };
+
+void tw_log_name(struct tw_log *log, uint32_t thread, const char *name);
+// The thread's flow has that view from `offset` on.
+void tw_log_anchor(struct tw_log *log, uint32_t thread, uint64_t offset, struct tw_log_view view);
 
 #endif

@@ -53,7 +53,7 @@ void tw_task_log_name(struct tw_task *task)
 	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
 	const char *name = task->log.log ? tw_status_text(task->tid, "Name:\t", &text) : "";
 	if (*name)
-		tw_thread_log_name(&task->log, name);
+		tw_log_name(task->log.log, task->log.number, name);
 }
 
 static void leave_process(struct tw_task *task)

@@ -12,19 +12,10 @@ void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64
 			uint64_t tid)
 {
 	*thread = (struct tw_thread_log){ .log = log,
-					  .number = log->thread_count++,
+					  .number = tw_log_thread(log, pid, tid),
 					  .view.space = UINT32_MAX,
 					  .written_ns = tw_now_ns(),
 					  .stretch = 1 };
-	tw_note_write(&log->notes,
-		      &(struct tw_note){ .type = TW_NOTE_THREAD, .numbers = { pid, tid } });
-}
-
-void tw_thread_log_name(struct tw_thread_log *thread, const char *name)
-{
-	tw_note_write(&thread->log->notes, &(struct tw_note){ .type = TW_NOTE_NAME,
-							      .numbers = { thread->number },
-							      .text = name });
 }
 
 static void write_flow(struct tw_thread_log *thread, bool is_last)
@@ -92,11 +83,7 @@ size_t tw_thread_log_prepare(struct tw_thread_log *thread, const struct tw_log_s
 		sync_at(thread, step->address);
 	if (changes_view) {
 		thread->view = step->view;
-		tw_note_write(&thread->log->notes,
-			      &(struct tw_note){ .type = TW_NOTE_ANCHOR,
-						 .numbers = { thread->number, thread->last_sync,
-							      step->view.space,
-							      step->view.mapping_count } });
+		tw_log_anchor(thread->log, thread->number, thread->last_sync, step->view);
 	}
 	size_t left = SYNC_PERIOD_BYTES - (thread->written + encoder->out.size - thread->last_sync);
 	if (!encoder->enabled)

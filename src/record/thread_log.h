@@ -24,7 +24,6 @@ struct tw_thread_log {
 
 void tw_thread_log_init(struct tw_thread_log *thread, struct tw_log *log, uint64_t pid,
 			uint64_t tid);
-void tw_thread_log_name(struct tw_thread_log *thread, const char *name);
 
 // One instruction that ran.
 struct tw_log_step {

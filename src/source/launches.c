@@ -21,7 +21,11 @@ static struct tw_error *map_kernels(struct tw_recording *recording)
 	uint64_t address = KERNEL_SPACING;
 	uint32_t space;
 	TW_TRY(tw_memory_add_space(memory, TW_NO_SPACE, &space));
-	TW_EACH (kernel, &recording->survey->kernels) {
+	// The survey's own order of kernels is that in which its workers met them.
+	TW_EACH (in, &recording->survey->launches) {
+		struct tw_gpu_surveyed_kernel *kernel = in->kernel;
+		if (kernel->address)
+			continue;
 		struct tw_mapping mapping = { .start = kernel->address = address,
 					      .end = address + kernel->code.size,
 					      .offset = TW_GPU_IMAGE_CODE_OFFSET };
@@ -44,6 +48,10 @@ static struct tw_error *warn_of_launch(struct tw_recording *recording,
 	uint64_t thread = in->first_thread + in->problem_thread;
 	uint64_t length =
 		tw_gpu_seat_stint(tw_gpu_seat_of(recording->survey, thread))->instructions;
+	if (*in->problem && !length)
+		return tw_recording_warn(
+			recording, "launch %" PRIu64 " (%s) ends early, before t%" PRIu64 ": %s",
+			in->launch.number, in->launch.name, thread + 1, in->problem);
 	if (*in->problem)
 		return tw_recording_warn(
 			recording,

@@ -61,6 +61,7 @@ struct tw_error *tw_breakpoint_delete(struct tw_cursor *cursor, uint32_t number)
 	struct tw_breakpoint *breakpoint = tw_breakpoints_find(all, number);
 	if (!breakpoint)
 		return refuse(all, number);
+	tw_watches_remove(&cursor->watches, number);
 	release(breakpoint);
 	memmove(breakpoint, breakpoint + 1,
 		(size_t)(all->list.items + --all->list.count - breakpoint) * sizeof *breakpoint);

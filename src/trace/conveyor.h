@@ -53,10 +53,4 @@ void tw_conveyor_aim(struct tw_conveyor *conveyor, const struct tw_history *hist
 // NULL after the last. It lives until the next call.
 struct tw_error *tw_conveyor_next(struct tw_conveyor *conveyor, const struct tw_parcel **out);
 
-// The number of the stretch that holds an instruction.
-static inline size_t tw_history_stretch_of(const struct tw_history *history, uint64_t position)
-{
-	return TW_RANK(&history->stretches, position, position - 1) - 1;
-}
-
 #endif

@@ -121,3 +121,16 @@ struct tw_error *tw_cursor_switch(struct tw_cursor *cursor, tw_thread_id thread)
 	return tw_cursor_end(cursor, error,
 			     (struct tw_place){ TW_MAX(position, 1), TW_ALL_LEVELS });
 }
+
+struct tw_error *tw_cursor_list_calls(struct tw_cursor *cursor, tw_calls *out)
+{
+	struct tw_spot spot;
+	out->count = 0;
+	TW_TRY(tw_tape_read(&cursor->tape, cursor->point.position, &spot));
+	for (const struct tw_call *call =
+		     tw_expansion_call(spot.expansion, cursor->history, spot.pass->stack);
+	     call->kind != TW_CALL_BOTTOM;
+	     call = tw_expansion_call(spot.expansion, cursor->history, call->parent))
+		TW_TRY(TW_PUSH(out, *call));
+	return NULL;
+}

@@ -43,6 +43,9 @@ struct tw_error *tw_cursor_begin(struct tw_cursor *cursor, tw_thread_id thread);
 struct tw_error *tw_cursor_end(struct tw_cursor *cursor, struct tw_error *error,
 			       struct tw_place place);
 
+// Replaces `out` with the calls that are open at the cursor, innermost first.
+struct tw_error *tw_cursor_list_calls(struct tw_cursor *cursor, tw_calls *out);
+
 // Fails unless the tape's thread has that position.
 struct tw_error *tw_cursor_check_position(const struct tw_cursor *cursor, uint64_t position);
 

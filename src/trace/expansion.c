@@ -14,6 +14,14 @@ void tw_expander_deinit(struct tw_expander *expander)
 	tw_window_deinit(&expander->window);
 }
 
+struct tw_error *tw_expander_start(struct tw_expander *expander, const struct tw_slice *slice)
+{
+	struct tw_segment segment;
+	TW_TRY(tw_segment_load(&expander->window, tw_trace_stream_of(expander->trace, slice),
+			       slice->start, slice->end, &segment));
+	return tw_walker_start_turn(&expander->walker, &segment, slice->turn);
+}
+
 void tw_expansion_deinit(struct tw_expansion *expansion)
 {
 	free(expansion->passes.items);
@@ -42,11 +50,8 @@ static struct tw_error *decode(struct tw_expander *expander, const struct tw_str
 {
 	const struct tw_slice *slice = stretch->slice;
 	struct tw_walker *walker = &expander->walker;
-	struct tw_segment segment;
-	TW_TRY(tw_segment_load(&expander->window, tw_trace_stream_of(expander->trace, slice),
-			       slice->start, slice->end, &segment));
 	walker->passes = &out->passes;
-	TW_TRY(tw_walker_start_turn(walker, &segment, slice->turn));
+	TW_TRY(tw_expander_start(expander, slice));
 	if (walker->turns.count <= slice->turn)
 		return tw_trace_error_changed();
 	TW_TRY(TW_PUSH(&out->circumstances,

@@ -37,6 +37,9 @@ struct tw_expander {
 void tw_expander_init(struct tw_expander *expander, struct tw_trace *trace);
 void tw_expander_deinit(struct tw_expander *expander);
 
+// Puts the walker at the start of a slice.
+struct tw_error *tw_expander_start(struct tw_expander *expander, const struct tw_slice *slice);
+
 // Replaces what `out` held.
 struct tw_error *tw_expand(struct tw_expander *expander, const struct tw_history *history,
 			   const struct tw_stretch *stretch, struct tw_expansion *out);

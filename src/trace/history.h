@@ -57,4 +57,10 @@ struct tw_error *tw_stretch_check(const struct tw_stretch *stretch);
 size_t tw_history_find_below(const struct tw_history *history, size_t stretch,
 			     enum tw_direction direction, uint32_t depth);
 
+// The number of the stretch that holds an instruction.
+static inline size_t tw_history_stretch_of(const struct tw_history *history, uint64_t position)
+{
+	return TW_RANK(&history->stretches, position, position - 1) - 1;
+}
+
 #endif

@@ -87,7 +87,7 @@ static uint64_t skip_stretches(const struct tw_history *history, const struct tw
 			       uint64_t position)
 {
 	const struct tw_stretch *stretches = history->stretches.items;
-	size_t at = TW_RANK(&history->stretches, position, position - 1) - 1;
+	size_t at = tw_history_stretch_of(history, position);
 	size_t low = tw_history_find_below(history, at, scan->direction, scan->below);
 	do
 		at = scan->nets[0] || scan->nets[1] ? tw_step_from(at, scan->direction, 1) : low;

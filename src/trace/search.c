@@ -5,9 +5,8 @@
 static void read_result(struct tw_target target, const struct tw_access *access,
 			struct tw_named_value *out)
 {
-	uint64_t start = TW_MAX(target.address, access->address);
-	uint64_t size = TW_MIN(target.size_bytes - (start - target.address),
-			       access->size_bytes - (start - access->address));
+	uint64_t start = target.address, size = target.size_bytes;
+	tw_clip(&start, &size, access->address, access->size_bytes);
 	*out = (struct tw_named_value){ .value.size_bytes =
 						(uint32_t)TW_MIN(size, TW_VALUE_MAX_BYTES) };
 	snprintf(out->name, sizeof out->name, "0x%" PRIx64, start);
@@ -26,14 +25,21 @@ static struct tw_error *search_log(struct tw_trace *trace, const struct tw_searc
 	struct tw_target target;
 	TW_TRY(tw_memory_parse(trace, NULL, search->memory, &target, &found.result.element));
 	struct tw_access_query query = { 1u << TW_ACCESS_WRITE, target.address, target.size_bytes,
-					 is_backward ? TW_BACKWARD : TW_FORWARD,
-					 .limit.chunk = is_backward ? 0 : SIZE_MAX };
+					 .direction = is_backward ? TW_BACKWARD : TW_FORWARD };
 	struct tw_moment at = { is_backward ? reader.log->chunks.count - 1 : 0,
 				is_backward ? SIZE_MAX : 0 };
-	for (const struct tw_access *access;; at.index += !is_backward) {
+	for (size_t count = reader.log->chunks.count; at.chunk < count;) {
+		const struct tw_access *access;
+		query.limit = (struct tw_moment){ at.chunk, is_backward ? 0 : SIZE_MAX };
 		TW_TRY(tw_values_find(&reader, &query, &at, &access));
-		if (!access)
-			return NULL;
+		if (!access) {
+			if (search->progress &&
+			    !search->progress(search->context,
+					      is_backward ? count - 1 - at.chunk : at.chunk, count))
+				return tw_error_new(TW_ERR_CANCELLED, "stopped");
+			continue;
+		}
+		at.index += !is_backward;
 		tw_thread_id thread = tw_values_thread_of(trace, access);
 		if (thread < search->first_thread || thread > search->last_thread ||
 		    (thread == found.thread && access->position == found.position))
@@ -42,8 +48,9 @@ static struct tw_error *search_log(struct tw_trace *trace, const struct tw_searc
 		found.position = access->position;
 		read_result(target, access, &found.result);
 		if (!search->receive(search->context, &found) || is_backward)
-			return NULL;
+			break;
 	}
+	return NULL;
 }
 
 struct tw_error *tw_trace_search(struct tw_trace *trace, const struct tw_search *given)
@@ -54,6 +61,11 @@ struct tw_error *tw_trace_search(struct tw_trace *trace, const struct tw_search 
 	if (!search.receive || (is_writes ? !search.memory : search.kind != TW_SEARCH_NOT_FINITE))
 		return tw_error_new(TW_ERR_USAGE,
 				    "a search needs a kind, a receiver, and for writes the memory");
+	if (search.flags & ~(uint32_t)TW_SEARCH_ONLY_LAST)
+		return tw_error_new(
+			TW_ERR_USAGE,
+			"this version of the library does not know the flags 0x%" PRIx32,
+			search.flags);
 	TW_TRY(is_writes ? tw_values_require(trace) : tw_launches_require(trace));
 	search.first_thread += !search.first_thread;
 	search.last_thread -= !search.last_thread;

@@ -80,9 +80,8 @@ struct tw_error *tw_tape_read(struct tw_tape *tape, uint64_t position, struct tw
 {
 	const struct tw_expansion *expansion = tape->recent[0];
 	if (!holds(tape->history, expansion->stretch, position))
-		TW_TRY(tw_tape_expand(
-			tape, TW_RANK(&tape->history->stretches, position, position - 1) - 1,
-			&expansion));
+		TW_TRY(tw_tape_expand(tape, tw_history_stretch_of(tape->history, position),
+				      &expansion));
 	uint32_t offset = (uint32_t)(position - expansion->stretch->position - 1);
 	const struct tw_pass *pass = find_pass(tape, &expansion->passes, offset);
 	const struct tw_circumstance *circumstance =

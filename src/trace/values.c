@@ -38,8 +38,7 @@ static inline bool matches(const struct tw_access_query *query, const struct tw_
 		return false;
 	if (access->kind == TW_ACCESS_STEP)
 		return access->thread == query->address;
-	return access->address - query->address < query->size_bytes ||
-	       query->address - access->address < access->size_bytes;
+	return tw_overlap(query->address, query->size_bytes, access->address, access->size_bytes);
 }
 
 // Looks from `moment` to that end of its chunk.

@@ -1,11 +1,10 @@
 // Expands the slices that a range touches, with the same walker whose counts the index holds.
-#include "trace/trace.h"
+#include "trace/expansion.h"
 
 // Packets are decoded until they have given this many items.
 #define BATCH_ITEMS 256
 
 struct tw_walk {
-	struct tw_trace *trace;
 	const struct tw_slice *slice, *slices_end;
 	uint64_t first, last, total;
 	// The instructions before the next item.
@@ -16,9 +15,7 @@ struct tw_walk {
 	bool is_started, hides_gap;
 	tw_items items;
 	size_t next_item;
-	struct tw_window window;
-	struct tw_finder finder;
-	struct tw_walker walker;
+	struct tw_expander expander;
 };
 
 struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t first,
@@ -29,7 +26,6 @@ struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t 
 	uint64_t total = thread->info.instructions;
 	struct tw_walk *walk = *out = calloc(1, sizeof *walk);
 	TW_NEED(walk);
-	walk->trace = trace;
 	// A GPU's thread that never began has none.
 	if (thread->slices.count) {
 		walk->slice = thread->slices.items +
@@ -39,24 +35,21 @@ struct tw_error *tw_walk_open(struct tw_trace *trace, tw_thread_id id, uint64_t 
 	walk->first = first;
 	walk->last = TW_MIN(last, total);
 	walk->total = total;
-	walk->finder.graph = trace->graph;
-	walk->walker.config = &trace->recording.config;
-	walk->walker.finder = &walk->finder;
-	walk->walker.items = &walk->items;
+	tw_expander_init(&walk->expander, trace);
+	walk->expander.walker.items = &walk->items;
 	return NULL;
 }
 
 void tw_walk_name_blocks(struct tw_walk *walk)
 {
-	walk->walker.names_blocks = true;
+	walk->expander.walker.names_blocks = true;
 }
 
 void tw_walk_close(struct tw_walk *walk)
 {
 	if (!walk)
 		return;
-	tw_walker_deinit(&walk->walker);
-	tw_window_deinit(&walk->window);
+	tw_expander_deinit(&walk->expander);
 	free(walk->items.items);
 	free(walk);
 }
@@ -64,10 +57,7 @@ void tw_walk_close(struct tw_walk *walk)
 static struct tw_error *start_slice(struct tw_walk *walk)
 {
 	const struct tw_slice *slice = walk->slice;
-	struct tw_segment segment;
-	TW_TRY(tw_segment_load(&walk->window, tw_trace_stream_of(walk->trace, slice), slice->start,
-			       slice->end, &segment));
-	TW_TRY(tw_walker_start_turn(&walk->walker, &segment, slice->turn));
+	TW_TRY(tw_expander_start(&walk->expander, slice));
 	walk->position = slice->position;
 	walk->hides_gap = slice->continues_gap;
 	walk->is_started = true;
@@ -76,7 +66,7 @@ static struct tw_error *start_slice(struct tw_walk *walk)
 
 static bool is_slice_over(const struct tw_walk *walk)
 {
-	return tw_walker_is_past_turn(&walk->walker, walk->slice->turn);
+	return tw_walker_is_past_turn(&walk->expander.walker, walk->slice->turn);
 }
 
 static struct tw_error *decode_more(struct tw_walk *walk)
@@ -92,8 +82,8 @@ static struct tw_error *decode_more(struct tw_walk *walk)
 		return NULL;
 	}
 	while (walk->items.count < BATCH_ITEMS && !is_slice_over(walk))
-		tw_walker_step(&walk->walker);
-	return tw_walker_check(&walk->walker);
+		tw_walker_step(&walk->expander.walker);
+	return tw_walker_check(&walk->expander.walker);
 }
 
 static struct tw_error *trim_front(struct tw_walk *walk, struct tw_item *run)
@@ -101,8 +91,8 @@ static struct tw_error *trim_front(struct tw_walk *walk, struct tw_item *run)
 	for (; run->position < walk->first; run->position++, run->count--) {
 		uint8_t bytes[TW_ANY_INSN_BYTES];
 		struct tw_insn insn;
-		TW_TRY(tw_trace_decode(walk->trace, run->space, run->mode, run->address, bytes,
-				       &insn));
+		TW_TRY(tw_trace_decode(walk->expander.trace, run->space, run->mode, run->address,
+				       bytes, &insn));
 		run->address += insn.size_bytes;
 	}
 	return NULL;

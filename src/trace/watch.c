@@ -24,6 +24,15 @@ bool tw_watches_count_hit(struct tw_cursor *cursor, const struct tw_watch *watch
 	return stops;
 }
 
+void tw_watches_remove(struct tw_watches *watches, uint32_t number)
+{
+	size_t kept = 0;
+	TW_EACH (watch, &watches->list)
+		if (watch->number != number)
+			watches->list.items[kept++] = *watch;
+	watches->list.count = kept;
+}
+
 struct tw_error *tw_watchpoint_add(struct tw_cursor *cursor, const char *text,
 				   enum tw_watch_kind kind, uint32_t *number)
 {
@@ -77,10 +86,7 @@ static struct tw_error *is_change(const struct passage *passage, struct tw_acces
 				  bool *out)
 {
 	struct tw_value before, after;
-	uint64_t start = TW_MAX(query.address, access->address);
-	query.size_bytes = TW_MIN(query.size_bytes - (start - query.address),
-				  access->size_bytes - (start - access->address));
-	query.address = start;
+	tw_clip(&query.address, &query.size_bytes, access->address, access->size_bytes);
 	TW_TRY(tw_values_read(passage->reader, query, moment, &before));
 	TW_TRY(tw_values_read(passage->reader, query, past(moment, TW_FORWARD), &after));
 	*out = tw_values_differ(&before, &after) || memchr(after.is_known, false, after.size_bytes);
@@ -117,11 +123,9 @@ static struct tw_error *find_nearest(struct tw_cursor *cursor, struct passage *p
 {
 	*out = NULL;
 	TW_EACH (watch, &cursor->watches.list) {
-		const struct tw_breakpoint *breakpoint =
-			tw_breakpoints_find(&cursor->breakpoints, watch->number);
 		struct tw_moment nearest = passage->to;
 		bool is_hit = false;
-		if (breakpoint && breakpoint->enabled)
+		if (tw_breakpoints_find(&cursor->breakpoints, watch->number)->enabled)
 			TW_TRY(find_hit(passage, watch, &is_hit));
 		if (is_hit && (!*out || tw_moments_compare(nearest, passage->to)))
 			*out = watch;

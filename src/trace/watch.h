@@ -13,7 +13,7 @@ struct tw_watch {
 	struct tw_target target;
 };
 
-// A zeroed list is empty. Those whose breakpoint has been deleted stay in it.
+// A zeroed list is empty.
 struct tw_watches {
 	TW_VEC(struct tw_watch) list;
 	// Around the access that last stopped a move.
@@ -22,6 +22,7 @@ struct tw_watches {
 
 struct tw_error *tw_watches_add(struct tw_cursor *cursor, const char *text, struct tw_watch watch,
 				uint32_t *number);
+void tw_watches_remove(struct tw_watches *watches, uint32_t number);
 // Gives whether the hit stops the move.
 bool tw_watches_count_hit(struct tw_cursor *cursor, const struct tw_watch *watch);
 

@@ -168,20 +168,6 @@ static struct tw_error *descend(struct tw_gdb_stack *stack, const struct tw_gdb_
 			caller.values[machine->frame_pointer]);
 }
 
-static struct tw_error *list_calls(struct tw_gdb_stack *stack, struct tw_cursor *cursor)
-{
-	struct tw_spot spot;
-	stack->chain.count = 0;
-	TW_TRY(tw_tape_read(&cursor->tape, cursor->point.position, &spot));
-	for (const struct tw_call *call =
-		     tw_expansion_call(spot.expansion, cursor->history, spot.pass->stack);
-	     call->kind != TW_CALL_BOTTOM;
-	     call = tw_expansion_call(spot.expansion, cursor->history, call->parent))
-		if (call->address != TW_UNKNOWN)
-			TW_TRY(TW_PUSH(&stack->chain, *call));
-	return NULL;
-}
-
 // gdb looks a caller up by the byte before its address, and so must this, even after a trap.
 struct tw_error *tw_gdb_stack_invent(struct tw_gdb_stack *stack, struct tw_cursor *cursor)
 {
@@ -195,10 +181,12 @@ struct tw_error *tw_gdb_stack_invent(struct tw_gdb_stack *stack, struct tw_curso
 			    machine->word_bytes == 8
 				    ? TW_GDB_STACK_TOP - older * THREAD_BYTES
 				    : TW_GDB_STACK_TOP_32 - older % THREADS_32 * THREAD_BYTES);
-	TW_TRY(list_calls(stack, cursor));
+	TW_TRY(tw_cursor_list_calls(cursor, &stack->chain));
 	for (size_t i = stack->chain.count; i--;) {
 		const struct tw_call *call = &stack->chain.items[i];
 		enum tw_mode mode = point->mode;
+		if (call->address == TW_UNKNOWN)
+			continue;
 		TW_TRY(find_rule(stack, cursor->trace, call->view, call->address - 1, &rule));
 		TW_TRY(descend(stack, rule));
 		if (mode >= TW_MODE_A32)

@@ -17,7 +17,7 @@ struct tw_gdb_stack {
 	// By address.
 	TW_VEC(uint64_t) slots;
 	struct tw_map slot_numbers;
-	TW_VEC(struct tw_call) chain;
+	tw_calls chain;
 	TW_VEC(struct tw_gdb_rule) rules;
 	struct tw_map rule_numbers;
 };

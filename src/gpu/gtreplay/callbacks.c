@@ -33,8 +33,7 @@ static inline void call_all(const tw_tool_callbacks *callbacks, struct tw_tool_s
 		fesetround(FE_TONEAREST);
 	TW_EACH (callback, callbacks) {
 		state->tool = callback->tool;
-		callback->call(0, (uint32_t)(thread - thread->group->threads), state->insn, state,
-			       callback->argument);
+		callback->call(0, tw_gpu_slot(thread), state->insn, state, callback->argument);
 	}
 	if (TW_UNLIKELY(rounds))
 		tw_gpu_adopt_rounding(thread);

@@ -188,7 +188,7 @@ static struct tw_tool_datum *datum_of(const struct tw_tool_state *state)
 	const struct tw_gpu_group *group = state->thread->group;
 	struct tw_tool_datum *datum = state->insn->launch->data +
 				      (size_t)state->tool * group->launch->threads +
-				      (state->thread - group->threads);
+				      tw_gpu_slot(state->thread);
 	if (datum->group != group->number)
 		*datum = (struct tw_tool_datum){ NULL, group->number };
 	return datum;

@@ -61,7 +61,7 @@ static void read_page(struct drainer *drainer, size_t index)
 	uint32_t *page = drainer->world->shared->pages[index][ring->read % TW_QEMU_RING_PAGES];
 	size_t used = thread ? tw_guest_thread_read(thread, page) : TW_QEMU_PAGE_WORDS;
 	// A thread that was killed may have left the value of a record behind.
-	memset(page, 0, TW_MIN(used + 3, TW_QEMU_PAGE_WORDS) * sizeof *page);
+	memset(page, 0, TW_MIN(used + TW_QEMU_VALUE_WORDS, TW_QEMU_PAGE_WORDS) * sizeof *page);
 	if (++ring->read + TW_QEMU_RING_PAGES / 2 >= ring->filled && ring->waits)
 		tw_qemu_wake(&ring->read);
 }

@@ -84,7 +84,9 @@ static struct tw_error *find_root(const struct program *program, const char **ou
 				      "cannot run %s: it needs %s; install the package "
 				      "libc6-%s-cross, or set QEMU_LD_PREFIX to the target's root",
 				      program->path, program->interpreter,
-				      program->is_a64 ? "arm64" : "armhf");
+				      program->is_a64                         ? "arm64"
+				      : strstr(program->interpreter, "armhf") ? "armhf"
+									      : "armel");
 }
 
 // QEMU parts an option at commas, unless they are doubled.

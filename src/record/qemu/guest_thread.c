@@ -1,7 +1,5 @@
 #include "record/qemu/guest_thread.h"
 
-#define VALUE_WORDS 3
-
 static struct tw_log *log_of(const struct tw_guest_thread *thread)
 {
 	return thread->guest->world->log;
@@ -11,12 +9,11 @@ void tw_guest_thread_init(struct tw_guest_thread *thread, struct tw_guest *guest
 			  const char *name)
 {
 	struct tw_log *log = guest->world->log;
-	*thread = (struct tw_guest_thread){ .guest = guest, .number = log->thread_count++ };
+	*thread =
+		(struct tw_guest_thread){ .guest = guest,
+					  .number = tw_log_thread(log, (uint64_t)guest->pid, tid) };
 	tw_lowering_init(&thread->lowering);
-	tw_note_write(&log->notes, &(struct tw_note){ TW_NOTE_THREAD,
-						      .numbers = { (uint64_t)guest->pid, tid } });
-	tw_note_write(&log->notes,
-		      &(struct tw_note){ TW_NOTE_NAME, { thread->number }, .text = name });
+	tw_log_name(log, thread->number, name);
 }
 
 // Writes the first `size` bytes of the output, as a chunk.
@@ -99,11 +96,9 @@ static struct tw_error *take_block(struct tw_guest_thread *thread, uint32_t bloc
 	thread->block = block;
 	count(thread, span.count);
 	if (anchors)
-		tw_note_write(&log_of(thread)->notes,
-			      &(struct tw_note){ TW_NOTE_ANCHOR,
-						 .numbers = { thread->number, lowering->last_sync,
-							      thread->guest->view.space,
-							      thread->version = span.version } });
+		tw_log_anchor(log_of(thread), thread->number, lowering->last_sync,
+			      (struct tw_log_view){ thread->guest->view.space,
+						    thread->version = span.version });
 	return NULL;
 }
 
@@ -162,12 +157,12 @@ size_t tw_guest_thread_read(struct tw_guest_thread *thread, const uint32_t *page
 		count(thread, run.instructions);
 		at = run.next;
 		uint32_t word = at < end ? *at : 0;
-		if (!word || (word >= TW_QEMU_BLOCKS && end - at < VALUE_WORDS))
+		if (!word || (word >= TW_QEMU_BLOCKS && end - at < TW_QEMU_VALUE_WORDS))
 			break;
 		tw_log_fail(log, word < TW_QEMU_BLOCKS
 					 ? take_block(thread, word)
 					 : take_value(thread, word, tw_load(at + 1, 8)));
-		at += word < TW_QEMU_BLOCKS ? 1 : VALUE_WORDS;
+		at += word < TW_QEMU_BLOCKS ? 1 : TW_QEMU_VALUE_WORDS;
 	}
 	size_t most = TW_CHUNK_BYTES / 2, synced = lowering->last_sync - lowering->taken;
 	if (lowering->last_sync != TW_UNKNOWN &&

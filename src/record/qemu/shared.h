@@ -17,6 +17,8 @@
 #define TW_QEMU_PAGE_WORDS 16384
 #define TW_QEMU_ALIGNMENT 4096
 #define TW_QEMU_BLOCKS (1u << 24)
+// A word that is no block's number has a value of two words after it.
+#define TW_QEMU_VALUE_WORDS 3
 #define TW_QEMU_HEAP_BYTES (1u << 30)
 #define TW_QEMU_HANDLERS 256
 #define TW_QEMU_PATH_BYTES 4096

@@ -63,8 +63,6 @@ static bool drain_words(const struct tw_cache *cache, const struct tw_backlog *b
 bool tw_translator_drain(struct tw_translator *translator, struct tw_backlog *backlog,
 			 struct tw_thread_log *log)
 {
-	if (!backlog->words)
-		return true;
 	translator->cache.paths.items[0].address = backlog->arrival;
 	bool is_sound = drain_words(&translator->cache, backlog, log);
 	// The thread can run no older code from here on, so it may as well have the latest.
@@ -82,6 +80,5 @@ bool tw_translator_drain(struct tw_translator *translator, struct tw_backlog *ba
 	log->next = backlog->next;
 	if (backlog->time > log->time + LEAST_TICKS)
 		tw_thread_log_time(log, backlog->time);
-	backlog->words = NULL;
 	return is_sound;
 }

@@ -66,7 +66,7 @@ struct tw_error *tw_translator_enter(struct tw_translator *translator, struct tw
 // it has left the cache or written over its context.
 bool tw_translator_leave(struct tw_translator *translator, struct tw_runner *runner,
 			 struct user_regs_struct *registers);
-// Encodes the backlog, if there is one, and empties it. False if the program has written over it.
+// Encodes the backlog. False if the program has written over it.
 bool tw_translator_drain(struct tw_translator *translator, struct tw_backlog *backlog,
 			 struct tw_thread_log *log);
 // The thread is not inside, and will not be again.

@@ -69,7 +69,8 @@ static struct tw_error *count_blocks(struct tw_census *census, struct tw_launche
 	struct tw_counter *counter = &census->counter;
 	uint32_t scope = tw_scope(recording->kernel_view, recording->config.first_mode);
 	TW_EACH (usage, &census->lanes) {
-		uint32_t number = tw_finder_find(&lease.launches->finder, scope, usage->offset);
+		uint32_t number =
+			tw_finder_find(&lease.launches->expander.finder, scope, usage->offset);
 		const struct tw_block *block = tw_graph_block(launches->trace->graph, number);
 		if (block->count == 1)
 			tw_counter_add(counter, &counter->blocks, number,

@@ -81,15 +81,15 @@ static void lower_step(struct tw_gpu_onlooker *onlooker)
 static struct tw_error *slice_flow(struct tw_launches *launches, const struct track *track,
 				   struct tw_launch_flow *flow)
 {
-	struct tw_walker *walker = &launches->walker;
+	struct tw_walker *walker = &launches->expander.walker;
 	for (size_t i = 0; i < track->syncs.count; i++) {
 		struct tw_slice whole = { track->syncs.items[i],
 					  i + 1 < track->syncs.count ? track->syncs.items[i + 1]
 								     : flow->packets.size,
 					  .stream = launches->flow_count, .cell = TW_ANY_CELL };
 		struct tw_segment segment;
-		TW_TRY(tw_segment_load(&launches->window, &flow->stream, whole.start, whole.end,
-				       &segment));
+		TW_TRY(tw_segment_load(&launches->expander.window, &flow->stream, whole.start,
+				       whole.end, &segment));
 		TW_TRY(tw_walker_start(walker, &segment));
 		while (!walker->finished)
 			tw_walker_step(walker);
@@ -118,7 +118,7 @@ static struct tw_error *keep_flow(struct tw_launches *launches, struct track *tr
 			     (struct tw_piece){ .size_bytes = flow->packets.size,
 						.stored = tw_buffer_bytes(&flow->packets),
 						.file_offset = TW_UNKNOWN }));
-	launches->window.stream = NULL;
+	launches->expander.window.stream = NULL;
 	TW_TRY(slice_flow(launches, track, flow));
 	tw_slices_add_up(flow->slices.items, flow->slices.count, &sums);
 	if (sums.instructions != instructions || sums.gaps)

@@ -1,5 +1,7 @@
 #include "trace/gpu/launches.h"
 
+#include "trace/gpu/places.h"
+
 #define ITEM_FORMAT "%" PRIu64 ",%" PRIu64 ",%" PRIu64
 #define ITEM(id) (id)[0], (id)[1], (id)[2]
 
@@ -38,10 +40,8 @@ struct tw_error *tw_launches_open(struct tw_trace *trace)
 	launches->trace = trace;
 	launches->survey = survey;
 	launches->only_switch.view = trace->recording.kernel_view;
-	launches->finder.graph = trace->graph;
-	launches->walker.config = &trace->recording.config;
-	launches->walker.finder = &launches->finder;
-	launches->walker.keeps_journal = true;
+	tw_expander_init(&launches->expander, trace);
+	launches->expander.walker.keeps_journal = true;
 	pthread_mutex_init(&launches->lock, NULL);
 	pthread_mutex_init(&launches->threads_lock, NULL);
 	TW_NEED(launches->infos = calloc(survey->launches.count, sizeof *launches->infos));
@@ -67,8 +67,7 @@ void tw_launches_close(struct tw_launches *launches)
 	free(launches->infos);
 	tw_map_deinit(&launches->flow_numbers);
 	tw_gpu_rerun_deinit(&launches->rerun);
-	tw_window_deinit(&launches->window);
-	tw_walker_deinit(&launches->walker);
+	tw_expander_deinit(&launches->expander);
 	free(launches);
 }
 
@@ -139,11 +138,8 @@ bool tw_launch_buffer(const struct tw_trace *trace, const struct tw_launch *laun
 	if (index >= facts->buffers.count)
 		return false;
 	const struct tw_gpu_buffer *buffer = &facts->buffers.items[index];
-	*out = (struct tw_launch_buffer){
-		buffer->name, buffer->type,
-		buffer->address + (buffer->kind == TW_GPU_SHARED_BUFFER ? TW_SHARED_MEMORY : 0),
-		buffer->size_bytes
-	};
+	*out = (struct tw_launch_buffer){ buffer->name, buffer->type, tw_gpu_target_address(buffer),
+					  buffer->size_bytes };
 	return true;
 }
 

@@ -4,8 +4,8 @@
 #define TW_TRACE_GPU_LAUNCHES_H
 
 #include "gpu/probe.h"
+#include "trace/expansion.h"
 #include "trace/gpu/places.h"
-#include "trace/trace.h"
 
 #define TW_MASKS_KEPT 4096
 
@@ -51,9 +51,7 @@ struct tw_launches {
 	size_t kept_count;
 	struct tw_beat kept[TW_MASKS_KEPT];
 	struct tw_kept_state state;
-	struct tw_window window;
-	struct tw_finder finder;
-	struct tw_walker walker;
+	struct tw_expander expander;
 };
 
 // Sets `launches`, and makes room for the threads.

@@ -147,12 +147,6 @@ static struct tw_error *follow_arithmetic(struct follower *follower, const uint8
 	return NULL;
 }
 
-static struct tw_error *go_to(struct tw_gpu_rerun *rerun, struct tw_gpu_seat seat, uint64_t clock)
-{
-	TW_TRY(tw_gpu_rerun_enter(rerun, seat.in, seat.group));
-	return tw_gpu_rerun_seek(rerun, clock);
-}
-
 static struct tw_error *take_step(struct follower *follower, const struct tw_gpu_survey *survey)
 {
 	struct tw_gpu_rerun *rerun = follower->rerun;
@@ -166,10 +160,10 @@ static struct tw_error *take_step(struct follower *follower, const struct tw_gpu
 					 .at = { tw_seat_thread_id(trail.seat),
 						 .lane = TW_NO_LANE } };
 	if (!hit->seat.in) {
-		TW_TRY(go_to(rerun, trail.seat, trail.clock));
+		TW_TRY(tw_gpu_rerun_go(rerun, trail.seat, trail.clock));
 		return tw_gpu_read_named(rerun, trail.span, trail.element, &step->at.result);
 	}
-	TW_TRY(go_to(rerun, hit->seat, hit->clock + 1));
+	TW_TRY(tw_gpu_rerun_go(rerun, hit->seat, hit->clock + 1));
 	TW_TRY(tw_launches_read_result(rerun,
 				       &(struct tw_gpu_probe){ TW_GPU_ANY_WRITE, trail.span }, hit,
 				       trail.element, &step->at));

@@ -172,11 +172,9 @@ struct tw_error *tw_gpu_buffer_parse(const struct tw_gpu_surveyed *in, const cha
 		if (!*name || strcmp(buffer->name, name) != 0)
 			continue;
 		*element = element_of_buffer(buffer);
-		*out = (struct tw_target){
-			false,
-			buffer->address + (buffer->kind == TW_GPU_SHARED_BUFFER) * TW_SHARED_MEMORY,
-			buffer->size_bytes == TW_UNKNOWN ? 0 : buffer->size_bytes
-		};
+		*out = (struct tw_target){ false, tw_gpu_target_address(buffer),
+					   buffer->size_bytes == TW_UNKNOWN ? 0
+									    : buffer->size_bytes };
 		return bracket ? take_index(buffer, bracket + 1, out) : NULL;
 	}
 	*out = (struct tw_target){ false, TW_SHARED_MEMORY, in->launch.shared_bytes };

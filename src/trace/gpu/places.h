@@ -25,6 +25,11 @@ struct tw_error *tw_gpu_buffer_parse(const struct tw_gpu_surveyed *in, const cha
 
 struct tw_element tw_gpu_element_of(enum tw_gen_type type);
 
+static inline uint64_t tw_gpu_target_address(const struct tw_gpu_buffer *buffer)
+{
+	return buffer->address + (buffer->kind == TW_GPU_SHARED_BUFFER ? TW_SHARED_MEMORY : 0);
+}
+
 // Fails unless the target has bytes, and any register of it exists.
 struct tw_error *tw_gpu_span_of(const struct tw_target *target, uint32_t slot,
 				struct tw_gpu_span *out);

@@ -98,10 +98,7 @@ struct tw_error *tw_launches_read_result(struct tw_gpu_rerun *rerun,
 		span = (struct tw_gpu_span){ TW_GPU_OF_REGISTERS, hit->seat.slot,
 					     hit->element.place, element.size_bytes };
 	} else if (span.space != TW_GPU_OF_REGISTERS) {
-		uint64_t end = TW_MIN(span.address + span.size_bytes,
-				      hit->touch.address + hit->touch.size_bytes);
-		span.address = TW_MAX(span.address, hit->touch.address);
-		span.size_bytes = end - span.address;
+		tw_clip(&span.address, &span.size_bytes, hit->touch.address, hit->touch.size_bytes);
 	}
 	return tw_gpu_read_named(rerun, span, element, &out->result);
 }

@@ -51,10 +51,8 @@ static struct tw_error *find_nearest(struct tw_cursor *cursor, struct passage *p
 {
 	*out = NULL;
 	TW_EACH (watch, &cursor->watches.list) {
-		const struct tw_breakpoint *breakpoint =
-			tw_breakpoints_find(&cursor->breakpoints, watch->number);
 		uint64_t position = 0;
-		if (breakpoint && breakpoint->enabled)
+		if (tw_breakpoints_find(&cursor->breakpoints, watch->number)->enabled)
 			TW_TRY(find_stop(passage, watch, &position));
 		if (position && (!*out || position != passage->to)) {
 			*out = watch;
