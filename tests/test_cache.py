@@ -56,6 +56,12 @@ def test_size_is_bounded(sample, monkeypatch):
     assert len(entries()) == 2
 
 
+def test_a_size_that_is_no_number_is_ignored(sample, monkeypatch):
+    monkeypatch.setenv("TRACEWALK_CACHE_BYTES", "2G")
+    tools.info(*sample(0, 100).words)
+    assert len(entries()) == 1
+
+
 def test_folder_that_cannot_be_made(sample, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tools.write("file", "")))
     run = sample()

@@ -144,3 +144,11 @@ def test_rounds_that_take_another_path():
     visits = [each["pos"] for each in tools.records(record("n", 0), body, command="find",
                                                     kinds=("visit",))]
     assert tools.positions(["n0.tw", "--from", body], "iteration") == [visits[4]]
+
+
+def test_a_name_that_only_holds_cold_is_no_part():
+    tools.record_program(tools.write("cold.c", """void coldest(void) __asm__("cache.coldest");
+        void coldest(void) {}
+        int main(void) { coldest(); }""").resolve())
+    assert "cache.coldest" in tools.run("calls", "run.tw", "--all").out
+    assert ",cache.coldest\n" in tools.run("cover", "run.tw", "--lcov").out

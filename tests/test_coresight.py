@@ -188,6 +188,17 @@ def test_a_faulty_snapshot(name, old, new, complaint):
     assert complaint in tools.run("info", "snapshot", status=3).err
 
 
+@pytest.mark.parametrize("start", [b"\x7fELF", b"MZ" + bytes(58) + b"\x40\0\0\0PE\0\0\x64\xaa"])
+def test_a_dump_that_starts_as_an_image_does(start):
+    """A kernel's does, for EFI."""
+    _, steps = make_run(1, 500)
+    folder = pathlib.Path(etm.snapshot([etm.encode(steps)]))
+    code, core = folder / "mem" / "code.bin", folder / "cpu0.ini"
+    code.write_bytes(start.ljust(4096, b"\0") + code.read_bytes())
+    core.write_text(core.read_text().replace(f"{arm.BASE:#x}", f"{arm.BASE - 4096:#x}"))
+    assert tools.addresses(folder) == arm.addresses(steps)
+
+
 def test_the_cache_spares_the_decoder_until_a_file_changes():
     program, steps = make_run(0)
     folder = etm.snapshot([etm.encode(steps)])

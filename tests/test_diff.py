@@ -260,6 +260,16 @@ def test_one_call_against_another():
         assert message in tools.run("diff", "c3.tw", "--call", *words, status=2).err
 
 
+def test_the_longest_call_of_one_thread():
+    tools.record_program(tools.write("two.c", """#include <pthread.h>
+        void spin(int rounds) { for (volatile int i = 0; i < rounds; i++); }
+        void *other(void *none) { spin(3); spin(9); spin(5); return none; }
+        int main(void) { pthread_t thread; spin(100);
+            pthread_create(&thread, 0, other, 0); return pthread_join(thread, 0); }""").resolve())
+    found = ask("diff", "run.tw", "--call", "t2:spin@max", "--against", "t1:spin@1", status=1)
+    assert [(each["thread"], each["call"]) for each in found["call"]] == [(2, 2), (1, 1)]
+
+
 def test_side_by_side():
     paths.build()
     first, second = divergences(record("c", 3), record("c", 6), "--all")

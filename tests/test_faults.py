@@ -88,6 +88,18 @@ def test_a_kill_during_a_write(endless, words):
     assert process.returncode == -signal.SIGKILL and old.read_text() == "old"
 
 
+@pytest.mark.parametrize("words", WRITERS[:3], ids=lambda words: words[0])
+def test_an_interrupt_during_a_write(endless, words):
+    old = tools.write(words[2], "old")
+    with start(*words, *endless) as process:
+        while not list(pathlib.Path().glob("out*.part-*")):
+            assert process.poll() is None
+            time.sleep(0.002)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode in (130, -signal.SIGINT)
+    assert old.read_text() == "old" and leftovers() == []
+
+
 def ask(process, command):
     print(f"{command}\nposition", file=process.stdin, flush=True)
     return process.stdout.readline()

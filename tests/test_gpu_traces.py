@@ -107,6 +107,8 @@ def test_diff_names_the_work_item(device):
     assert {each["a"]["thread"] for each in found} == {17 + item // 16}
     assert found[0]["kind"] == "lanes"
     assert int(found[0]["a"]["mask"], 16) ^ int(found[0]["b"]["mask"], 16) == 1 << item % 16
+    with Screen("view", "a.tw", "b.tw", size=(140, 30)) as screen:
+        screen.wait("Divergence 1: the runs have other lanes")
 
 
 def test_diff_finds_a_branch_of_the_whole_thread():
@@ -210,6 +212,32 @@ def test_a_launch_that_goes_wrong_ends_at_its_fault():
     assert "never began" in tools.run("list", "fault.tw", "--work-item", 200, status=2).err
     assert tools.replay(["fault.tw", "--thread", 7], "goto end", "info registers", "print in[0]",
                         "rsi").out.count(f"in[0] = {gpu.INPUT[0]}\n") == 1
+
+
+def test_a_launch_that_is_stopped_between_groups():
+    gpu.run_body("out[id] = in[id];", "-o", "whole.tw")
+    launch, = gpu.launches("whole.tw")
+    each = launch["instructions"] // launch["groups"][0]
+    gpu.run_body("out[id] = in[id];", "-o", "run.tw", "--max-instructions", 2 * each, status=125)
+    assert f"before t{2 * launch['threads'] + 1}: " in tools.run("find", "run.tw", "--nan",
+                                                                 status=1).err
+    assert tools.run("find", "run.tw", "--write", "out", "--count").out == (
+        f"{2 * launch['threads']}\n")
+
+
+def test_addresses_do_not_depend_on_the_jobs():
+    """The second worker has the second kernel long before the first has read its launch."""
+    tools.write("two.cl", """kernel void big(global uint *out, global uint *in) {
+            out[get_global_id(0)] = in[get_global_id(0)]; }
+        kernel void small(global uint *out, global uint *in) { out[0] = 1; }""")
+    walked.capture("run.tw", "big", "small", source="two.cl", values=range(1 << 20), items=1 << 20)
+    assert tools.addresses("run.tw", "--thread", 1, "--jobs", 2, "--no-cache")[0] == 1 << 20
+
+
+def test_a_kernel_that_runs_on_is_cut_off():
+    gpu.write_capture("run.tw", gpu.assembled("again:\n(W) jmpi again", b""))
+    assert "far longer than it did" in gpu.replay("run.tw", status=3).err
+    assert "far longer than it did" in tools.run("info", "run.tw").err
 
 
 def test_a_capture_from_before_has_no_names():

@@ -9,7 +9,7 @@ import struct
 
 import pytest
 from fuzz.seeds import note
-from support import dumps, pt, tools
+from support import dumps, gpu, pt, tools
 from support.perfdata import PerfData, record
 
 MIB = 1 << 20
@@ -192,6 +192,13 @@ def test_files_of_a_snapshot():
         "info", tools.write("snapshot.ini", head + "a=cpu.ini\n" * 4097))
     tools.write("trace.ini", "a=b\n" * MIB)
     assert "trace.ini: more than 1048576 bytes" in refusal("info", "snapshot.ini")
+
+
+@gpu.needs_driver
+def test_the_code_of_a_kernel():
+    gpu.write_capture("run.tw", [(kind, numbers, text, body * (1 + MIB) if kind == 12 else body)
+                                 for kind, numbers, text, body in gpu.assembled("nop", b"")])
+    assert "bytes of code in a kernel" in refusal("info", "run.tw")
 
 
 def frame_of_one_byte(byte, size, is_stated):

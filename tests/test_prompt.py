@@ -249,3 +249,8 @@ def test_the_example_of_the_library(lines):
     out = tools.call(tools.BUILD / "tests" / "example-callers", lines.path, "factorial").out
     assert out.splitlines() == [f"{position}: from {caller}" for position, caller in zip(
         lines.entries("factorial"), ["main", "factorial", "factorial"])]
+
+
+def test_commands_from_a_pipe(sample):
+    assert tools.run("replay", *sample(0, 100).words, "--batch", "-x", "-",
+                     input=b"goto 7\r\nposition\n").out.endswith("t1:7\n")

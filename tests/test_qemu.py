@@ -190,3 +190,10 @@ def test_annotate_counts_what_the_listing_has(guests, target):
     record(program, "library")
     rows = tools.records(program, "run.tw", "-p", "compare", command="annotate", kinds=("insn",))
     assert rows[0]["counts"]["executed"] == count_visits("compare") > 100
+
+
+@each_target
+def test_why_sees_an_exit(guests, target):
+    record(guests(target), "library")
+    assert [each["kind"] for each in tools.records("run.tw", command="why", kinds=("finding",))
+            if each["kind"] in ("exit", "end")] == ["exit"]

@@ -11,7 +11,7 @@ import subprocess
 import time
 
 import pytest
-from support import tools
+from support import gpu, tools
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="recording needs x86-64")
 ENGINE = ["--engine"]
@@ -196,3 +196,11 @@ def test_library_example():
     shown = tools.call(tools.BUILD / "tests" / "example-last-runs", "run.tw").out.splitlines()
     assert shown[0].startswith("13: ") and shown[-1].startswith("30: 3 from ")
     assert shown[-1].endswith(" in leave")
+
+
+def test_damage_to_the_last_flow_and_to_the_directory_is_told(costs_trace):
+    whole = bytearray(costs_trace.read_bytes())
+    last = max(start for start, _, kind in gpu.chunks(whole) if kind == 3)
+    whole[last + 8] ^= 1
+    whole[whole.rindex(b"TWCH") + 40] ^= 0xFF
+    assert "is damaged" in tools.run("info", tools.write("bad.tw", bytes(whole)), status={0, 3}).err

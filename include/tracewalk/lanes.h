@@ -83,6 +83,9 @@ struct tw_named_value {
 	struct tw_value value;
 };
 
+/** The most that an instruction has, with the flags that it reads and writes. */
+#define TW_MAX_OPERANDS 7
+
 /** Read up to @p capacity of the registers that the cursor's instruction names, in its order. */
 TW_API struct tw_error *tw_cursor_operands(struct tw_cursor *cursor, struct tw_named_value *out,
 					   size_t capacity, size_t *filled);

@@ -83,6 +83,14 @@ TW_API bool tw_profile_is_incomplete(const struct tw_profile *profile);
 #define TW_EVENT_BYTES "bytes"
 #define TW_EVENT_CACHE_LINES "cache-lines"
 
+/** Events of a trace, and the units of events. */
+#define TW_EVENT_EXECUTED "executed"
+#define TW_EVENT_TRACED_CYCLES "traced-cycles"
+#define TW_UNIT_COUNT "count"
+#define TW_UNIT_CYCLES "cycles"
+#define TW_UNIT_NANOSECONDS "nanoseconds"
+#define TW_UNIT_RELATIVE "relative"
+
 /** For an event that is not sampled, the two are equal. */
 struct tw_cost {
 	/** The number of samples. */

@@ -61,6 +61,12 @@ struct tw_finding {
 	bool is_partial;
 };
 
+/**
+ * A stray return fewer than this many instructions before the end is taken for its cause: long
+ * loops are looked for in the calls that were open there.
+ */
+#define TW_WHY_NEAR_INSTRUCTIONS 100000
+
 struct tw_findings;
 
 /**

@@ -1,5 +1,7 @@
 #include "analysis/choice.h"
 #include "analysis/sweep.h"
+#include "base/texts.h"
+#include "image/function_name.h"
 #include "image/gpu_image.h"
 #include "image/line_search.h"
 #include "image/names.h"
@@ -12,9 +14,7 @@ typedef TW_VEC(struct tw_covered) item_list;
 struct tw_coverage {
 	struct tw_choice choice;
 	item_list items;
-	TW_VEC(const char *) texts;
-	struct tw_map text_numbers;
-	struct tw_arena arena;
+	struct tw_texts texts;
 };
 
 struct statement {
@@ -57,9 +57,7 @@ void tw_coverage_close(struct tw_coverage *coverage)
 	if (!coverage)
 		return;
 	free(coverage->items.items);
-	free(coverage->texts.items);
-	tw_map_deinit(&coverage->text_numbers);
-	tw_arena_deinit(&coverage->arena);
+	tw_texts_deinit(&coverage->texts);
 	free(coverage);
 }
 
@@ -68,25 +66,11 @@ const struct tw_covered *tw_coverage_item(const struct tw_coverage *coverage, si
 	return index < coverage->items.count ? &coverage->items.items[index] : NULL;
 }
 
-// Replaces a text by our own copy.
-static struct tw_error *intern(struct tw_coverage *coverage, const char **text)
-{
-	uint32_t number = tw_map_get_text(&coverage->text_numbers, *text);
-	if (number) {
-		*text = coverage->texts.items[number - 1];
-		return NULL;
-	}
-	TW_NEED(*text = tw_arena_string(&coverage->arena, *text));
-	TW_TRY(TW_PUSH(&coverage->texts, *text));
-	return tw_map_set_text(&coverage->text_numbers, *text, (uint32_t)coverage->texts.count);
-}
-
 static struct tw_error *add_item(struct survey *survey, struct tw_covered item)
 {
 	item.is_unknown = survey->census->has_gaps;
-	TW_TRY(intern(survey->coverage, &item.file));
-	if (item.function)
-		TW_TRY(intern(survey->coverage, &item.function));
+	TW_TRY(tw_texts_keep(&survey->coverage->texts, &item.file));
+	TW_TRY(tw_texts_keep(&survey->coverage->texts, &item.function));
 	return TW_PUSH(&survey->coverage->items, item);
 }
 
@@ -215,7 +199,7 @@ static struct tw_error *add_function(struct survey *survey, uint64_t address)
 	TW_TRY(tw_names_find_symbol(&survey->job->trace->recording.memory, survey->mapping->image,
 				    address, 0, &symbol));
 	TW_TRY(find_origin(survey, address, &origin));
-	if (!origin.level || !symbol || symbol->address != address || strstr(symbol->name, ".cold"))
+	if (!origin.level || !symbol || symbol->address != address || tw_cold_suffix(symbol->name))
 		return NULL;
 	struct tw_location place = origin.facts.levels->location;
 	return is_chosen(survey, place.file, symbol->name)

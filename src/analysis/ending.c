@@ -4,13 +4,19 @@
 #include <tracewalk/lanes.h>
 
 #define BATCH_ITEMS 16
-// A stray return this near the end is where the last sound calls are looked for.
-#define NEAR_INSTRUCTIONS 100000
 
 static bool is_system_call(const struct tw_item *item)
 {
 	return item->kind == TW_EVENT_SYSTEM_CALL || item->kind == TW_EVENT_A64_SYSTEM_CALL ||
 	       item->kind == TW_EVENT_A32_SYSTEM_CALL;
+}
+
+// Calls of 32-bit Arm have no names. These two numbers are those of Linux's EABI.
+static const char *name_call(const struct tw_item *item)
+{
+	if (item->kind != TW_EVENT_A32_SYSTEM_CALL)
+		return tw_event_value_name(item->kind, item->value);
+	return item->value == 1 ? "exit" : item->value == 248 ? "exit_group" : NULL;
 }
 
 static void take_item(struct tw_finding *ending, const struct tw_item *item)
@@ -29,8 +35,8 @@ static void take_item(struct tw_finding *ending, const struct tw_item *item)
 	} else if (item->kind == TW_EVENT_SIGNAL) {
 		ending->kind = TW_FINDING_SIGNAL;
 		ending->value = item->value;
-	} else if (is_system_call(item)) {
-		ending->name = tw_event_value_name(item->kind, item->value);
+	} else if (is_system_call(item) && ending->kind != TW_FINDING_EXIT) {
+		ending->name = name_call(item);
 		if (ending->name && tw_starts_with(ending->name, "exit"))
 			ending->kind = TW_FINDING_EXIT;
 	}
@@ -159,7 +165,7 @@ struct tw_error *tw_why_ended(struct tw_trace *trace, const struct tw_excerpt_op
 		if (stray->position == ending.position)
 			continue;
 		TW_TRY(add_stray(findings, stray->position, stray->target));
-		if (ending.position - stray->position < NEAR_INSTRUCTIONS)
+		if (ending.position - stray->position < TW_WHY_NEAR_INSTRUCTIONS)
 			focus = TW_MIN(focus, stray->position);
 	}
 	TW_TRY(add_last_branch(findings, ending));

@@ -113,7 +113,7 @@ static struct tw_error *gather(struct tw_annotation *annotation, struct tw_stall
 	if (info->is_flow_exact)
 		return use_counts(annotation, evidence);
 	if (strcmp(info->unit, TW_UNIT_CYCLES) != 0)
-		info->unit = "relative";
+		info->unit = TW_UNIT_RELATIVE;
 	return tw_stalls_guess_frequencies(annotation, stalls, evidence->executions);
 }
 

@@ -35,7 +35,7 @@ struct tw_call_visitor {
 	bool wants_time;
 };
 
-// The fields up to `is_replacing` are for visitors to read.
+// Visitors may read the fields up to `is_replacing`, and the number of `calls`.
 struct tw_follower {
 	struct tw_job *job;
 	const struct tw_thread_info *thread;

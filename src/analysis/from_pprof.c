@@ -2,8 +2,6 @@
 #include "format/pprof.h"
 #include "image/source_facts.h"
 
-#include <ctype.h>
-
 #define NO_COLUMN SIZE_MAX
 
 const char *const tw_link_suffixes[TW_LINK_KIND_COUNT] = {
@@ -132,17 +130,6 @@ static struct tw_error *add_events(struct reading *reading)
 	return tw_buffer_check(&reading->name);
 }
 
-static struct tw_build_id parse_id(const char *text)
-{
-	struct tw_build_id id = { 0 };
-	for (; id.size < TW_BUILD_ID_MAX_BYTES && isxdigit((unsigned char)text[0]) &&
-	       isxdigit((unsigned char)text[1]);
-	     text += 2)
-		id.bytes[id.size++] =
-			(uint8_t)strtoul((char[]){ text[0], text[1], '\0' }, NULL, 16);
-	return *text ? (struct tw_build_id){ 0 } : id;
-}
-
 // As in pprof itself, a mapping that covers everything has its image's own addresses.
 static bool has_own_addresses(const struct tw_pprof_mapping *mapping)
 {
@@ -163,7 +150,7 @@ static struct tw_error *find_basis(struct reading *reading, const struct tw_ppro
 	if (*known)
 		return NULL;
 	if (mapping)
-		claim.id = parse_id(mapping->build_id);
+		tw_build_id_parse(mapping->build_id, strlen(mapping->build_id), &claim.id);
 	TW_TRY(tw_profile_claim(reading->profile, &claim, out));
 	*known = *out + 1;
 	return NULL;

@@ -1,3 +1,4 @@
+#include "analysis/functions.h"
 #include "analysis/inputs.h"
 #include "analysis/trace_places.h"
 
@@ -98,11 +99,10 @@ static struct tw_error *add_lanes(struct tw_trace_places *known, const struct tw
 	TW_EACH (usage, &census->lanes) {
 		const uint64_t counts[] = { usage->lanes, usage->width, usage->bytes,
 					    usage->lines };
-		struct tw_extent extent;
-		bool is_mapped = tw_memory_find(&recording->memory, recording->kernel_view,
-						usage->offset, &extent);
-		TW_TRY(tw_trace_places_find(known, is_mapped ? extent.mapping : NULL, usage->offset,
-					    &place));
+		TW_TRY(tw_trace_places_find(
+			known,
+			tw_trace_mapping(known->trace, recording->kernel_view, usage->offset),
+			usage->offset, &place));
 		for (size_t i = 0; i < TW_COUNT(names); i++)
 			if (counts[i])
 				TW_TRY(tw_profile_add(known->profile, events[i], place,

@@ -1,5 +1,6 @@
 #include "analysis/functions.h"
 
+#include "image/function_name.h"
 #include "image/names.h"
 
 void tw_functions_deinit(struct tw_functions *functions)
@@ -70,8 +71,7 @@ static struct tw_error *find_named(struct tw_functions *functions, const struct 
 	uint32_t image = image_key(mapping);
 	if ((*out = tw_map_get(&functions->by_start, start, image)))
 		return NULL;
-	const char *cold = strstr(name, " [clone .cold");
-	cold = cold ? cold : strstr(name, ".cold");
+	const char *cold = tw_cold_suffix(name);
 	size_t size = cold ? (size_t)(cold - name) : strlen(name);
 	uint64_t hash = tw_hash(0, name, size);
 	*out = tw_map_get(&functions->by_name, hash, image);

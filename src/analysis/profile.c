@@ -39,13 +39,12 @@ void tw_profile_close(struct tw_profile *profile)
 		free(event->by_node.items);
 		free(event->inherited.items);
 	}
-	void *const arrays[] = { profile->events.items,   profile->places.items,
-				 profile->labels.items,   profile->links.items,
-				 profile->nodes.items,    profile->rows.items,
-				 profile->warnings.items, profile->texts.items };
+	void *const arrays[] = { profile->events.items,  profile->places.items,
+				 profile->labels.items,  profile->links.items,
+				 profile->nodes.items,   profile->rows.items,
+				 profile->warnings.items };
 	struct tw_map *const maps[] = { &profile->place_numbers, &profile->link_numbers,
-					&profile->node_numbers, &profile->warned,
-					&profile->text_numbers };
+					&profile->node_numbers, &profile->warned };
 	for (size_t i = 0; i < TW_COUNT(arrays); i++)
 		free(arrays[i]);
 	for (size_t i = 0; i < TW_COUNT(maps); i++)
@@ -53,30 +52,17 @@ void tw_profile_close(struct tw_profile *profile)
 	tw_groups_deinit(&profile->groups);
 	tw_source_texts_deinit(&profile->sources);
 	tw_binaries_deinit(&profile->binaries);
+	tw_texts_deinit(&profile->texts);
 	tw_arena_deinit(&profile->row_arena);
 	tw_arena_deinit(&profile->arena);
 	free(profile);
 }
 
-static struct tw_error *keep_text(struct tw_profile *profile, const char **text)
-{
-	if (!*text)
-		return NULL;
-	uint32_t number = tw_map_get_text(&profile->text_numbers, *text);
-	if (number) {
-		*text = profile->texts.items[number - 1];
-		return NULL;
-	}
-	TW_NEED(*text = tw_arena_string(&profile->arena, *text));
-	TW_TRY(TW_PUSH(&profile->texts, *text));
-	return tw_map_set_text(&profile->text_numbers, *text, (uint32_t)profile->texts.count);
-}
-
 struct tw_error *tw_profile_find_event(struct tw_profile *profile, const char *name,
 				       const char *unit, bool is_sampled, uint32_t *out)
 {
-	TW_TRY(keep_text(profile, &name));
-	TW_TRY(keep_text(profile, &unit));
+	TW_TRY(tw_texts_keep(&profile->texts, &name));
+	TW_TRY(tw_texts_keep(&profile->texts, &unit));
 	for (*out = 0; *out < profile->events.count; ++*out)
 		if (profile->events.items[*out].info.name == name)
 			break;
@@ -140,8 +126,8 @@ struct tw_error *tw_profile_label(struct tw_profile *profile, uint32_t place, st
 		tw_arena_copy(&profile->arena, label.levels, label.count * sizeof *levels);
 	TW_NEED(label.levels = levels);
 	for (size_t i = 0; i < label.count; i++) {
-		TW_TRY(keep_text(profile, &levels[i].file));
-		TW_TRY(keep_text(profile, &levels[i].function));
+		TW_TRY(tw_texts_keep(&profile->texts, &levels[i].file));
+		TW_TRY(tw_texts_keep(&profile->texts, &levels[i].function));
 	}
 	TW_TRY(TW_PUSH(&profile->labels, label));
 	profile->places.items[place].label = (uint32_t)profile->labels.count;

@@ -4,13 +4,8 @@
 
 #include "analysis/binaries.h"
 #include "analysis/groups.h"
+#include "base/texts.h"
 #include "image/source_text.h"
-
-#define TW_EVENT_EXECUTED "executed"
-#define TW_EVENT_TRACED_CYCLES "traced-cycles"
-#define TW_UNIT_COUNT "count"
-#define TW_UNIT_CYCLES "cycles"
-#define TW_UNIT_NANOSECONDS "nanoseconds"
 
 // An address, as a basis counts it. Places are numbered from 0.
 struct tw_place {
@@ -75,8 +70,9 @@ struct tw_profile {
 	// The input being read, and how many there have been.
 	const char *input;
 	uint32_t input_count;
-	TW_VEC(const char *) warnings, texts;
-	struct tw_map warned, text_numbers;
+	TW_VEC(const char *) warnings;
+	struct tw_map warned;
+	struct tw_texts texts;
 	bool is_incomplete;
 	struct tw_arena arena;
 };

@@ -3,6 +3,7 @@
 // For rows, no stack is kept. A group inherits all that runs while one of its calls is open, less
 // its own instructions in that time, and workers share the trace. To be saved, each distinct stack
 // is kept instead, by one worker and up to a limit.
+#include "analysis/functions.h"
 #include "analysis/trace_places.h"
 #include "base/workers.h"
 #include "trace/expansion.h"
@@ -292,17 +293,15 @@ static struct tw_error *add_thread(struct following *following, tw_thread_id id,
 	TW_NEED(sites);
 	*task_count += made.history->stretches.count;
 	TW_EACH (call, &made.history->calls) {
-		struct tw_extent extent;
 		uint64_t address = tw_call_site(call);
 		uint32_t *site = sites++;
 		*site = tw_map_get(&seen, address, call->view) - 1;
 		if (*site != NO_PLACE || call->address == TW_UNKNOWN ||
 		    call->kind == TW_CALL_BOTTOM)
 			continue;
-		bool is_mapped =
-			tw_memory_find(&trace->recording.memory, call->view, address, &extent);
-		TW_TRY(tw_trace_places_find(following->known, is_mapped ? extent.mapping : NULL,
-					    address, site));
+		TW_TRY(tw_trace_places_find(following->known,
+					    tw_trace_mapping(trace, call->view, address), address,
+					    site));
 		TW_TRY(tw_map_set(&seen, address, call->view, *site + 1));
 	}
 	return NULL;

@@ -1,6 +1,8 @@
 #include "base/cache.h"
 
 #include "base/map.h"
+#include "base/new_file.h"
+#include "base/number.h"
 #include "base/vec.h"
 
 #include <dirent.h>
@@ -31,7 +33,7 @@ bool tw_cache_load(uint64_t key, struct tw_file *file, struct tw_bytes *contents
 		return false;
 	struct tw_reader in = tw_reader_of(file->bytes);
 	uint64_t checksum = tw_reader_u64(&in);
-	*contents = (struct tw_bytes){ in.at, tw_reader_left(&in) };
+	*contents = tw_reader_rest(in);
 	if (in.overrun || checksum != tw_hash(key, contents->data, contents->size))
 		return false;
 	utimensat(AT_FDCWD, path, NULL, 0);
@@ -46,7 +48,8 @@ static int compare_newest_first(const void *a, const void *b)
 static uint64_t limit_bytes(void)
 {
 	const char *text = getenv("TRACEWALK_CACHE_BYTES");
-	return text && *text ? strtoull(text, NULL, 10) : DEFAULT_LIMIT_BYTES;
+	uint64_t limit;
+	return text && tw_count_parse(text, strlen(text), &limit) ? limit : DEFAULT_LIMIT_BYTES;
 }
 
 static void trim(DIR *folder)

@@ -51,8 +51,7 @@ struct tw_error *tw_gunzip(struct tw_bytes packed, tw_gzip_fn *receive, void *co
 	while (status == Z_OK) {
 		status = pump(&stream, inflate, Z_NO_FLUSH, &in, &buffer);
 		TW_TRY(receive(context, &buffer));
-		if (status == Z_STREAM_END &&
-		    tw_is_gzip((struct tw_bytes){ in.at, tw_reader_left(&in) }))
+		if (status == Z_STREAM_END && tw_is_gzip(tw_reader_rest(in)))
 			status = inflateReset(&stream);
 	}
 	TW_NEED(status != Z_MEM_ERROR);

@@ -87,4 +87,26 @@ bool tw_reader_line(struct tw_reader *in, struct tw_bytes *line);
 // A TW_ERR_FORMAT that names `what` and the offset, if anything was read past the end.
 struct tw_error *tw_reader_check(const struct tw_reader *in, const char *what);
 
+// From `offset` to the end.
+static inline struct tw_reader tw_reader_from(struct tw_bytes bytes, uint64_t offset)
+{
+	return tw_reader_at(bytes, offset, bytes.size - TW_MIN(offset, bytes.size));
+}
+
+static inline struct tw_bytes tw_reader_rest(struct tw_reader in)
+{
+	return (struct tw_bytes){ in.at, tw_reader_left(&in) };
+}
+
+static inline bool tw_bytes_start_with(struct tw_bytes file, const char *mark)
+{
+	return file.size >= strlen(mark) && !memcmp(file.data, mark, strlen(mark));
+}
+
+static inline uint64_t tw_field(struct tw_bytes file, uint64_t offset, size_t size)
+{
+	struct tw_reader in = tw_reader_at(file, offset, size);
+	return tw_reader_number(&in, size);
+}
+
 #endif

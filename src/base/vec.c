@@ -36,3 +36,15 @@ size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_o
 	}
 	return low;
 }
+
+static int compare_fields(const void *a, const void *b, void *offset)
+{
+	size_t at = *(size_t *)offset;
+	return TW_COMPARE(tw_load((const uint8_t *)a + at, 8), tw_load((const uint8_t *)b + at, 8));
+}
+
+void tw_sort_by(void *items, size_t count, size_t item_size, size_t field_offset)
+{
+	if (count)
+		qsort_r(items, count, item_size, compare_fields, &field_offset);
+}

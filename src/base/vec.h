@@ -35,6 +35,12 @@
 		 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__((vec)->items[0])), compare) \
 		 : (void)0)
 
+// It does not compile unless `field` is a uint64_t.
+#define TW_SORT_BY(vec, field)                                                                     \
+	tw_sort_by((vec)->items, (vec)->count, sizeof((vec)->items[0]),                            \
+		   _Generic((vec)->items->field, uint64_t                                          \
+			    : offsetof(__typeof__((vec)->items[0]), field)))
+
 // In items sorted by the uint64_t `field`: how many have it at most `key`.
 #define TW_RANK(vec, field, key)                                                                   \
 	tw_rank((vec)->items, (vec)->count, sizeof((vec)->items[0]),                               \
@@ -42,6 +48,7 @@
 
 bool tw_vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 bool tw_vec_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size);
+void tw_sort_by(void *items, size_t count, size_t item_size, size_t field_offset);
 size_t tw_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
 	       uint64_t key);
 

@@ -177,5 +177,5 @@ static struct tw_error *write_profile(struct tw_export *export)
 }
 
 const struct tw_exporter tw_exporter_callgrind = {
-	"callgrind", "kcachegrind", { "*.callgrind", "callgrind.*" }, false, write_profile
+	"callgrind", "kcachegrind", { "*.callgrind", "callgrind.*" }, false, .write = write_profile
 };

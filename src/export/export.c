@@ -1,3 +1,4 @@
+#include "base/new_file.h"
 #include "export/exporter.h"
 
 #include <fnmatch.h>
@@ -69,17 +70,10 @@ struct tw_error *tw_export_with(struct tw_trace *trace, const char *path,
 	if (options)
 		TW_TRY(tw_options_copy(options, &export.options, sizeof export.options));
 	TW_TRY(choose(export.options.format, path, &exporter));
-	if (trace->launches && (exporter == &tw_exporter_pack || exporter == &tw_exporter_perf ||
-				exporter == &tw_exporter_bolt || exporter == &tw_exporter_llvm))
-		return tw_error_new(
-			TW_ERR_UNSUPPORTED,
-			exporter == &tw_exporter_pack
-				? "a GPU capture has all that it needs; `tracewalk gpu replay "
-				  "--launch N -o FILE` saves a part of one"
-				: "that format is for a processor's code; a GPU capture goes to "
-				  "callgrind, pprof, perfetto, flamegraph or folded");
+	if (trace->launches && exporter->gpu_refusal)
+		return tw_error_new(TW_ERR_UNSUPPORTED, "%s", exporter->gpu_refusal);
 	TW_TRY(tw_job_init(&export.job, trace, export.options.excerpt));
-	if (exporter != &tw_exporter_perf && !export.job.instructions)
+	if (!exporter->needs_no_instructions && !export.job.instructions)
 		return tw_error_new(TW_ERR_UNSUPPORTED, "there are no instructions to write; "
 							"`tracewalk list` shows any gaps");
 	if (exporter->has_own_file)

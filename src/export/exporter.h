@@ -3,6 +3,7 @@
 #define TW_EXPORT_EXPORTER_H
 
 #include "analysis/job.h"
+#include "base/new_file.h"
 #include <tracewalk/export.h>
 
 struct tw_export {
@@ -21,7 +22,15 @@ struct tw_exporter {
 	// It makes the file at `path`, rather than fill `out`.
 	bool has_own_file;
 	struct tw_error *(*write)(struct tw_export *export);
+	// Why it cannot take a GPU capture, or NULL.
+	const char *gpu_refusal;
+	// It works without an index.
+	bool needs_no_instructions;
 };
+
+#define TW_EXPORT_NOT_FOR_GPUS                                                                     \
+	"that format is for a processor's code; a GPU capture goes to callgrind, pprof, "          \
+	"perfetto, flamegraph or folded"
 
 extern const struct tw_exporter tw_exporter_perf, tw_exporter_perfetto, tw_exporter_callgrind,
 	tw_exporter_folded, tw_exporter_flame_graph, tw_exporter_pprof, tw_exporter_bolt,

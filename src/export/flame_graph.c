@@ -136,5 +136,5 @@ static struct tw_error *write_graph(struct tw_export *export)
 }
 
 const struct tw_exporter tw_exporter_flame_graph = {
-	"flamegraph", "svg", { "*.svg" }, false, write_graph
+	"flamegraph", "svg", { "*.svg" }, false, .write = write_graph
 };

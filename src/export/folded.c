@@ -59,6 +59,8 @@ static struct tw_error *write_stacks(struct tw_export *export)
 	return drain(export, &tree);
 }
 
-const struct tw_exporter tw_exporter_folded = {
-	"folded", "collapsed", { "*.folded", "*.collapsed", "*.stacks" }, false, write_stacks
-};
+const struct tw_exporter tw_exporter_folded = { "folded",
+						"collapsed",
+						{ "*.folded", "*.collapsed", "*.stacks" },
+						false,
+						.write = write_stacks };

@@ -186,8 +186,10 @@ static struct tw_error *write_llvm(struct tw_export *export)
 }
 
 const struct tw_exporter tw_exporter_bolt = {
-	"bolt", NULL, { "*.bolt", "*.preagg" }, false, write_bolt
+	"bolt", NULL,       { "*.bolt", "*.preagg" },
+	false,  write_bolt, .gpu_refusal = TW_EXPORT_NOT_FOR_GPUS
 };
 const struct tw_exporter tw_exporter_llvm = {
-	"llvm", "llvm-profgen", { "*.llvm", "*.profgen" }, false, write_llvm
+	"llvm", "llvm-profgen", { "*.llvm", "*.profgen" },
+	false,  write_llvm,     .gpu_refusal = TW_EXPORT_NOT_FOR_GPUS
 };

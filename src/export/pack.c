@@ -165,4 +165,12 @@ static struct tw_error *write_recording(struct tw_export *export)
 	return tw_log_commit(&packing.log);
 }
 
-const struct tw_exporter tw_exporter_pack = { "tw", NULL, { "*.tw" }, true, write_recording };
+const struct tw_exporter tw_exporter_pack = {
+	"tw",
+	NULL,
+	{ "*.tw" },
+	true,
+	write_recording,
+	.gpu_refusal = "a GPU capture has all that it needs; `tracewalk gpu replay "
+		       "--launch N -o FILE` saves a part of one"
+};

@@ -71,11 +71,6 @@ static struct tw_error *remember(struct copier *copier, struct tw_access access,
 	return NULL;
 }
 
-static int compare_known(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct known *)a)->order, ((const struct known *)b)->order);
-}
-
 static struct tw_error *copy(struct copier *copier, struct tw_moment start, struct tw_moment end,
 			     uint64_t skipped)
 {
@@ -91,7 +86,7 @@ static struct tw_error *copy(struct copier *copier, struct tw_moment start, stru
 		     now.index++) {
 			int place = tw_moments_compare(now, start);
 			if (!place) {
-				TW_SORT(&copier->known, compare_known);
+				TW_SORT_BY(&copier->known, order);
 				TW_EACH (known, &copier->known)
 					put(copier, known->access, skipped);
 			}

@@ -1,4 +1,5 @@
 // A per-thread perf.data. All other records come first, in order of time, and then the trace.
+#include "base/new_file.h"
 #include "export/exporter.h"
 #include "format/perf_writer.h"
 
@@ -212,8 +213,8 @@ static struct tw_error *drain(struct export *export, struct tw_new_file *file, u
 }
 
 // perf wants each record to start at a sync point.
-static struct tw_error *write_streams(struct export *export, struct tw_new_file *file,
-				      uint64_t *size_bytes)
+static struct tw_error *write_streams(struct export *export, const struct tw_job *job,
+				      struct tw_new_file *file, uint64_t *size_bytes)
 {
 	TW_EACH (stream, &export->recording->streams) {
 		uint64_t size = stream->info.size_bytes, start, end;
@@ -229,6 +230,7 @@ static struct tw_error *write_streams(struct export *export, struct tw_new_file 
 					    (struct tw_bytes){ part.start, end - start },
 					    origin_of(export, thread, tsc == TW_UNKNOWN ? 0 : tsc));
 			TW_TRY(drain(export, file, size_bytes));
+			TW_TRY(tw_job_report(job, 0));
 		}
 	}
 	return NULL;
@@ -270,7 +272,7 @@ static struct tw_error *write_perf(struct tw_export *request)
 	TW_TRY(tw_new_file_init(&file, path));
 	// The header gives the size of the records, so the trace is measured before it is written.
 	uint64_t size_bytes = 0;
-	TW_TRY(write_streams(&export, NULL, &size_bytes));
+	TW_TRY(write_streams(&export, &request->job, NULL, &size_bytes));
 	TW_TRY(write_moments(&export));
 	TW_AUTO_BUFFER struct tw_buffer moments = export.writer.out;
 	export.writer.out = (struct tw_buffer){ 0 };
@@ -278,9 +280,15 @@ static struct tw_error *write_perf(struct tw_export *request)
 	tw_perf_write_header(&export.writer, size_bytes + moments.size);
 	tw_buffer_add(&export.writer.out, moments.data, moments.size);
 	TW_TRY(drain(&export, &file, &size_bytes));
-	TW_TRY(write_streams(&export, &file, &size_bytes));
+	TW_TRY(write_streams(&export, &request->job, &file, &size_bytes));
 	TW_TRY(tw_trace_check(trace));
 	return tw_new_file_commit(&file);
 }
 
-const struct tw_exporter tw_exporter_perf = { "perf", "perf.data", { "*.data" }, true, write_perf };
+const struct tw_exporter tw_exporter_perf = { "perf",
+					      "perf.data",
+					      { "*.data" },
+					      true,
+					      write_perf,
+					      .gpu_refusal = TW_EXPORT_NOT_FOR_GPUS,
+					      .needs_no_instructions = true };

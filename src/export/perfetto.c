@@ -269,4 +269,4 @@ const struct tw_exporter tw_exporter_perfetto = { "perfetto",
 						  "pftrace",
 						  { "*.pftrace", "*.perfetto", "*.perfetto-trace" },
 						  false,
-						  write_timeline };
+						  .write = write_timeline };

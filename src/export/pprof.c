@@ -5,6 +5,7 @@
 #include "analysis/inputs.h"
 #include "analysis/procedures.h"
 #include "base/gzip.h"
+#include "base/new_file.h"
 #include "export/exporter.h"
 
 // Where a kernel is said to lie.
@@ -405,5 +406,5 @@ static struct tw_error *write_trace(struct tw_export *export)
 }
 
 const struct tw_exporter tw_exporter_pprof = {
-	"pprof", NULL, { "*.pprof", "*.pprof.gz", "*.pb.gz" }, true, write_trace
+	"pprof", NULL, { "*.pprof", "*.pprof.gz", "*.pb.gz" }, true, .write = write_trace
 };

@@ -3,9 +3,6 @@
 #include "flow/burst.h"
 
 #define MAINTENANCE 0x88c3
-#define MODE_TSX 0x20
-#define TSX_INSIDE 1
-#define TSX_ABORT 2
 // Paths are checked and encoded this many at a time, which write less than the slack.
 #define RUN_WORDS 256
 #define RUN_SLACK_BYTES (16 * RUN_WORDS)
@@ -46,11 +43,11 @@ static void put_address(struct tw_encoder *encoder, uint8_t opcode, uint64_t add
 
 static void put_mode(struct tw_encoder *encoder, enum tw_mode mode)
 {
-	static const uint8_t bits[] = { [TW_MODE_X86_64] = 1,
-					[TW_MODE_X86_32] = 2,
+	static const uint8_t bits[] = { [TW_MODE_X86_64] = TW_MODE_BIT_LONG,
+					[TW_MODE_X86_32] = TW_MODE_BIT_DEFAULT_32,
 					[TW_MODE_X86_16] = 0,
-					[TW_MODE_AARCH64] = 1,
-					[TW_MODE_A32] = 2 };
+					[TW_MODE_AARCH64] = TW_MODE_BIT_LONG,
+					[TW_MODE_A32] = TW_MODE_BIT_DEFAULT_32 };
 	put(encoder, TW_OP_MODE, bits[mode], 1);
 	encoder->mode = mode;
 }
@@ -70,7 +67,7 @@ void tw_encoder_sync(struct tw_encoder *encoder, uint64_t tsc, uint64_t address)
 	tw_encoder_time(encoder, tsc);
 	put_mode(encoder, encoder->mode);
 	if (encoder->is_speculative)
-		put(encoder, TW_OP_MODE, MODE_TSX | TSX_INSIDE, 1);
+		put(encoder, TW_OP_MODE, TW_MODE_BIT_TSX | TW_TSX_INSIDE, 1);
 	if (encoder->enabled)
 		put_address(encoder, TW_OP_FUP, address);
 	put(encoder, TW_OP_EXTENDED, TW_EXT_PSBEND, 1);
@@ -141,7 +138,7 @@ void tw_encoder_any_event(struct tw_encoder *encoder, const struct tw_item *even
 
 void tw_encoder_abort(struct tw_encoder *encoder)
 {
-	put(encoder, TW_OP_MODE, MODE_TSX | TSX_ABORT, 1);
+	put(encoder, TW_OP_MODE, TW_MODE_BIT_TSX | TW_TSX_ABORT, 1);
 }
 
 void tw_encoder_disable(struct tw_encoder *encoder, uint64_t target)

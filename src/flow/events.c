@@ -2,10 +2,6 @@
 
 #include "flow/follow.h"
 
-#define MODE_LONG 1
-#define MODE_DEFAULT_32 2
-#define TSX_INSIDE 1
-#define TSX_ABORT 2
 #define LOOKAHEAD_PACKETS 256
 
 enum {
@@ -81,10 +77,10 @@ enum tw_mode tw_events_mode(const struct tw_walker *walker, uint64_t bits)
 	if (tw_mode_is_gpu(walker->config->first_mode))
 		return walker->config->first_mode;
 	if (tw_config_is_arm(walker->config))
-		return bits & MODE_LONG ? TW_MODE_AARCH64 : TW_MODE_A32;
-	return bits & MODE_LONG         ? TW_MODE_X86_64
-	       : bits & MODE_DEFAULT_32 ? TW_MODE_X86_32
-					: TW_MODE_X86_16;
+		return bits & TW_MODE_BIT_LONG ? TW_MODE_AARCH64 : TW_MODE_A32;
+	return bits & TW_MODE_BIT_LONG         ? TW_MODE_X86_64
+	       : bits & TW_MODE_BIT_DEFAULT_32 ? TW_MODE_X86_32
+					       : TW_MODE_X86_16;
 }
 
 static void handle_mode(struct tw_walker *walker, uint64_t bits)
@@ -101,15 +97,15 @@ static void handle_mode(struct tw_walker *walker, uint64_t bits)
 static void handle_transaction(struct tw_walker *walker, uint64_t bits)
 {
 	if (walker->expecting == TW_EXPECT_STATUS ||
-	    (walker->state == TW_FLOW_DISABLED && walker->speculative == (bits & TSX_INSIDE))) {
-		walker->speculative = bits & TSX_INSIDE;
+	    (walker->state == TW_FLOW_DISABLED && walker->speculative == (bits & TW_TSX_INSIDE))) {
+		walker->speculative = bits & TW_TSX_INSIDE;
 		return;
 	}
-	enum tw_event_kind kind = bits & TSX_ABORT    ? TW_EVENT_TX_ABORT
-				  : bits & TSX_INSIDE ? TW_EVENT_TX_BEGIN
-						      : TW_EVENT_TX_COMMIT;
+	enum tw_event_kind kind = bits & TW_TSX_ABORT    ? TW_EVENT_TX_ABORT
+				  : bits & TW_TSX_INSIDE ? TW_EVENT_TX_BEGIN
+							 : TW_EVENT_TX_COMMIT;
 	enum tw_expectation expecting =
-		bits & TSX_ABORT ? TW_EXPECT_ABORT_SOURCE : TW_EXPECT_STATE_ADDRESS;
+		bits & TW_TSX_ABORT ? TW_EXPECT_ABORT_SOURCE : TW_EXPECT_STATE_ADDRESS;
 	report(walker, kind, TW_UNKNOWN,
 	       walker->state == TW_FLOW_DISABLED ? TW_EXPECT_NOTHING : expecting);
 }

@@ -192,7 +192,7 @@ static void read_status(const struct tw_packet_reader *in, struct tw_packet *out
 		out->payload = in->at[1];
 	} else if (*in->at == TW_OP_MODE && fits(in, out, TW_PACKET_INVALID, 2) &&
 		   in->at[1] < 0x40) {
-		out->type = in->at[1] & 0x20 ? TW_PACKET_MODE_TSX : TW_PACKET_MODE_EXEC;
+		out->type = in->at[1] & TW_MODE_BIT_TSX ? TW_PACKET_MODE_TSX : TW_PACKET_MODE_EXEC;
 		out->payload = in->at[1] & 0x1f;
 	} else if (*in->at == TW_OP_TRIG) {
 		read_trig(in, out);

@@ -61,6 +61,13 @@ enum tw_step {
 #define TW_MNT_ADDRESS 0x20
 #define TW_MNT_TOP_BYTE 0x21
 
+// In the payload of a MODE.
+#define TW_MODE_BIT_LONG 1
+#define TW_MODE_BIT_DEFAULT_32 2
+#define TW_MODE_BIT_TSX 0x20
+#define TW_TSX_INSIDE 1
+#define TW_TSX_ABORT 2
+
 // In the payload of a PIP, below the bits of CR3.
 #define TW_PIP_GUEST 1
 

@@ -77,8 +77,8 @@ void tw_packet_describe(const struct tw_packet *packet, struct tw_packet_info *i
 	} else if (packet->type == TW_PACKET_MODE_TSX) {
 		snprintf(text, sizeof info->text, "%s", transactions[payload & 3]);
 	} else if (packet->type == TW_PACKET_PIP) {
-		snprintf(text, sizeof info->text, "cr3=0x%" PRIx64 "%s", payload >> 1 << 5,
-			 payload & 1 ? " guest" : "");
+		snprintf(text, sizeof info->text, "cr3=0x%" PRIx64 "%s", tw_pip_cr3(payload),
+			 payload & TW_PIP_GUEST ? " guest" : "");
 	} else {
 		describe_fields(packet, text, sizeof info->text);
 	}

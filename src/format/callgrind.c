@@ -23,8 +23,7 @@ bool tw_is_callgrind(struct tw_bytes text)
 		while (line.size && isblank(*line.data))
 			line = (struct tw_bytes){ line.data + 1, line.size - 1 };
 		for (size_t i = 0; i < TW_COUNT(signs); i++)
-			if (line.size >= strlen(signs[i]) &&
-			    !memcmp(line.data, signs[i], strlen(signs[i])))
+			if (tw_bytes_start_with(line, signs[i]))
 				return true;
 	}
 	return false;

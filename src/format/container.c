@@ -37,7 +37,7 @@ static bool read_header(struct tw_reader *in, struct tw_bytes file, uint64_t off
 	out->size_bytes = tw_reader_u32(&header);
 	struct tw_reader stored = tw_reader_at(file, tw_add_clamped(offset, CHUNK_HEADER_BYTES),
 					       tw_reader_u32(&header));
-	out->stored = (struct tw_bytes){ stored.at, tw_reader_left(&stored) };
+	out->stored = tw_reader_rest(stored);
 	return tw_reader_u64(&header) == tw_hash(0, start, CHUNK_HEADER_BYTES - 8) &&
 	       !stored.overrun && out->size_bytes <= 4 * TW_CHUNK_BYTES;
 }
@@ -82,8 +82,11 @@ static bool read_directory(struct tw_container *container, struct tw_bytes file,
 	return true;
 }
 
-static struct tw_error *scan(struct tw_container *container, struct tw_bytes file)
+// `directory` is where the trailer says that it starts, or 0.
+static struct tw_error *scan(struct tw_container *container, struct tw_bytes file,
+			     uint64_t directory)
 {
+	bool has_skipped = false;
 	container->chunks.count = 0;
 	for (uint64_t offset = FILE_HEADER_BYTES; offset < file.size;) {
 		struct tw_chunk chunk;
@@ -91,8 +94,11 @@ static struct tw_error *scan(struct tw_container *container, struct tw_bytes fil
 			TW_TRY(TW_PUSH(&container->chunks, chunk));
 			offset = end_of(&chunk, file);
 			container->cut_short &= chunk.kind != TW_CHUNK_DIRECTORY;
+			container->has_holes |= has_skipped && !directory;
 			continue;
 		}
+		has_skipped = true;
+		container->has_holes |= offset < TW_MIN(directory, file.size - TRAILER_BYTES);
 		const uint8_t *mark =
 			memmem(file.data + offset + 1, file.size - offset - 1, CHUNK_MARK, 4);
 		offset = mark ? (uint64_t)(mark - file.data) : file.size;
@@ -130,7 +136,7 @@ struct tw_error *tw_container_read(struct tw_container *container, struct tw_byt
 	uint64_t directory = tw_reader_u64(&trailer);
 	container->cut_short = tw_reader_u64(&trailer) != tw_load(TRAILER_MARK, 8);
 	if (container->cut_short || !read_directory(container, file, directory))
-		TW_TRY(scan(container, file));
+		TW_TRY(scan(container, file, container->cut_short ? 0 : directory));
 	TW_EACH (chunk, &container->chunks)
 		if (chunk->kind > TW_CHUNK_HARDWARE_FLOW && (chunk->flags & TW_CHUNK_REQUIRED))
 			return tw_error_new(TW_ERR_UNSUPPORTED,

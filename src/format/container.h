@@ -4,6 +4,7 @@
 #define TW_FORMAT_CONTAINER_H
 
 #include "base/file.h"
+#include "base/new_file.h"
 #include "base/vec.h"
 
 // What a writer puts in a chunk, about; a reader accepts up to four times as much.
@@ -47,6 +48,8 @@ struct tw_container {
 	TW_VEC(struct tw_chunk) chunks;
 	// The file has no directory, so its writer did not finish.
 	bool cut_short;
+	// Chunks were passed over, whose headers are damaged.
+	bool has_holes;
 };
 
 bool tw_is_container(struct tw_bytes file);

@@ -1,6 +1,5 @@
 #include "format/perf_header.h"
 
-#define SECTION_BYTES 16
 #define OLDEST_ATTR_BYTES 64
 #define BYTES_BEFORE_BRANCH_TYPE 24
 #define BUILD_ID_BYTES 20
@@ -122,12 +121,12 @@ static struct tw_error *read_events(struct tw_perf_reader *reader, struct tw_rea
 		return tw_error_new(TW_ERR_FORMAT,
 				    "the size or offset of the list of events is past the end of "
 				    "the file, which is damaged or cut short");
-	if (tw_reader_left(&in) && entry_bytes < OLDEST_ATTR_BYTES + SECTION_BYTES)
+	if (tw_reader_left(&in) && entry_bytes < OLDEST_ATTR_BYTES + TW_PERF_SECTION_BYTES)
 		return tw_error_new(
 			TW_ERR_FORMAT,
 			"the header gives an impossible size for events; the file is damaged");
 	while (tw_reader_left(&in)) {
-		struct tw_reader attr = tw_reader_part(&in, entry_bytes - SECTION_BYTES);
+		struct tw_reader attr = tw_reader_part(&in, entry_bytes - TW_PERF_SECTION_BYTES);
 		TW_TRY(add_event(reader, attr, read_section(reader, &in)));
 		TW_TRY(tw_reader_check(&in, "an event's description"));
 	}
@@ -149,7 +148,7 @@ struct tw_error *tw_perf_header_read(struct tw_perf_reader *reader)
 	uint64_t entry_bytes = tw_reader_u64(&in);
 	struct tw_reader events = read_section(reader, &in);
 	uint64_t offset = tw_reader_u64(&in), size = tw_reader_u64(&in);
-	tw_reader_take(&in, SECTION_BYTES);
+	tw_reader_take(&in, TW_PERF_SECTION_BYTES);
 	uint64_t features = header_bytes >= TW_PERF_HEADER_BYTES ? tw_reader_u64(&in) : 0;
 	TW_TRY(tw_reader_check(&in, "the header"));
 	TW_TRY(read_events(reader, events, entry_bytes));

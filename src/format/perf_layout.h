@@ -6,6 +6,7 @@
 #define TW_PERF_HEADER_BYTES 104
 #define TW_PERF_PIPE_HEADER_BYTES 16
 #define TW_PERF_RECORD_HEADER_BYTES 8
+#define TW_PERF_SECTION_BYTES 16
 
 enum tw_perf_type {
 	TW_PERF_MMAP = 1,

@@ -242,9 +242,7 @@ struct tw_error *tw_perf_reader_next(struct tw_perf_reader *reader, struct tw_pe
 	if (out->type >= TW_PERF_ATTR)
 		return reader->is_copy ? NULL : tw_perf_header_note(reader, out);
 	if (out->type && reader->events.count) {
-		out->event = tw_perf_find_event(
-			reader, out->type,
-			(struct tw_bytes){ out->body.at, tw_reader_left(&out->body) });
+		out->event = tw_perf_find_event(reader, out->type, tw_reader_rest(out->body));
 		if (out->type != TW_PERF_SAMPLE)
 			read_sample_id(out);
 	}

@@ -1,7 +1,6 @@
 #include "format/perf_writer.h"
 
 #define ATTR_BYTES 128
-#define SECTION_BYTES 16
 #define MAX_TEXT_BYTES 4095
 // The kernel hands out this number, so any but those of its built-in events will do.
 #define PMU_TYPE 8
@@ -42,8 +41,8 @@ static void put_record_header(struct tw_perf_writer *writer, enum tw_perf_type t
 void tw_perf_write_header(struct tw_perf_writer *writer, uint64_t record_bytes)
 {
 	const struct tw_perf_pt_setup *setup = &writer->setup;
-	const uint64_t entry_bytes = ATTR_BYTES + SECTION_BYTES, ids_at = TW_PERF_HEADER_BYTES,
-		       attr_at = ids_at + 8;
+	const uint64_t entry_bytes = ATTR_BYTES + TW_PERF_SECTION_BYTES,
+		       ids_at = TW_PERF_HEADER_BYTES, attr_at = ids_at + 8;
 	const uint64_t header[TW_PERF_HEADER_BYTES / 8] = {
 		tw_load(TW_PERF_MAGIC, 8), TW_PERF_HEADER_BYTES, entry_bytes, attr_at, entry_bytes,
 		attr_at + entry_bytes,     record_bytes

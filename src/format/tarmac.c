@@ -1,5 +1,7 @@
 #include "format/tarmac.h"
 
+#include "isa/arm.h"
+
 #define DIAGRAM_BYTES 16
 // Beyond the values of digits.
 #define SEPARATOR 16
@@ -82,11 +84,6 @@ static inline bool is(word found, const char *text)
 	return found.size == strlen(text) && !memcmp(found.data, text, found.size);
 }
 
-static inline bool starts(word found, const char *text)
-{
-	return found.size >= strlen(text) && !memcmp(found.data, text, strlen(text));
-}
-
 static inline word after(word found, size_t count)
 {
 	return (word){ found.data + count, found.size - count };
@@ -97,7 +94,7 @@ static inline size_t take_hex(word *text, uint64_t *out)
 {
 	size_t count = 0;
 	uint64_t value = 0;
-	if (starts(*text, "0x"))
+	if (tw_bytes_start_with(*text, "0x"))
 		*text = after(*text, 2);
 	for (unsigned digit; count < text->size && (digit = digit_of(text->data[count])) < 16;
 	     count++)
@@ -140,7 +137,7 @@ static inline bool read_time(struct tw_reader *in, struct tw_tarmac_line *line)
 	size_t places = 0;
 	if (!take_decimal(&text, &whole))
 		return false;
-	if (starts(text, ".")) {
+	if (tw_bytes_start_with(text, ".")) {
 		text = after(text, 1);
 		places = take_decimal(&text, &fraction);
 	}
@@ -179,7 +176,7 @@ static inline enum tw_tarmac_type finish_instruction(struct tw_reader *in, word 
 						     struct tw_tarmac_line *line)
 {
 	// It could not be fetched, so it never ran.
-	if (starts(bits, "----"))
+	if (tw_bytes_start_with(bits, "----"))
 		return TW_TARMAC_OTHER;
 	size_t digits = take_hex(&bits, &line->number);
 	word set = next_word(in);
@@ -189,9 +186,10 @@ static inline enum tw_tarmac_type finish_instruction(struct tw_reader *in, word 
 	bool is_thumb = line->mode == TW_MODE_THUMB;
 	line->size_bytes = is_thumb && line->number <= UINT16_MAX ? 2 : 4;
 	uint64_t first_half = line->number >> 8 * (line->size_bytes - 2);
-	bool fits = (digits == 8 || (digits == 4 && is_thumb)) &&
-		    (has_mode ? line->bank.size : has_text) &&
-		    (!is_thumb || (first_half >= 0xe800) == (line->size_bytes == 4));
+	bool fits =
+		(digits == 8 || (digits == 4 && is_thumb)) &&
+		(has_mode ? line->bank.size : has_text) &&
+		(!is_thumb || tw_thumb_is_short((uint32_t)first_half) != (line->size_bytes == 4));
 	line->address &= ~(uint64_t)is_thumb;
 	return fits && (!bits.size || is(bits, ")")) && (is_thumb || !(line->address % 4))
 		       ? TW_TARMAC_INSTRUCTION
@@ -203,7 +201,7 @@ static inline enum tw_tarmac_type read_instruction(struct tw_reader *in,
 						   struct tw_tarmac_line *line)
 {
 	word address = next_word(in), bits = next_word(in);
-	if (starts(address, "(")) {
+	if (tw_bytes_start_with(address, "(")) {
 		struct tw_reader rest = *in;
 		word third = next_word(&rest);
 		address = third.size < 4 ? after(address, 1) : bits;
@@ -218,7 +216,7 @@ static inline enum tw_tarmac_type read_instruction(struct tw_reader *in,
 static enum tw_tarmac_type read_exception(struct tw_reader *in, struct tw_tarmac_line *line)
 {
 	word text = next_word(in);
-	bool has_number = starts(text, "[");
+	bool has_number = tw_bytes_start_with(text, "[");
 	text = after(text, has_number);
 	if (!has_number || !take_hex(&text, &line->number))
 		line->number = TW_UNKNOWN;
@@ -230,12 +228,12 @@ static enum tw_tarmac_type read_exception(struct tw_reader *in, struct tw_tarmac
 static inline enum tw_tarmac_type read_step(struct tw_reader *in, struct tw_tarmac_line *line)
 {
 	word text = next_word(in);
-	if (!starts(text, "("))
+	if (!tw_bytes_start_with(text, "("))
 		return is(text, "EXC")     ? read_exception(in, line)
 		       : is(text, "Reset") ? TW_TARMAC_OTHER
 					   : TW_TARMAC_BAD_INSTRUCTION;
 	text = after(text, 1);
-	if (!take_hex(&text, &line->address) || !starts(text, ":"))
+	if (!take_hex(&text, &line->address) || !tw_bytes_start_with(text, ":"))
 		return TW_TARMAC_BAD_INSTRUCTION;
 	enum tw_tarmac_type type = finish_instruction(in, after(text, 1), line);
 	line->is_skipped = is(next_word(in), "CCFAIL");
@@ -248,13 +246,14 @@ static enum tw_tarmac_type read_event(struct tw_reader *in, struct tw_tarmac_lin
 	if (!read_address(next_word(in), &line->address))
 		return TW_TARMAC_OTHER;
 	word text = next_word(in), name = next_word(in);
-	while (name.size && !starts(name, "CoreEvent_")) {
+	while (name.size && !tw_bytes_start_with(name, "CoreEvent_")) {
 		text = name;
 		name = next_word(in);
 	}
 	if (!read_address(text, &line->number))
 		line->number = TW_UNKNOWN;
-	return name.size && !starts(name, "CoreEvent_Mode") ? TW_TARMAC_EXCEPTION : TW_TARMAC_OTHER;
+	return name.size && !tw_bytes_start_with(name, "CoreEvent_Mode") ? TW_TARMAC_EXCEPTION
+									 : TW_TARMAC_OTHER;
 }
 
 // Digits, the most significant first.
@@ -271,7 +270,7 @@ static inline bool add_digits(struct digits *digits, word text)
 	if (text.size > 3 * TW_VALUE_MAX_BYTES)
 		return false;
 	// Eight characters that start so are digits, of which one is unknown.
-	text = after(text, starts(text, "0x") && text.size % 8 ? 2 : 0);
+	text = after(text, tw_bytes_start_with(text, "0x") && text.size % 8 ? 2 : 0);
 	for (size_t i = 0; i < text.size && count < sizeof digits->values; i++) {
 		unsigned digit = digit_of(text.data[i]);
 		digits->values[count] = (uint8_t)digit;
@@ -317,7 +316,7 @@ static inline enum tw_tarmac_type read_register(struct tw_reader *in, struct tw_
 		const uint8_t *slice = memchr(name.data, '<', name.size);
 		line->name.size = slice ? (size_t)(slice - name.data) : 0;
 		word range = after(name, line->name.size + 1);
-		if (!take_decimal(&range, &high) || !starts(range, ":"))
+		if (!take_decimal(&range, &high) || !tw_bytes_start_with(range, ":"))
 			return TW_TARMAC_BAD;
 		range = after(range, 1);
 		if (!take_decimal(&range, &low) || low > high || high >= 8 * TW_VALUE_MAX_BYTES)
@@ -345,9 +344,9 @@ static inline enum tw_tarmac_type read_access(struct tw_reader *in, word type,
 					      struct tw_tarmac_line *line)
 {
 	uint64_t size;
-	type = after(type, starts(type, "M"));
-	type = after(type, starts(type, "S") || starts(type, "N"));
-	if (!starts(type, "R") && !starts(type, "W"))
+	type = after(type, tw_bytes_start_with(type, "M"));
+	type = after(type, tw_bytes_start_with(type, "S") || tw_bytes_start_with(type, "N"));
+	if (!tw_bytes_start_with(type, "R") && !tw_bytes_start_with(type, "W"))
 		return TW_TARMAC_FOREIGN;
 	word flags = after(type, 1);
 	if (!take_decimal(&flags, &size) || !size || size > TW_VALUE_MAX_BYTES)
@@ -355,7 +354,7 @@ static inline enum tw_tarmac_type read_access(struct tw_reader *in, word type,
 	if (flags.size > 1 && flags.data[flags.size - 1] == 'I')
 		return TW_TARMAC_OTHER;
 	word address = next_word(in);
-	if (is(address, "X") || starts(address, "("))
+	if (is(address, "X") || tw_bytes_start_with(address, "("))
 		address = next_word(in);
 	if (!read_address(address, &line->address))
 		return TW_TARMAC_BAD;
@@ -390,7 +389,8 @@ static inline enum tw_tarmac_type read_record(struct tw_reader *in, word type,
 							      : TW_TARMAC_WRITE;
 	if (is(type, "BR")) {
 		word target = next_word(in);
-		return starts(target, "(") && read_address(after(target, 1), &line->address) &&
+		return tw_bytes_start_with(target, "(") &&
+				       read_address(after(target, 1), &line->address) &&
 				       read_mode(next_word(in), &line->mode)
 			       ? TW_TARMAC_BRANCH
 			       : TW_TARMAC_OTHER;
@@ -414,8 +414,8 @@ static bool is_record_name(word type)
 static inline bool is_processor(word name)
 {
 	return name.size &&
-	       (*name.data >= 'a' ||
-		(name.size > 3 && (starts(name, "CPU") || memchr(name.data, '.', name.size))));
+	       (*name.data >= 'a' || (name.size > 3 && (tw_bytes_start_with(name, "CPU") ||
+							memchr(name.data, '.', name.size))));
 }
 
 static inline enum tw_tarmac_type read_line(struct tw_reader in, struct tw_tarmac_line *line)
@@ -424,7 +424,7 @@ static inline enum tw_tarmac_type read_line(struct tw_reader in, struct tw_tarma
 	word type = next_word(&in);
 	line->time = has_time ? line->time : TW_UNKNOWN;
 	line->cpu = (word){ 0 };
-	if (has_time ? is_processor(type) : starts(type, "cpu")) {
+	if (has_time ? is_processor(type) : tw_bytes_start_with(type, "cpu")) {
 		line->cpu = type;
 		type = next_word(&in);
 	}
@@ -438,8 +438,9 @@ static inline enum tw_tarmac_type read_line(struct tw_reader in, struct tw_tarma
 	// Without a time, only its place shows that a line was meant for a record.
 	bool is_doubtful = found == TW_TARMAC_BAD || found == TW_TARMAC_BAD_INSTRUCTION ||
 			   found == TW_TARMAC_EXCEPTION;
-	return is_doubtful && !is_indented && !starts(next_word(&rest), "(") ? TW_TARMAC_FOREIGN
-									     : found;
+	return is_doubtful && !is_indented && !tw_bytes_start_with(next_word(&rest), "(")
+		       ? TW_TARMAC_FOREIGN
+		       : found;
 }
 
 void tw_tarmac_parse(struct tw_bytes text, struct tw_tarmac_line *line)

@@ -20,14 +20,9 @@ static struct tw_gpu_awaited take(struct tw_gpu_names *names, struct tw_gpu_awai
 	return taken;
 }
 
-static struct tw_bytes rest_of(struct tw_reader in)
-{
-	return (struct tw_bytes){ in.at, tw_reader_left(&in) };
-}
-
 static struct tw_error *keep(struct tw_gpu_names *names, struct tw_reader in, struct tw_bytes *out)
 {
-	*out = rest_of(in);
+	*out = tw_reader_rest(in);
 	TW_NEED(!out->size || (out->data = tw_arena_copy(&names->arena, out->data, out->size)));
 	return NULL;
 }
@@ -67,7 +62,7 @@ struct tw_error *tw_gpu_names_add(struct tw_gpu_names *names, struct tw_bytes me
 	struct tw_gpu_awaited launch = { .size_bytes = measure_code(parts[TW_PART_CODE]) };
 	launch.hash = tw_hash(0, parts[TW_PART_CODE].at, launch.size_bytes);
 	if (*name) {
-		struct tw_bytes sizes = rest_of(parts[TW_PART_SIZES]);
+		struct tw_bytes sizes = tw_reader_rest(parts[TW_PART_SIZES]);
 		TW_TRY(intern(names, name, &launch.name));
 		TW_TRY(find_build(names, parts, &launch.build));
 		TW_NEED(TW_RESERVE(&names->awaited, 1));

@@ -68,7 +68,7 @@ static struct tw_error *replay_all(struct replay *replay)
 	while (tw_capture_next_launch(&launches))
 		TW_TRY(replay_launch(replay, launches.first, launches.end));
 	replay->lost += launches.lost;
-	if (replay->lost || replay->container.cut_short)
+	if (replay->lost || replay->container.has_holes || replay->container.cut_short)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "the capture is %s, and has %" PRIu32
 				    " whole launch%s; copy or capture it again for the rest",

@@ -12,7 +12,7 @@ static struct tw_bytes take_bytes(struct tw_reader *in)
 {
 	struct tw_reader part = tw_reader_part(in, tw_reader_u64(in));
 	tw_reader_take(in, -tw_reader_left(&part) % 8);
-	return (struct tw_bytes){ part.at, tw_reader_left(&part) };
+	return tw_reader_rest(part);
 }
 
 #define TAKE_TABLE(in, table)                                                                      \
@@ -108,7 +108,7 @@ static struct tw_error *take_tables(struct tw_gpu_survey *survey, struct tw_byte
 		kernel.image = take_bytes(&in);
 		struct tw_reader code =
 			tw_reader_at(kernel.image, TW_GPU_IMAGE_CODE_OFFSET, tw_reader_u64(&in));
-		kernel.code = (struct tw_bytes){ code.at, tw_reader_left(&code) };
+		kernel.code = tw_reader_rest(code);
 		TW_TRY(TW_PUSH(&survey->kernels, kernel));
 	}
 	TW_NEED(TW_EXTEND(&survey->launches, launch_count));

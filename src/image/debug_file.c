@@ -1,5 +1,7 @@
 #include "image/debug_file.h"
 
+#include "base/new_file.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <zlib.h>

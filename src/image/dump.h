@@ -84,6 +84,7 @@ struct tw_dump {
 
 struct tw_error *tw_dump_open(struct tw_dump **out);
 void tw_dump_close(struct tw_dump *dump);
+TW_DEFINE_AUTO(tw_dump);
 
 // Adds those of `size` bytes at `offset` that `file` has.
 struct tw_error *tw_areas_add(tw_areas *list, uint64_t address, struct tw_bytes file,

@@ -16,7 +16,7 @@ static struct tw_bytes find_value(struct tw_bytes text, const char *key)
 {
 	struct tw_reader in = tw_reader_of(text);
 	for (struct tw_bytes line; tw_reader_line(&in, &line);)
-		if (tw_has_mark(line, key))
+		if (tw_bytes_start_with(line, key))
 			return (struct tw_bytes){ line.data + strlen(key),
 						  line.size - strlen(key) };
 	return (struct tw_bytes){ (const uint8_t *)"", 0 };
@@ -25,7 +25,7 @@ static struct tw_bytes find_value(struct tw_bytes text, const char *key)
 static uint64_t find_number(struct tw_bytes text, const char *key)
 {
 	struct tw_bytes value = find_value(text, key);
-	bool is_negative = tw_has_mark(value, "-");
+	bool is_negative = tw_bytes_start_with(value, "-");
 	uint64_t number;
 	if (!tw_number_parse((const char *)value.data + is_negative, value.size - is_negative,
 			     tw_starts_with(key, "NUMBER") ? 10 : 16, &number))

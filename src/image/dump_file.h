@@ -22,17 +22,6 @@ struct tw_dump_format {
 
 extern const struct tw_dump_format tw_dump_elf, tw_dump_kdump, tw_dump_minidump, tw_dump_windows;
 
-static inline bool tw_has_mark(struct tw_bytes file, const char *mark)
-{
-	return file.size >= strlen(mark) && !memcmp(file.data, mark, strlen(mark));
-}
-
-static inline uint64_t tw_field(struct tw_bytes file, uint64_t offset, size_t size)
-{
-	struct tw_reader in = tw_reader_at(file, offset, size);
-	return tw_reader_number(&in, size);
-}
-
 #define TW_DUMP_CUT_SHORT "the dump is cut short, so its later pages are missing"
 
 // Takes what QEMU's and Linux's notes say of paging.

@@ -132,13 +132,14 @@ static struct tw_error *read_headers(struct tw_dump *dump)
 {
 	struct kdump *kdump = dump->context;
 	struct tw_bytes header = view(dump, 0, STATUS_AT + 16);
-	if (!tw_has_mark(header, MARK))
+	if (!tw_bytes_start_with(header, MARK))
 		return tw_error_new(TW_ERR_FORMAT,
 				    "a kdump file that is cut short, or a flattened one of another "
 				    "format; for that, run `makedumpfile -R DUMP < FILE`");
 	struct tw_bytes machine = { header.data + MACHINE_AT, 8 };
 	if (tw_field(header, STATUS_AT + 4, 4) != TW_PAGE_BYTES ||
-	    (*machine.data && !tw_has_mark(machine, "x86_64") && !tw_has_mark(machine, "i686")))
+	    (*machine.data && !tw_bytes_start_with(machine, "x86_64") &&
+	     !tw_bytes_start_with(machine, "i686")))
 		return tw_error_new(TW_ERR_UNSUPPORTED, "a kdump of another processor than x86-64");
 	uint64_t status = tw_field(header, STATUS_AT, 4);
 	uint64_t bitmaps_at = (1 + tw_field(header, STATUS_AT + 8, 4)) * TW_PAGE_BYTES;
@@ -162,7 +163,7 @@ static struct tw_error *read_headers(struct tw_dump *dump)
 
 static bool detect(struct tw_bytes file)
 {
-	return tw_has_mark(file, MARK) || tw_has_mark(file, FLAT_MARK);
+	return tw_bytes_start_with(file, MARK) || tw_bytes_start_with(file, FLAT_MARK);
 }
 
 static struct tw_error *read_file(struct tw_dump *dump, struct tw_bytes file)
@@ -173,8 +174,8 @@ static struct tw_error *read_file(struct tw_dump *dump, struct tw_bytes file)
 	dump->fetch = fetch;
 	dump->close = close_dump;
 	kdump->limit_bytes = file.size + TW_MIB;
-	TW_TRY(tw_has_mark(file, MARK) ? tw_areas_add(&kdump->parts, 0, file, 0, file.size)
-				       : unflatten(dump, file));
+	TW_TRY(tw_bytes_start_with(file, MARK) ? tw_areas_add(&kdump->parts, 0, file, 0, file.size)
+					       : unflatten(dump, file));
 	return read_headers(dump);
 }
 

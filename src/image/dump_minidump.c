@@ -40,8 +40,7 @@ static struct tw_error *add_module(struct tw_dump *dump, struct tw_bytes file, s
 	uint64_t name_at = tw_reader_u32(&in);
 	struct tw_reader name =
 		tw_reader_at(file, name_at + 4, TW_MIN(tw_field(file, name_at, 4), UINT16_MAX));
-	TW_NEED(module.name =
-			tw_dump_text(dump, (struct tw_bytes){ name.at, tw_reader_left(&name) }));
+	TW_NEED(module.name = tw_dump_text(dump, tw_reader_rest(name)));
 	tw_reader_take(&in, 52);
 	tw_pe_read_pdb_record(read_location(file, &in), &module.id, &module.pdb_path);
 	return TW_PUSH(&dump->modules, module);
@@ -90,7 +89,7 @@ static struct tw_error *take_system(struct tw_dump *dump, struct tw_reader in)
 static struct tw_error *take_stream(struct tw_dump *dump, struct tw_bytes file, uint32_t type,
 				    struct tw_reader in)
 {
-	struct tw_bytes bytes = { in.at, tw_reader_left(&in) };
+	struct tw_bytes bytes = tw_reader_rest(in);
 	switch (type) {
 	case STREAM_MODULES:
 		for (in = read_list(in, MODULE_BYTES); tw_reader_left(&in);)
@@ -115,7 +114,7 @@ static struct tw_error *take_stream(struct tw_dump *dump, struct tw_bytes file, 
 
 static bool detect(struct tw_bytes file)
 {
-	return tw_has_mark(file, "MDMP") && tw_field(file, 4, 2) == VERSION;
+	return tw_bytes_start_with(file, "MDMP") && tw_field(file, 4, 2) == VERSION;
 }
 
 static struct tw_error *read_file(struct tw_dump *dump, struct tw_bytes file)

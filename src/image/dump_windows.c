@@ -1,5 +1,6 @@
 // The crash dump of a 64-bit Windows kernel, which starts with a DUMP_HEADER64.
 #include "image/dump_file.h"
+#include "image/pe.h"
 
 #define ROOT_AT 0x10
 #define MODULE_LIST_AT 0x20
@@ -8,7 +9,6 @@
 #define MAX_RUNS 43
 #define TYPE_AT 0xf98
 #define HEADER_BYTES 0x2000
-#define MACHINE_X86_64 0x8664
 // In the header of the bitmap, which follows that.
 #define FIRST_PAGE_AT 0x20
 #define BIT_COUNT_AT 0x30
@@ -57,7 +57,7 @@ static struct tw_error *read_bitmap(struct tw_dump *dump, struct tw_bytes file)
 	struct tw_reader bits =
 		tw_reader_at(file, HEADER_BYTES + BITS_AT, count / 8 + !!(count % 8));
 	TW_TRY(tw_reader_check(&bits, "the dump's bitmap of pages"));
-	struct bitmap_dump own = { { .bits = { bits.at, tw_reader_left(&bits) } }, file };
+	struct bitmap_dump own = { { .bits = tw_reader_rest(bits) }, file };
 	TW_NEED(dump->context = tw_arena_copy(&dump->arena, &own, sizeof own));
 	dump->fetch = fetch;
 	dump->close = close_dump;
@@ -118,14 +118,15 @@ static struct tw_error *read_modules(struct tw_dump *dump, uint64_t head)
 
 static bool detect(struct tw_bytes file)
 {
-	return tw_has_mark(file, "PAGEDU64") || tw_has_mark(file, "PAGEDUMP");
+	return tw_bytes_start_with(file, "PAGEDU64") || tw_bytes_start_with(file, "PAGEDUMP");
 }
 
 static struct tw_error *read_file(struct tw_dump *dump, struct tw_bytes file)
 {
 	if (file.size < HEADER_BYTES)
 		return tw_error_new(TW_ERR_FORMAT, "the dump is cut short before its first page");
-	if (!tw_has_mark(file, "PAGEDU64") || tw_field(file, MACHINE_AT, 4) != MACHINE_X86_64)
+	if (!tw_bytes_start_with(file, "PAGEDU64") ||
+	    tw_field(file, MACHINE_AT, 4) != TW_PE_MACHINE_X86_64)
 		return tw_error_new(TW_ERR_UNSUPPORTED,
 				    "a Windows kernel dump of another processor than x86-64");
 	uint64_t type = tw_field(file, TYPE_AT, 4);

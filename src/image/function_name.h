@@ -26,4 +26,16 @@ bool tw_function_name_matches(const struct tw_function_name *wanted, const char 
 // A demangled name without its return type and parameters.
 struct tw_bytes tw_function_name_trim(const char *name);
 
+// Where the suffix of a cold part starts, as in f.cold, f.cold.1 and f() [clone .cold]; or NULL.
+static inline const char *tw_cold_suffix(const char *name)
+{
+	const char *at = strstr(name, " [clone .cold");
+	if (at)
+		return at;
+	for (at = name; (at = strstr(at, ".cold")); at++)
+		if (!at[strlen(".cold")] || at[strlen(".cold")] == '.')
+			return at;
+	return NULL;
+}
+
 #endif

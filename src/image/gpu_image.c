@@ -39,11 +39,6 @@ static void deinit_making(struct making *making)
 	free(making->functions.items);
 }
 
-static int compare_functions(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct function *)a)->start, ((const struct function *)b)->start);
-}
-
 static struct tw_error *find_functions(struct making *making, enum tw_mode mode,
 				       struct tw_bytes code, uint64_t entry)
 {
@@ -60,7 +55,7 @@ static struct tw_error *find_functions(struct making *making, enum tw_mode mode,
 		TW_TRY(TW_PUSH(&making->functions,
 			       (struct function){ insn.target, insn.target, NULL }));
 	}
-	TW_SORT(&making->functions, compare_functions);
+	TW_SORT_BY(&making->functions, start);
 	return NULL;
 }
 
@@ -219,7 +214,7 @@ static void add_dwarf(struct making *making, struct tw_elf_parts *parts)
 		struct tw_reader in =
 			tw_reader_at(tw_buffer_bytes(&making->copy), name ? header.sh_offset : 0,
 				     name ? header.sh_size : 0);
-		struct tw_bytes bytes = { in.at, tw_reader_left(&in) };
+		struct tw_bytes bytes = tw_reader_rest(in);
 		if (name && tw_starts_with(name, ".debug_") && !in.overrun)
 			tw_elf_add_section(parts, (struct tw_elf_section){
 							  name,

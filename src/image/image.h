@@ -127,6 +127,9 @@ struct tw_error *tw_images_intern(struct tw_images *images, const char *name,
 				  const struct tw_build_id *id, struct tw_image **out);
 // Adds an opened image. A file that is neither ELF nor PE is raw code.
 struct tw_error *tw_images_open(struct tw_images *images, const char *path, struct tw_image **out);
+// The same for a dump of memory, which may only start as an image does, and is then raw bytes.
+struct tw_error *tw_images_open_memory(struct tw_images *images, const char *path,
+				       struct tw_image **out);
 
 // Fails if the image is for another processor than `images` are.
 struct tw_error *tw_images_check_processor(const struct tw_images *images,

@@ -18,12 +18,6 @@ static struct tw_error *add_ranges(const struct tw_lines *lines, tw_die_ranges *
 	return NULL;
 }
 
-static int compare_ranges(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_die_range *)a)->start,
-			  ((const struct tw_die_range *)b)->start);
-}
-
 static Dwarf_Die *find_range(const tw_die_ranges *ranges, uint64_t address)
 {
 	size_t count = TW_RANK(ranges, start, address);
@@ -37,7 +31,7 @@ struct tw_error *tw_lines_init(struct tw_lines *lines, Dwarf *dwarf)
 	for (Dwarf_CU *unit = NULL;
 	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
 		TW_TRY(add_ranges(lines, &lines->units, &die));
-	TW_SORT(&lines->units, compare_ranges);
+	TW_SORT_BY(&lines->units, start);
 	return NULL;
 }
 
@@ -101,7 +95,7 @@ static struct tw_error *find_child(struct tw_lines *lines, Dwarf_Die *parent, bo
 		tw_die_ranges *list = &lines->children.items[number - 1];
 		Dwarf_Die contents = is_unit ? tw_lines_contents(parent) : *parent;
 		TW_TRY((is_unit ? add_functions : add_calls)(lines, list, &contents, 0));
-		TW_SORT(list, compare_ranges);
+		TW_SORT_BY(list, start);
 		TW_TRY(tw_map_set(&lines->child_lists, (uintptr_t)parent->addr, 0, number));
 	}
 	*out = find_range(&lines->children.items[number - 1], address);

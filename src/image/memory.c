@@ -105,8 +105,7 @@ struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struc
 	return NULL;
 }
 
-struct tw_error *tw_memory_add_module(struct tw_memory *memory, uint32_t space,
-				      const struct tw_module *module)
+static struct tw_error *add_module(struct tw_memory *memory, const struct tw_module *module)
 {
 	struct tw_mapping mapping = { module->start, module->end, .offset = module->offset };
 	// Its code depends on its address, so no two of those can be one image.
@@ -119,7 +118,7 @@ struct tw_error *tw_memory_add_module(struct tw_memory *memory, uint32_t space,
 		TW_TRY(tw_images_intern(&memory->images, module->name, &module->id,
 					&mapping.image));
 	}
-	return tw_memory_map(memory, space, mapping);
+	return tw_memory_map(memory, TW_SPACE_KERNEL, mapping);
 }
 
 struct tw_error *tw_memory_attach(struct tw_memory *memory, struct tw_dump *dump)
@@ -130,7 +129,7 @@ struct tw_error *tw_memory_attach(struct tw_memory *memory, struct tw_dump *dump
 	TW_TRY(tw_memory_map(memory, TW_SPACE_KERNEL, all));
 	memory->dumped = memory->mappings.items[memory->mappings.count - 1];
 	TW_EACH (module, &dump->modules)
-		TW_TRY(tw_memory_add_module(memory, TW_SPACE_KERNEL, module));
+		TW_TRY(add_module(memory, module));
 	return NULL;
 }
 

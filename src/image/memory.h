@@ -103,9 +103,6 @@ struct tw_error *tw_memory_place(struct tw_memory *memory, uint32_t space, struc
 // Takes over the dump, and maps it and its modules in the kernel's space. What it has is the code
 // of all that is mapped there.
 struct tw_error *tw_memory_attach(struct tw_memory *memory, struct tw_dump *dump);
-// `module` must live as long as the memory.
-struct tw_error *tw_memory_add_module(struct tw_memory *memory, uint32_t space,
-				      const struct tw_module *module);
 struct tw_error *tw_memory_seal(struct tw_memory *memory);
 
 // The view of `space` once the first `order` mappings had been made.

@@ -7,9 +7,7 @@
 #define DBI_HEADER_BYTES 64
 #define CONTRIBUTIONS_V2 0xf13151e4
 #define PUBLICS_HEADER_BYTES 28
-#define MACHINE_X86 0x14c
 #define S_PUB32 0x110e
-#define SECTION_EXECUTES 0x20000000
 // Identical functions that the linker has folded share an address.
 #define MAX_ALIASES 64
 
@@ -73,7 +71,7 @@ struct tw_error *tw_pdb_init(struct tw_pdb *pdb, const char *path, uint64_t base
 	pdb->public_stream = (uint16_t)dbi_number(pdb, 16, 2);
 	pdb->record_stream = (uint16_t)dbi_number(pdb, 20, 2);
 	pdb->module_bytes = dbi_number(pdb, 24, 4);
-	pdb->is_32_bit = dbi_number(pdb, 58, 2) == MACHINE_X86;
+	pdb->is_32_bit = dbi_number(pdb, 58, 2) == TW_PE_MACHINE_X86;
 	pdb->contributions_at = DBI_HEADER_BYTES + (uint64_t)pdb->module_bytes + 4;
 	pdb->contribution_bytes =
 		dbi_number(pdb, pdb->contributions_at - 4, 4) == CONTRIBUTIONS_V2 ? 32 : 28;
@@ -81,7 +79,7 @@ struct tw_error *tw_pdb_init(struct tw_pdb *pdb, const char *path, uint64_t base
 		TW_MIN(dbi_number(pdb, 28, 4), tw_msf_size(&pdb->msf, TW_PDB_DBI_STREAM)) /
 		pdb->contribution_bytes;
 	struct tw_reader sections = read_whole(pdb, extra_stream(pdb, EXTRA_SECTIONS));
-	pdb->sections = (struct tw_bytes){ sections.at, tw_reader_left(&sections) };
+	pdb->sections = tw_reader_rest(sections);
 	if (tw_msf_size(&pdb->msf, extra_stream(pdb, EXTRA_REORDERING)))
 		return tw_error_new(TW_ERR_UNSUPPORTED,
 				    "%s is of an image that was rearranged after linking (OMAP), "
@@ -219,7 +217,7 @@ static struct tw_error *read_public(struct tw_pdb *pdb, uint64_t index, struct t
 	tw_reader_take(&in, 8);
 	uint16_t section = tw_reader_u16(&in);
 	const char *name = tw_reader_string(&in);
-	*is_code = section_field(pdb, section, 36) & SECTION_EXECUTES;
+	*is_code = section_field(pdb, section, 36) & TW_PE_SECTION_EXECUTES;
 	*out = (struct tw_symbol_entry){
 		public_start(pdb, index),
 		tw_pdb_address(pdb, section, section_field(pdb, section, 8)), .is_label = true

@@ -129,7 +129,7 @@ static struct tw_error *read_subsections(struct parser *parser, struct tw_reader
 		else if (kind == SUBSECTION_INLINED)
 			TW_TRY(read_origins(parser, part));
 		else if (kind == SUBSECTION_FILES)
-			parser->module->files = (struct tw_bytes){ part.at, tw_reader_left(&part) };
+			parser->module->files = tw_reader_rest(part);
 	}
 	return NULL;
 }
@@ -292,12 +292,6 @@ static struct tw_error *read_record(struct parser *parser, struct tw_reader in)
 	return NULL;
 }
 
-static int compare_procedures(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_pdb_procedure *)a)->start,
-			  ((const struct tw_pdb_procedure *)b)->start);
-}
-
 static int compare_rows(const void *left, const void *right)
 {
 	const struct tw_pdb_row *a = left, *b = right;
@@ -318,7 +312,7 @@ struct tw_error *tw_pdb_read_module(struct tw_pdb *pdb, struct tw_pdb_module *mo
 	for (tw_reader_u32(&in);
 	     tw_reader_left(&in) && !in.overrun && parser.scope_count < MAX_SCOPES;)
 		TW_TRY(read_record(&parser, tw_reader_part(&in, tw_reader_u16(&in))));
-	TW_SORT(&module->procedures, compare_procedures);
+	TW_SORT_BY(&module->procedures, start);
 	TW_SORT(&module->rows, compare_rows);
 	for (size_t i = 1; i < module->rows.count; i++)
 		module->rows.items[i - 1].end =

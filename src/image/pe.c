@@ -4,7 +4,6 @@
 
 #define HEADER_PLACE_AT 0x3c
 #define MAGIC_32_BIT 0x10b
-#define SECTION_EXECUTES 0x20000000
 #define RELOCATIONS_STRIPPED 1
 #define DEBUG_ENTRY_BYTES 28
 #define DEBUG_CODEVIEW 2
@@ -17,20 +16,10 @@ struct header {
 	bool is_32_bit;
 };
 
-static struct tw_reader rest_from(struct tw_bytes bytes, uint64_t offset)
-{
-	return tw_reader_at(bytes, offset, bytes.size - TW_MIN(offset, bytes.size));
-}
-
-static struct tw_bytes bytes_of(struct tw_reader in)
-{
-	return (struct tw_bytes){ in.at, in.overrun ? 0 : tw_reader_left(&in) };
-}
-
 static struct tw_reader after_signature(struct tw_bytes bytes)
 {
 	struct tw_reader in = tw_reader_at(bytes, HEADER_PLACE_AT, 4);
-	in = rest_from(bytes, tw_reader_u32(&in));
+	in = tw_reader_from(bytes, tw_reader_u32(&in));
 	in.overrun |= tw_reader_u32(&in) != tw_load("PE\0", 4) || memcmp(bytes.data, "MZ", 2) != 0;
 	return in;
 }
@@ -69,10 +58,10 @@ static bool read_headers(struct tw_pe *pe, struct header *header, struct tw_byte
 	header->flags = tw_reader_u16(&in);
 	struct tw_reader optional = tw_reader_part(&in, optional_bytes);
 	read_optional_header(pe, header, &optional);
-	pe->sections = bytes_of(tw_reader_part(&in, section_count * TW_PE_SECTION_BYTES));
+	pe->sections = tw_reader_rest(tw_reader_part(&in, section_count * TW_PE_SECTION_BYTES));
 	if (symbols_at) {
-		pe->symbols = bytes_of(tw_reader_at(pe->file, symbols_at, symbol_bytes));
-		pe->strings = bytes_of(rest_from(pe->file, symbols_at + symbol_bytes));
+		pe->symbols = tw_reader_rest(tw_reader_at(pe->file, symbols_at, symbol_bytes));
+		pe->strings = tw_reader_rest(tw_reader_from(pe->file, symbols_at + symbol_bytes));
 	}
 	return !in.overrun && !optional.overrun && pe->size_bytes &&
 	       pe->size_bytes <= TW_PE_MAX_BYTES;
@@ -93,7 +82,8 @@ bool tw_pe_section(const struct tw_pe *pe, size_t index, struct tw_pe_section *o
 		return false;
 	snprintf(out->name, sizeof out->name, "%.8s", (const char *)tw_reader_take(&in, 8));
 	if (*out->name == '/') {
-		struct tw_reader name = rest_from(pe->strings, strtoul(out->name + 1, NULL, 10));
+		struct tw_reader name =
+			tw_reader_from(pe->strings, strtoul(out->name + 1, NULL, 10));
 		snprintf(out->name, sizeof out->name, "%s", tw_reader_string(&name));
 	}
 	uint32_t size = tw_reader_u32(&in);
@@ -105,13 +95,13 @@ bool tw_pe_section(const struct tw_pe *pe, size_t index, struct tw_pe_section *o
 	struct tw_reader stored = tw_reader_at(pe->file, offset, stored_bytes);
 	out->stored = (struct tw_bytes){ stored.overrun ? NULL : stored.at, stored_bytes };
 	tw_reader_take(&in, 12);
-	out->is_code = tw_reader_u32(&in) & SECTION_EXECUTES;
+	out->is_code = tw_reader_u32(&in) & TW_PE_SECTION_EXECUTES;
 	return true;
 }
 
 struct tw_reader tw_pe_from(const struct tw_pe *pe, uint64_t place)
 {
-	return rest_from(pe->loaded, place);
+	return tw_reader_from(pe->loaded, place);
 }
 
 struct tw_reader tw_pe_directory(const struct tw_pe *pe, enum tw_pe_directory which)
@@ -193,9 +183,9 @@ static struct tw_error *describe(const struct tw_pe *pe, const struct header *he
 	static const struct {
 		uint16_t machine;
 		enum tw_mode mode;
-	} machines[] = { { 0x8664, TW_MODE_X86_64 },
-			 { 0x14c, TW_MODE_X86_32 },
-			 { 0xaa64, TW_MODE_AARCH64 } };
+	} machines[] = { { TW_PE_MACHINE_X86_64, TW_MODE_X86_64 },
+			 { TW_PE_MACHINE_X86, TW_MODE_X86_32 },
+			 { TW_PE_MACHINE_ARM64, TW_MODE_AARCH64 } };
 	for (size_t i = 0; i < TW_COUNT(machines); i++) {
 		layout->is_known |= header->machine == machines[i].machine;
 		if (header->machine == machines[i].machine)

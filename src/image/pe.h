@@ -6,6 +6,10 @@
 #include "image/layout.h"
 
 #define TW_PE_MAX_BYTES (2048 * TW_MIB)
+#define TW_PE_SECTION_EXECUTES 0x20000000
+#define TW_PE_MACHINE_X86 0x14c
+#define TW_PE_MACHINE_X86_64 0x8664
+#define TW_PE_MACHINE_ARM64 0xaa64
 #define TW_PE_SECTION_BYTES 40
 #define TW_COFF_SYMBOL_BYTES 18
 // Of a GUID and an age.

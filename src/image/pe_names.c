@@ -16,12 +16,6 @@ enum rank {
 	RANK_EXTERNAL,
 };
 
-static int compare_functions(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_unwind_entry *)a)->start,
-			  ((const struct tw_unwind_entry *)b)->start);
-}
-
 // The word is either packed unwind data, or the place of the whole record.
 static uint64_t measure_arm64(const struct tw_pe *pe, uint32_t word)
 {
@@ -43,7 +37,7 @@ struct tw_error *tw_pe_read_functions(const struct tw_image *image, tw_unwind_ta
 			TW_TRY(TW_PUSH(table, (struct tw_unwind_entry){ pe->base + start,
 									pe->base + end, 0 }));
 	}
-	TW_SORT(table, compare_functions);
+	TW_SORT_BY(table, start);
 	return NULL;
 }
 
@@ -65,10 +59,8 @@ static struct tw_error *add_label(const struct naming *naming, uint64_t place, c
 		if (segment->executable && address - segment->address < segment->size_bytes)
 			end = segment->address + segment->size_bytes;
 	if (!end)
-		return rank > RANK_STUB || rank == RANK_EXPORT
-			       ? TW_PUSH(&naming->symbols->variables,
-					 (struct tw_variable){ address, 0, name })
-			       : NULL;
+		return TW_PUSH(&naming->symbols->variables,
+			       (struct tw_variable){ address, 0, name });
 	const tw_unwind_table *functions = naming->functions;
 	size_t before = TW_RANK(functions, start, address);
 	if (before && address < functions->items[before - 1].end)

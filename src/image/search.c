@@ -310,6 +310,9 @@ struct tw_error *tw_search_variable(struct tw_memory *memory, const char *name,
 	*address = TW_UNKNOWN;
 	TW_EACH (each, &memory->mappings) {
 		const struct tw_mapping *mapping = *each;
+		// With the index cached, an image whose code ran may not have been loaded yet.
+		if (mapping->image->findings & TW_IMAGE_ENTERED)
+			TW_TRY(tw_image_load(&memory->images, mapping->image));
 		if (mapping->image == last || !mapping->image->layout.format)
 			continue;
 		last = mapping->image;

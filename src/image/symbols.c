@@ -15,7 +15,7 @@ static char *skip_blanks(char *text)
 }
 
 // kallsyms has "ADDRESS TYPE NAME [MODULE]", and a perf map "ADDRESS SIZE NAME", where the name may
-// hold spaces. The types of code are t and w, which are no hexadecimal digits.
+// hold spaces. The types of code are t and w.
 static bool parse_line(char *line, bool is_kallsyms, struct tw_symbol_entry *entry)
 {
 	char *rest;

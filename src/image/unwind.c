@@ -2,6 +2,8 @@
 // and LLVM write to .gcc_except_table. 32-bit Arm's are those of its exception handling ABI.
 #include "image/unwind.h"
 
+#include "image/elf.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
@@ -121,15 +123,9 @@ static struct tw_error *add_arm_entries(tw_unwind_table *table, const struct tw_
 	return NULL;
 }
 
-static int compare_entries(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_unwind_entry *)a)->start,
-			  ((const struct tw_unwind_entry *)b)->start);
-}
-
 struct tw_error *tw_unwind_read(const struct tw_image *image, tw_unwind_table *table)
 {
-	Elf *elf = elf_memory((char *)image->bytes.data, image->bytes.size);
+	Elf *elf = tw_elf_open(image->bytes);
 	struct tw_error *error = NULL;
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; !error && (section = elf_nextscn(elf, section));) {
@@ -142,7 +138,7 @@ struct tw_error *tw_unwind_read(const struct tw_image *image, tw_unwind_table *t
 			error = add_arm_entries(table, image, &header);
 	}
 	elf_end(elf);
-	TW_SORT(table, compare_entries);
+	TW_SORT_BY(table, start);
 	return error;
 }
 

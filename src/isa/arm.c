@@ -228,7 +228,7 @@ enum tw_insn_status tw_arm_decode(enum tw_mode mode, struct tw_bytes code, uint6
 {
 	struct tw_reader in = tw_reader_of(code);
 	uint32_t first = tw_reader_u16(&in);
-	bool is_short = mode == TW_MODE_THUMB && first < 0xe800;
+	bool is_short = mode == TW_MODE_THUMB && tw_thumb_is_short(first);
 	uint32_t second = is_short ? 0 : tw_reader_u16(&in);
 	if (in.overrun)
 		return TW_INSN_CUT;
@@ -291,7 +291,6 @@ enum tw_arm_link tw_arm_link_of(enum tw_mode mode, struct tw_bytes code, uint64_
 {
 	uint32_t word = (uint32_t)tw_load(code.data, code.size);
 	if (mode == TW_MODE_THUMB)
-		return thumb_link_of(code.size == 4 ? word << 16 | word >> 16 : word, address,
-				     value);
+		return thumb_link_of(code.size == 4 ? tw_thumb_swap(word) : word, address, value);
 	return (mode == TW_MODE_A32 ? a32_link_of : a64_link_of)(word, address, value);
 }

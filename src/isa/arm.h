@@ -22,4 +22,15 @@ enum tw_arm_link {
 enum tw_arm_link tw_arm_link_of(enum tw_mode mode, struct tw_bytes code, uint64_t address,
 				uint64_t *value);
 
+static inline bool tw_thumb_is_short(uint32_t first_half)
+{
+	return first_half < 0xe800;
+}
+
+// Between the order in memory and the manual's, which has the first halfword on top.
+static inline uint32_t tw_thumb_swap(uint32_t bits)
+{
+	return bits << 16 | bits >> 16;
+}
+
 #endif

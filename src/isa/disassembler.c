@@ -28,7 +28,7 @@ static void format_arm(struct tw_disassembler *disassembler, enum tw_mode mode,
 		return;
 	uint32_t bits = (uint32_t)tw_load(code.data, code.size);
 	if (mode == TW_MODE_THUMB && code.size == 4)
-		bits = bits << 16 | bits >> 16;
+		bits = tw_thumb_swap(bits);
 	snprintf(text, text_size, ".inst 0x%0*" PRIx32, 2 * (int)code.size, bits);
 }
 

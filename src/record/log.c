@@ -1,5 +1,7 @@
 #include "record/log.h"
 
+#include "base/new_file.h"
+
 #define CLOCK_SHIFT 30
 
 struct tw_error *tw_log_init(struct tw_log *log, const char *path)

@@ -369,16 +369,10 @@ void tw_sink_deinit(struct tw_sink *sink)
 	tw_opencsd_deinit(&sink->decoder);
 }
 
-static int compare_holes(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_coresight_hole *)a)->first,
-			  ((const struct tw_coresight_hole *)b)->first);
-}
-
 static void warn_of_holes(struct tw_coresight *coresight)
 {
 	const struct tw_coresight_hole *holes = coresight->holes.items;
-	TW_SORT(&coresight->holes, compare_holes);
+	TW_SORT_BY(&coresight->holes, first);
 	for (size_t i = 0, shown = 1; i < coresight->holes.count; i++, shown++) {
 		uint64_t first = holes[i].first;
 		while (i + 1 < coresight->holes.count &&

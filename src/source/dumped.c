@@ -7,8 +7,6 @@
 // Packets are searched for changes of CR3 about this many at a time.
 #define SEARCH_BYTES TW_MIB
 
-TW_DEFINE_AUTO(tw_dump);
-
 bool tw_dumped_is_kernel(const struct tw_recording *recording, const struct tw_image *image)
 {
 	const struct tw_dump *dump = recording->memory.images.dump;

@@ -21,7 +21,7 @@ struct tw_error *tw_dumped_place_kernel(struct tw_recording *recording, struct t
 // Gives each stream, which has one switch, a view of the dump, and a new one wherever CR3 changes.
 struct tw_error *tw_dumped_follow_paging(struct tw_recording *recording);
 
-// Adds the threads in the data of Windows' IPT driver, and seals the recording.
+// ipt.c: adds the threads in the data of Windows' IPT driver, and seals the recording.
 struct tw_error *tw_ipt_load(struct tw_recording *recording, struct tw_bytes data);
 
 #endif

@@ -44,7 +44,8 @@ void tw_etm_set_core(struct tw_etm *etm, const char *name)
 		etm->is_v8_1_m |= !!strcasestr(name, newest[i]);
 }
 
-enum tw_etm_register tw_etm_register_named(const char *name)
+// The name ends at any bracket. TW_ETM_REGISTER_COUNT for one that no decoder needs.
+static enum tw_etm_register register_named(const char *name)
 {
 	size_t size = strcspn(name, "( \t");
 	for (size_t i = 0; i < TW_COUNT(names) * TW_ETM_REGISTER_COUNT; i++) {
@@ -57,7 +58,7 @@ enum tw_etm_register tw_etm_register_named(const char *name)
 
 struct tw_error *tw_etm_set(struct tw_etm *etm, const char *name, const char *value)
 {
-	enum tw_etm_register which = tw_etm_register_named(name);
+	enum tw_etm_register which = register_named(name);
 	uint64_t number;
 	if (which == TW_ETM_REGISTER_COUNT)
 		return NULL;

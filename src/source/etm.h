@@ -58,8 +58,6 @@ bool tw_etm_framing_named(const char *name, enum tw_etm_framing *out);
 // By such names as Cortex-M7 and ARMv8-R.
 void tw_etm_set_core(struct tw_etm *etm, const char *name);
 
-// The name ends at any bracket. TW_ETM_REGISTER_COUNT for one that no decoder needs.
-enum tw_etm_register tw_etm_register_named(const char *name);
 struct tw_error *tw_etm_set(struct tw_etm *etm, const char *name, const char *value);
 // Fails if a register is missing.
 struct tw_error *tw_etm_check(const struct tw_etm *etm, enum tw_etm_framing framing);

@@ -69,9 +69,9 @@ static struct tw_error *warn_of_launch(struct tw_recording *recording,
 static struct tw_error *check(struct tw_recording *recording)
 {
 	const struct tw_gpu_survey *survey = recording->survey;
-	const char *damage = survey->container.cut_short ? "cut short"
-			     : survey->lost              ? "damaged"
-							 : NULL;
+	const char *damage = survey->container.cut_short                   ? "cut short"
+			     : survey->lost || survey->container.has_holes ? "damaged"
+									   : NULL;
 	if (!survey->launches.count)
 		return tw_error_new(TW_ERR_FORMAT,
 				    "the capture is %s, and has no whole launch; copy or capture "

@@ -155,4 +155,10 @@ struct tw_error *tw_perf_tasks_find(struct tw_perf_tasks *replay, uint64_t tid, 
 struct tw_error *tw_perf_load_etm(struct tw_perf_source *source,
 				  const struct tw_open_options *options);
 
+// Every processor has its own idle thread, all with id 0, and its own unknown one.
+static inline uint32_t tw_perf_thread_subkey(uint64_t tid, uint64_t cpu)
+{
+	return tid && tid != TW_UNKNOWN ? 0 : (uint32_t)cpu + 1;
+}
+
 #endif

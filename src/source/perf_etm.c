@@ -105,7 +105,7 @@ static struct tw_error *switch_to(struct decoding *decoding, struct tw_channel *
 				  uint64_t tid, bool is_turn)
 {
 	uint64_t cpu = decoding->units.items[channel->number].cpu;
-	uint32_t thread, view, subkey = tid && tid != TW_UNKNOWN ? 0 : (uint32_t)cpu + 1;
+	uint32_t thread, view, subkey = tw_perf_thread_subkey(tid, cpu);
 	TW_TRY(tw_perf_tasks_find(decoding->tasks, tid, cpu, &thread, &view));
 	if (thread == UINT32_MAX)
 		thread = tw_map_get(&decoding->strangers, tid, subkey) - 1;
@@ -245,12 +245,6 @@ static int compare_fragments(const void *left, const void *right)
 					: TW_COMPARE(a->sequence, b->sequence);
 }
 
-static int compare_chunks(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_perf_chunk *)a)->offset,
-			  ((const struct tw_perf_chunk *)b)->offset);
-}
-
 static struct tw_error *lower(struct tw_lowered *lowered, void *context)
 {
 	struct decoding *decoding = context;
@@ -259,7 +253,7 @@ static struct tw_error *lower(struct tw_lowered *lowered, void *context)
 	decoding->coresight = (struct tw_coresight){ lowered, take_context, .owner = decoding };
 	TW_SORT(&source->fragments, compare_fragments);
 	TW_EACH (buffer, &source->buffers)
-		TW_SORT(&buffer->chunks, compare_chunks);
+		TW_SORT_BY(&buffer->chunks, offset);
 	TW_EACH (fragment, &source->fragments)
 		decoding->coresight.total_bytes += fragment->size_bytes;
 	TW_EACH (fragment, &source->fragments)

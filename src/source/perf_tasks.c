@@ -80,12 +80,6 @@ static struct tw_error *find_process(struct tw_perf_tasks *replay, uint64_t pid,
 	return *out >= replay->processes.count ? add_process(replay, pid, TW_NO_SPACE, out) : NULL;
 }
 
-// Every processor has its own idle thread, all with id 0, and its own unknown one.
-static uint32_t thread_subkey(uint64_t tid, uint64_t cpu)
-{
-	return tid && tid != TW_UNKNOWN ? 0 : (uint32_t)cpu + 1;
-}
-
 static struct tw_error *add_thread(struct tw_perf_tasks *replay, uint64_t pid, uint64_t tid,
 				   uint64_t cpu, uint32_t *out)
 {
@@ -95,13 +89,13 @@ static struct tw_error *add_thread(struct tw_perf_tasks *replay, uint64_t pid, u
 	*out = (uint32_t)recording->threads.count;
 	TW_TRY(TW_PUSH(&replay->process_of, process));
 	TW_TRY(tw_recording_list_thread(recording, (struct tw_recorded_thread){ pid, tid, NULL }));
-	return tw_map_set(&replay->thread_numbers, tid, thread_subkey(tid, cpu), *out + 1);
+	return tw_map_set(&replay->thread_numbers, tid, tw_perf_thread_subkey(tid, cpu), *out + 1);
 }
 
 static struct tw_error *find_thread(struct tw_perf_tasks *replay, uint64_t pid, uint64_t tid,
 				    uint64_t cpu, uint32_t *out)
 {
-	*out = tw_map_get(&replay->thread_numbers, tid, thread_subkey(tid, cpu)) - 1;
+	*out = tw_map_get(&replay->thread_numbers, tid, tw_perf_thread_subkey(tid, cpu)) - 1;
 	return *out >= replay->process_of.count ? add_thread(replay, pid, tid, cpu, out) : NULL;
 }
 
@@ -347,7 +341,7 @@ struct tw_error *tw_perf_tasks_advance(struct tw_perf_tasks *replay, uint64_t ti
 struct tw_error *tw_perf_tasks_find(struct tw_perf_tasks *replay, uint64_t tid, uint64_t cpu,
 				    uint32_t *thread, uint32_t *view)
 {
-	*thread = tw_map_get(&replay->thread_numbers, tid, thread_subkey(tid, cpu)) - 1;
+	*thread = tw_map_get(&replay->thread_numbers, tid, tw_perf_thread_subkey(tid, cpu)) - 1;
 	uint32_t space = *thread == NO_THREAD
 				 ? replay->empty_space
 				 : replay->processes.items[replay->process_of.items[*thread]].space;

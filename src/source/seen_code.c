@@ -1,5 +1,7 @@
 #include "source/seen_code.h"
 
+#include "isa/arm.h"
+
 static int compare_addresses(const void *a, const void *b)
 {
 	return TW_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -59,7 +61,7 @@ struct tw_error *tw_seen_code_add(struct tw_seen_code *code, enum tw_mode mode, 
 	*out = &seen->span;
 	if (TW_LIKELY(seen->bits == bits && seen->generation == code->generation))
 		return NULL;
-	bool is_short = mode == TW_MODE_THUMB && (uint16_t)bits < 0xe800;
+	bool is_short = mode == TW_MODE_THUMB && tw_thumb_is_short((uint16_t)bits);
 	struct tw_bytes bytes = { (const uint8_t *)&bits, is_short ? 2 : 4 };
 	TW_TRY(store(code, address, bits, bytes.size));
 	tw_span_read(mode, &bytes, &address, &seen->span);

@@ -90,7 +90,7 @@ static struct tw_error *open_dump(struct snapshot *snapshot, const char *name,
 	struct tw_images *images = &snapshot->recording->memory.images;
 	const char *path = find_file(snapshot, name);
 	uint32_t known = tw_map_get_text(&snapshot->images, path ? path : name);
-	if (!known && path && tw_succeeded(tw_images_open(images, path, out)))
+	if (!known && path && tw_succeeded(tw_images_open_memory(images, path, out)))
 		return tw_map_set_text(&snapshot->images, path, (*out)->index + 1);
 	*out = known && known != UINT32_MAX ? images->all.items[known - 1] : NULL;
 	if (known)

@@ -3,8 +3,6 @@
 #include "source/download.h"
 #include "source/dumped.h"
 
-TW_DEFINE_AUTO(tw_dump);
-
 static const uint8_t *fetch(struct tw_dump *dump, uint64_t address)
 {
 	struct tw_remote *remote = &((struct tw_live_target *)dump->context)->remote;

@@ -1,4 +1,5 @@
 // A Tarmac trace. Each processor that it names is a thread.
+#include "isa/arm.h"
 #include "source/seen_code.h"
 #include "source/tarmac_values.h"
 
@@ -83,7 +84,7 @@ static struct tw_error *take_instruction(struct reading *reading, struct process
 	const struct tw_span *span;
 	uint32_t bits = (uint32_t)line->number;
 	if (line->mode == TW_MODE_THUMB && line->size_bytes == 4)
-		bits = bits << 16 | bits >> 16;
+		bits = tw_thumb_swap(bits);
 	TW_TRY(tw_seen_code_add(&reading->code, line->mode, line->address, bits, &span));
 	if (TW_UNLIKELY(processor->is_doubted) && lowering->held.count &&
 	    !tw_span_may_reach(&lowering->held, span->start))

@@ -1,4 +1,5 @@
 // Our own recordings.
+#include "base/new_file.h"
 #include "format/container.h"
 #include "format/value_notes.h"
 #include "source/download.h"
@@ -293,7 +294,8 @@ static struct tw_error *add_streams(struct loader *loader)
 	for (size_t i = 0; i < loader->usable_chunks; i++)
 		if (tw_chunk_is_flow(loader->container.chunks.items[i].kind))
 			TW_TRY(add_flow(loader, &loader->container.chunks.items[i]));
-	bool is_damaged = loader->usable_chunks < loader->container.chunks.count;
+	bool is_damaged = loader->usable_chunks < loader->container.chunks.count ||
+			  loader->container.has_holes;
 	bool is_whole = !is_damaged && !loader->container.cut_short;
 	TW_EACH (thread, &loader->threads)
 		if (thread->stream)

@@ -1,5 +1,6 @@
 #include "trace/calls.h"
 
+#include "image/function_name.h"
 #include "trace/parked.h"
 
 // A search that is likely to fail looks at no more calls than this.
@@ -120,7 +121,7 @@ static struct tw_error *find_cold_caller(const struct tw_call_tracker *tracker,
 		if (!is_known(call) || !part.name || !tw_starts_with(part.name, function.name))
 			continue;
 		const char *rest = part.name + strlen(function.name);
-		if (tw_starts_with(rest, ".cold") || tw_starts_with(rest, " [clone .cold"))
+		if (tw_cold_suffix(rest) == rest)
 			return NULL;
 	}
 	*out = 0;

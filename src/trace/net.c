@@ -1,16 +1,10 @@
 #include "trace/net.h"
 
-static int compare_starts(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_code_piece *)a)->start,
-			  ((const struct tw_code_piece *)b)->start);
-}
-
 void tw_net_sort(struct tw_net *net)
 {
 	struct tw_code_piece *ranges = net->ranges.items;
 	size_t kept = 0;
-	TW_SORT(&net->ranges, compare_starts);
+	TW_SORT_BY(&net->ranges, start);
 	for (size_t i = 0; i < net->ranges.count; i++) {
 		if (kept && ranges[i].start <= ranges[kept - 1].end)
 			ranges[kept - 1].end = TW_MAX(ranges[kept - 1].end, ranges[i].end);

@@ -6,15 +6,9 @@
 
 #include <ctype.h>
 
-static int compare_sites(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_site *)a)->address,
-			  ((const struct tw_site *)b)->address);
-}
-
 static struct tw_error *finish(const struct tw_trace *trace, struct tw_sites *sites)
 {
-	TW_SORT(&sites->list, compare_sites);
+	TW_SORT_BY(&sites->list, address);
 	TW_EACH (site, &sites->list) {
 		if (site > sites->list.items && site[-1].address == site->address)
 			continue;

@@ -1,4 +1,5 @@
 // One input holds several files: the main one, and then each other after a line with its name.
+#include "base/new_file.h"
 #include "format/container.h"
 #include "fuzz.h"
 

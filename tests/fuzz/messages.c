@@ -1,6 +1,7 @@
 // The targets that hold a conversation. Each line of the input is a message, which gets its frame
 // here, unless it starts with ! and is sent as it is.
 #include "app/cli/command.h"
+#include "base/new_file.h"
 #include "format/gdb_packet.h"
 #include "fuzz.h"
 

@@ -134,16 +134,19 @@ def write_capture(path, launch):
     hashed = ctypes.CDLL("libxxhash.so.0").XXH64
     hashed.restype = ctypes.c_uint64
 
-    def chunk(kind, body):
+    def chunk(kind, body, offset=0):
         stored = tools.call("zstd", f"--stream-size={len(body)}", input=body).stdout
-        header = b"TWCH" + struct.pack("<HHIQII", kind, 1, 0, 0, len(body), len(stored))
+        header = b"TWCH" + struct.pack("<HHIQII", kind, 1, 0, offset, len(body), len(stored))
         return header + struct.pack("<Q", hashed(header, ctypes.c_size_t(28),
                                                  ctypes.c_uint64(0))) + stored
 
-    first = chunk(5, data)
-    return tools.write(path, b"\x89TWK\r\n\x1a\n" + struct.pack("<Q", 1) + first +
-                       chunk(1, struct.pack("<Q", 16) + first[:36]) +
-                       struct.pack("<Q", 16 + len(first)) + b"TWKEND\r\n")
+    whole, entries = b"\x89TWK\r\n\x1a\n" + struct.pack("<Q", 1), b""
+    for offset in range(0, len(data), 1 << 22):
+        part = chunk(5, data[offset:offset + (1 << 22)], offset)
+        entries += struct.pack("<Q", len(whole)) + part[:36]
+        whole += part
+    return tools.write(path, whole + chunk(1, entries) + struct.pack("<Q", len(whole)) +
+                       b"TWKEND\r\n")
 
 
 def assembled(source, page, device="tgllp"):

@@ -11,8 +11,8 @@ static struct tw_error *compare_traces(struct comparing *comparing, int *status)
 	for (size_t side = 0; side < 2; side++) {
 		comparing->sides[side] = &comparing->subjects[side];
 		comparing->names[side] = options->operands.items[side];
-		TW_TRY(subject_init(comparing->sides[side], side ? &second : options, side,
-				    status));
+		TW_TRY(subject_init_with_cursor(comparing->sides[side], side ? &second : options,
+						side, status));
 	}
 	TW_TRY(output_init(&comparing->output, options));
 	if (options->json)

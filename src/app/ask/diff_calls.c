@@ -73,22 +73,26 @@ static bool receive(void *context, const struct tw_call_row *call)
 	return true;
 }
 
-// Finds those of the two that are of this function.
-static struct tw_error *find_calls(struct comparing *comparing, struct wish wishes[2],
-				   const char *function)
+// Finds those of the two that are of this side's function and thread.
+static struct tw_error *find_calls(struct comparing *comparing, struct wish wishes[2], int side)
 {
 	struct subject *subject = comparing->subjects;
+	const char *function = wishes[side].function;
+	tw_thread_id thread = wishes[side].thread;
+	struct tw_excerpt_options excerpt = subject->task.excerpt;
+	excerpt.thread = excerpt.thread ? excerpt.thread : thread;
 	TW_AUTO(tw_call_list) struct tw_call_list *list = NULL;
 	enum tw_measure measure = comparing->options->measure;
 	struct wish copies[] = { wishes[0], wishes[1] };
 	struct tw_call_list_options wanted = {
-		sizeof wanted, &subject->task.excerpt, 0, measure, receive, copies
+		sizeof wanted, &excerpt, 0, measure, receive, copies
 	};
 	TW_TRY(blame_usage(task_end(&subject->task,
 				    tw_call_list_open(subject->trace, function, &wanted, &list))));
 	for (int i = 0; i < 2; i++) {
 		struct wish *wish = &wishes[i];
-		if (wish->found.position || strcmp(wish->function, function) != 0)
+		if (wish->found.position || wish->thread != thread ||
+		    strcmp(wish->function, function) != 0)
 			continue;
 		const struct tw_call_row *ranked =
 			tw_call_list_quantile(list, measure, wish->share);
@@ -213,13 +217,13 @@ struct tw_error *comparing_run_calls(struct comparing *comparing, int *status)
 	TW_TRY(read_wish(&arena, options->call, &none, &wishes[0]));
 	TW_TRY(read_wish(&arena, options->against ? options->against : "median", wishes,
 			 &wishes[1]));
-	TW_TRY(subject_init(comparing->subjects, options, 0, status));
+	TW_TRY(subject_init_with_cursor(comparing->subjects, options, 0, status));
 	// A call that counts from the end takes a second pass.
 	for (int side = 0; side < 2;) {
 		if (wishes[side].found.position)
 			side++;
 		else
-			TW_TRY(find_calls(comparing, wishes, wishes[side].function));
+			TW_TRY(find_calls(comparing, wishes, side));
 	}
 	TW_TRY(output_init(&comparing->output, options));
 	if (options->json)

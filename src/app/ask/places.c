@@ -9,8 +9,16 @@ struct tw_error *subject_init(struct subject *subject, const struct options *opt
 	subject->options.operands.items += index;
 	subject->options.operands.count = index < options->operands.count;
 	TW_TRY(open_trace(&subject->options, 0, status, &subject->trace));
-	TW_TRY(open_cursor(&subject->options, subject->trace, NULL, &subject->cursor));
+	tw_thread_id thread;
+	TW_TRY(find_first_thread(&subject->options, subject->trace, &thread));
 	return task_init(&subject->task, &subject->options, subject->trace);
+}
+
+struct tw_error *subject_init_with_cursor(struct subject *subject, const struct options *options,
+					  size_t index, int *status)
+{
+	TW_TRY(subject_init(subject, options, index, status));
+	return open_cursor(&subject->options, subject->trace, NULL, &subject->cursor);
 }
 
 void subject_deinit(struct subject *subject)

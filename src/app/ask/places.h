@@ -18,7 +18,7 @@ struct place {
 	struct tw_instruction instruction;
 };
 
-// A trace, with a cursor to look at it. A zeroed one is closed.
+// A trace, and perhaps a cursor to look at it. A zeroed one is closed.
 struct subject {
 	// Its only operand is this trace.
 	struct options options;
@@ -30,6 +30,8 @@ struct subject {
 // Opens operand number `index`. It must not move afterwards.
 struct tw_error *subject_init(struct subject *subject, const struct options *options, size_t index,
 			      int *status);
+struct tw_error *subject_init_with_cursor(struct subject *subject, const struct options *options,
+					  size_t index, int *status);
 void subject_deinit(struct subject *subject);
 
 // Moves the cursor there. Position 0 gives no place.
@@ -61,11 +63,6 @@ const char *cost_text(uint64_t cost, enum tw_measure measure, char text[DURATION
 // The fields thread, pos, instructions and time_ns.
 void json_figures(struct tw_buffer *out, const uint64_t costs[2], tw_thread_id thread,
 		  uint64_t position);
-
-static inline const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
 
 // It points into the options.
 static inline struct tw_choice choice_of(const struct options *options)

@@ -2,8 +2,6 @@
 #include "app/cli/row_format.h"
 
 #define MAX_FRAMES 40
-// A stray return this near the end is where the stack is shown.
-#define NEAR_INSTRUCTIONS 100000
 
 TW_DEFINE_AUTO(tw_findings);
 
@@ -239,7 +237,7 @@ static struct tw_error *add_findings(struct telling *telling, const struct tw_fi
 		// What follows a stray return says nothing of how the run got there.
 		if (each->kind == TW_FINDING_STRAY_RETURN && focus == first &&
 		    first->kind != TW_FINDING_EXIT &&
-		    first->position - each->position < NEAR_INSTRUCTIONS)
+		    first->position - each->position < TW_WHY_NEAR_INSTRUCTIONS)
 			focus = each;
 	}
 	if (!options->not_at && focus)
@@ -263,7 +261,7 @@ static struct tw_error *run(struct options *options, int *status)
 				    options->operands.items[1]);
 	if ((options->from || options->to) && !options->not_at)
 		return tw_error_new(TW_ERR_USAGE, "--from and --to go with --not");
-	TW_TRY(subject_init(subject, options, 0, status));
+	TW_TRY(subject_init_with_cursor(subject, options, 0, status));
 	TW_TRY(blame_usage(task_end(
 		&subject->task,
 		options->not_at

@@ -22,14 +22,12 @@ void say(const char *kind, const char *text)
 
 void warn(const struct options *options, const char *format, ...)
 {
-	char *text;
 	va_list arguments;
 	va_start(arguments, format);
-	if (!options->quiet && vasprintf(&text, format, arguments) >= 0) {
-		say("warning: ", text);
-		free(text);
-	}
+	TW_AUTO_FREE char *text = options->quiet ? NULL : tw_format_list(format, arguments);
 	va_end(arguments);
+	if (text)
+		say("warning: ", text);
 }
 
 static bool draw_progress(void *context, uint64_t done, uint64_t total)
@@ -219,8 +217,8 @@ struct tw_error *blame_usage(struct tw_error *error)
 	return usage;
 }
 
-struct tw_error *open_cursor(const struct options *options, struct tw_trace *trace,
-			     const char *position, struct tw_cursor **out)
+struct tw_error *find_first_thread(const struct options *options, struct tw_trace *trace,
+				   tw_thread_id *out)
 {
 	const struct tw_thread_info *chosen, *thread;
 	TW_TRY(require_flow(options, trace));
@@ -232,6 +230,15 @@ struct tw_error *open_cursor(const struct options *options, struct tw_trace *tra
 		return tw_error_new(TW_ERR_FORMAT,
 				    "%s holds no instructions; `tracewalk list` shows any gaps",
 				    options->operands.items[0]);
-	TW_TRY(tw_cursor_open(trace, thread->id, out));
+	*out = thread->id;
+	return NULL;
+}
+
+struct tw_error *open_cursor(const struct options *options, struct tw_trace *trace,
+			     const char *position, struct tw_cursor **out)
+{
+	tw_thread_id thread;
+	TW_TRY(find_first_thread(options, trace, &thread));
+	TW_TRY(tw_cursor_open(trace, thread, out));
 	return position ? blame_usage(tw_cursor_goto(*out, position, 0)) : NULL;
 }

@@ -83,8 +83,10 @@ struct tw_error *require_flow(const struct options *options, const struct tw_tra
 struct tw_error *find_chosen_thread(const struct options *options, const struct tw_trace *trace,
 				    const struct tw_thread_info **out);
 
-// A cursor at `position`, which may be NULL, in the thread that --thread names or else the first
-// that has instructions.
+// The thread that --thread names, or else the first that has instructions.
+struct tw_error *find_first_thread(const struct options *options, struct tw_trace *trace,
+				   tw_thread_id *out);
+// A cursor in that thread at `position`, which may be NULL.
 struct tw_error *open_cursor(const struct options *options, struct tw_trace *trace,
 			     const char *position, struct tw_cursor **out);
 // Makes a name or position that the trace does not have an error of usage.

@@ -27,4 +27,14 @@ void json_text(struct tw_buffer *out, const char *key, const char *text);
 void json_number(struct tw_buffer *out, const char *key, uint64_t value);
 void json_address(struct tw_buffer *out, const char *key, uint64_t value);
 
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static inline int count_digits(uint64_t number)
+{
+	return snprintf(NULL, 0, "%" PRIu64, number);
+}
+
 #endif

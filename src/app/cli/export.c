@@ -1,3 +1,4 @@
+#include "app/cli/signals.h"
 #include "app/cli/task.h"
 
 #include <sys/stat.h>
@@ -9,6 +10,12 @@ static struct tw_error *check_options(const struct options *options, const char 
 	if (options->binary && strcmp(format, "bolt") != 0 && strcmp(format, "llvm") != 0)
 		return tw_error_new(TW_ERR_USAGE, "--binary is for --format bolt or llvm");
 	return NULL;
+}
+
+static bool goes_on(void *context, uint64_t done, uint64_t total)
+{
+	struct task *task = context;
+	return !caught_signal() && (!task->draw || task->draw(&task->progress, done, total));
 }
 
 static struct tw_error *run_export(struct options *options, int *status)
@@ -33,6 +40,9 @@ static struct tw_error *run_export(struct options *options, int *status)
 	if (needs_index)
 		TW_TRY(require_flow(options, trace));
 	TW_TRY(task_init(&task, options, trace));
+	// The library removes its unfinished file when it is told to stop.
+	task.excerpt.progress = goes_on;
+	catch_signal(SIGINT, (int)SA_RESETHAND);
 	mode_t mode = output_mode_for(path);
 	TW_TRY(blame_usage(
 		task_end(&task, tw_export_with(trace, is_piped ? "/dev/stdout" : path, &wanted))));

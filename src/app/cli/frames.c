@@ -30,8 +30,10 @@ struct tw_error *frame_read(struct tw_cursor *cursor, size_t number, struct tw_f
 			    frames.count - 1);
 }
 
-struct tw_error *frame_rewind(struct tw_cursor *cursor, const struct tw_frame *frame,
-			      bool *is_found)
+// Moves `cursor` back to the instruction that a frame of its stack is at. `is_found` is false if
+// that ran before the trace began.
+static struct tw_error *frame_rewind(struct tw_cursor *cursor, const struct tw_frame *frame,
+				     bool *is_found)
 {
 	const struct tw_point *point = tw_cursor_point(cursor);
 	struct tw_move move = { sizeof move, TW_MOTION_OUT, TW_BACKWARD,

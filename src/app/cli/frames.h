@@ -23,11 +23,6 @@ static inline bool frame_has_code(const struct tw_frame *frame)
 	return frame->address != TW_UNKNOWN;
 }
 
-// Moves `cursor` back to the instruction that a frame of its stack is at. `is_found` is false if
-// that ran before the trace began.
-struct tw_error *frame_rewind(struct tw_cursor *cursor, const struct tw_frame *frame,
-			      bool *is_found);
-
 // The function, or else the image and the address in it, or what a frame without code stands for.
 struct tw_error *frame_add_name(struct tw_buffer *out, struct tw_trace *trace,
 				const struct tw_frame *frame);

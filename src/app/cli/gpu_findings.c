@@ -1,12 +1,7 @@
 #include "app/cli/gpu_findings.h"
 
 #include "app/cli/escape.h"
-
-static void put_item(struct tw_buffer *out, const struct tw_gpu_site *site)
-{
-	tw_buffer_format(out, "%" PRIu64 ",%" PRIu64 ",%" PRIu64, site->item[0], site->item[1],
-			 site->item[2]);
-}
+#include "app/cli/lanes.h"
 
 static void json_site(struct tw_buffer *out, const char *key, const struct tw_gpu_site *site)
 {
@@ -15,13 +10,7 @@ static void json_site(struct tw_buffer *out, const char *key, const struct tw_gp
 		return;
 	}
 	tw_buffer_format(out, ",\"%s\":{\"kind\":\"%s\"", key, site->kind);
-	if (site->item[0] == TW_UNKNOWN) {
-		json_text(out, "item", NULL);
-	} else {
-		tw_buffer_text(out, ",\"item\":[");
-		put_item(out, site);
-		tw_buffer_text(out, "]");
-	}
+	json_work_item(out, "item", site->item[0] == TW_UNKNOWN ? NULL : site->item);
 	json_number(out, "thread", site->thread);
 	json_number(out, "pos", site->position);
 	json_number(out, "lane", site->lane);
@@ -57,7 +46,7 @@ static void put_site(struct tw_buffer *out, const struct tw_gpu_site *site)
 		tw_buffer_format(out, "lane %" PRIu32, site->lane);
 	} else {
 		tw_buffer_text(out, "work-item ");
-		put_item(out, site);
+		work_item_add(out, site->item);
 	}
 	tw_buffer_format(out, " at t%" PRIu64 ":%" PRIu64 ", ", site->thread, site->position);
 	if (site->file) {
@@ -142,8 +131,7 @@ void findings_conclude(const struct findings *findings, const struct options *op
 		warn(options,
 		     "no launch came with a list of its buffers, so accesses through pointers were "
 		     "not checked; docs/gpu-checkers.md says what that needs");
-	tw_buffer_format(&text, "%" PRIu64 " finding%s", findings->count,
-			 findings->count == 1 ? "" : "s");
+	tw_buffer_format(&text, "%" PRIu64 " finding%s", findings->count, plural(findings->count));
 	if (findings->count)
 		put_advice(&text, findings, capture);
 	tw_buffer_string(&text, "");

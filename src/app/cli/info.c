@@ -234,8 +234,7 @@ static void add_text(struct output *output, const struct options *options,
 	tw_buffer_format(out, "%s (%s)", info->source, info->container);
 	if (info->stream_count)
 		tw_buffer_format(out, ", %" PRIu64 " bytes in %" PRIu32 " stream%s",
-				 info->trace_bytes, info->stream_count,
-				 info->stream_count == 1 ? "" : "s");
+				 info->trace_bytes, info->stream_count, plural(info->stream_count));
 	tw_buffer_text(out, "\n");
 	add_label(output, "Instructions");
 	tw_buffer_format(out, "%" PRIu64 "\n", info->instructions);

@@ -306,7 +306,7 @@ struct tw_error *listing_add(struct listing *listing, const struct tw_thread_inf
 	listing->launch =
 		listing->options->addresses ? NULL : tw_trace_launch_of(listing->trace, thread->id);
 	listing->lead_position = listing->source_key = 0;
-	listing->position_width = snprintf(NULL, 0, "%" PRIu64, TW_MIN(last, thread->instructions));
+	listing->position_width = count_digits(TW_MIN(last, thread->instructions));
 	if (listing->options->fold)
 		TW_TRY(tw_repeats_open(listing->trace, thread->id, first, last, &folding.repeats));
 	do

@@ -78,8 +78,8 @@ static void start_pager(struct output *output)
 
 bool names_pprof(const char *path)
 {
-	return tw_ends_with(path, ".pprof") || tw_ends_with(path, ".pprof.gz") ||
-	       tw_ends_with(path, ".pb.gz");
+	const char *format;
+	return tw_succeeded(tw_export_format(NULL, path, &format)) && !strcmp(format, "pprof");
 }
 
 mode_t output_mode_for(const char *path)

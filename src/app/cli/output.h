@@ -4,6 +4,7 @@
 
 #include "app/cli/options.h"
 #include "base/file.h"
+#include "base/new_file.h"
 
 #include <stdatomic.h>
 

@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "app/cli/escape.h"
 #include "app/cli/signals.h"
 
 #define DEFAULT_FILE "trace.tw"
@@ -57,7 +58,7 @@ static struct tw_error *run(struct options *options, int *status)
 	if (result.threads)
 		snprintf(summary, sizeof summary,
 			 "recorded %" PRIu64 " instructions of %" PRIu32 " thread%s%s in ",
-			 result.instructions, result.threads, result.threads == 1 ? "" : "s",
+			 result.instructions, result.threads, plural(result.threads),
 			 settings.last_bytes ? ", and kept the last" : "");
 	if (!options->quiet)
 		say(summary, path);

@@ -4,8 +4,6 @@
 
 #include "app/cli/output.h"
 
-// That an instruction of a GPU has, with its flags.
-#define MOST_OPERANDS 7
 #define VALUE_TEXT_BYTES (2 * TW_VALUE_MAX_BYTES + 3)
 
 // How many of the bytes are known.

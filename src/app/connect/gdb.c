@@ -2,6 +2,7 @@
 #include "app/cli/command.h"
 #include "app/connect/console.h"
 #include "app/connect/listener.h"
+#include "base/new_file.h"
 #include "base/spawn.h"
 
 #include <errno.h>

@@ -183,7 +183,7 @@ static void add_variable(struct tw_buffer *out, const char *name, const char *fo
 static struct tw_error *add_operands(struct adapter *adapter, struct tw_cursor *cursor)
 {
 	TW_AUTO_BUFFER struct tw_buffer text = { 0 };
-	struct tw_named_value operands[MOST_OPERANDS];
+	struct tw_named_value operands[TW_MAX_OPERANDS];
 	const struct tw_point *point = tw_cursor_point(cursor);
 	size_t count;
 	TW_TRY(mask_add_at(&text, adapter->trace, point,

@@ -1,6 +1,6 @@
 #include "app/dap/wire.h"
 
-#include "base/file.h"
+#include "base/new_file.h"
 #include "base/number.h"
 
 #include <errno.h>

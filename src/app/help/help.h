@@ -5,9 +5,6 @@
 #include "app/cli/command.h"
 #include "app/cli/option_table.h"
 
-// A page in roff: of one command, or for NULL of the whole.
-void manual_add(struct tw_buffer *out, const struct command *command);
-
 extern const struct command command_completion, command_manual;
 
 #endif

@@ -1,4 +1,5 @@
 #include "app/help/help.h"
+#include "base/new_file.h"
 
 static void add_roff(struct tw_buffer *out, const char *text, size_t size)
 {
@@ -94,7 +95,8 @@ static void add_overview(struct tw_buffer *out)
 		{ "1", "A negative answer, such as no visit, or runs that differ." },
 		{ "2", "A usage error, or an unknown name or position." },
 		{ "3", "Unreadable input, or another failure." },
-		{ "4", "The trace is incomplete, with --strict." },
+		{ "4", "With --strict, the trace is incomplete; or only gaps keep diff or cover "
+		       "from an answer." },
 		{ "125, 126, 127",
 		  "The failures of record and gpu run, which otherwise exit as their "
 		  "program does." },
@@ -131,7 +133,8 @@ static void add_overview(struct tw_buffer *out)
 			    "\\fIshare/doc/tracewalk\\fR, beside this command's \\fIbin\\fR.\n");
 }
 
-void manual_add(struct tw_buffer *out, const struct command *command)
+// A page in roff: of one command, or for NULL of the whole.
+static void manual_add(struct tw_buffer *out, const struct command *command)
 {
 	tw_buffer_text(out, ".TH ");
 	add_page_name(out, command);

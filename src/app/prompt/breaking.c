@@ -1,5 +1,6 @@
 // The commands for breakpoints.
 #include "app/cli/command.h"
+#include "app/cli/escape.h"
 #include "app/prompt/commands.h"
 #include "base/number.h"
 
@@ -227,7 +228,7 @@ struct tw_error *do_ignore(struct session *session, const struct verb_use *use)
 			"ignore takes a breakpoint's number and a count, as in `ignore 1 5`");
 	TW_TRY(tw_breakpoint_ignore(session->cursor, (uint32_t)TW_MIN(number, UINT32_MAX), count));
 	session_say(session, "Breakpoint %" PRIu64 " will be passed %" PRIu64 " time%s.", number,
-		    count, count == 1 ? "" : "s");
+		    count, plural(count));
 	return NULL;
 }
 

@@ -24,7 +24,7 @@ struct tw_error *counts_init(struct counts *counts, const struct options *option
 	TW_TRY(gathering_read(&counts->gathering, (char *const *)options->profiles.items,
 			      options->profiles.count));
 	// A saved profile of this very trace would count it twice.
-	counts->has_trace = find_event(counts->gathering.profile, "executed") != SIZE_MAX;
+	counts->has_trace = find_event(counts->gathering.profile, TW_EVENT_EXECUTED) != SIZE_MAX;
 	return NULL;
 }
 

@@ -53,7 +53,7 @@ void say_lane(struct session *session)
 
 struct tw_error *show_operands(struct session *session, const struct verb_use *use)
 {
-	struct tw_named_value operands[MOST_OPERANDS];
+	struct tw_named_value operands[TW_MAX_OPERANDS];
 	size_t count;
 	(void)use;
 	TW_TRY(require_launches(session, "info operands"));

@@ -65,8 +65,7 @@ static struct tw_error *greet(struct session *session)
 		session_say(session,
 			    "%" PRIu64 " instructions in %" PRIu32
 			    " thread%s. Type `help` for the commands.",
-			    info->instructions, info->thread_count,
-			    info->thread_count == 1 ? "" : "s");
+			    info->instructions, info->thread_count, plural(info->thread_count));
 	say_lane(session);
 	TW_TRY(show_stop(session, &(struct tw_stop){ 0 }, true));
 	return output_flush(&session->output);

@@ -67,16 +67,14 @@ static void add_line(struct session *session, const char *type, const char *text
 
 void session_say(struct session *session, const char *format, ...)
 {
-	char *text;
 	va_list arguments;
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) >= 0) {
-		add_line(session, "text", text);
-		free(text);
-	} else {
-		session->output.buffer.failed = true;
-	}
+	TW_AUTO_FREE char *text = tw_format_list(format, arguments);
 	va_end(arguments);
+	if (text)
+		add_line(session, "text", text);
+	else
+		session->output.buffer.failed = true;
 }
 
 // A command that has only text to show gives a record for each of its lines.
@@ -101,6 +99,10 @@ static struct tw_error *run_as_text(struct session *session, const struct verb_u
 	struct tw_reader in = tw_reader_of(tw_buffer_bytes(&text));
 	for (struct tw_bytes line; tw_reader_line(&in, &line);)
 		session_say(session, "%.*s", (int)line.size, (const char *)line.data);
+	if (output->is_cut_short && !session->is_interrupted) {
+		output->is_cut_short = false;
+		session_say(session, "(There is more than can be shown here.)");
+	}
 	return error;
 }
 
@@ -165,8 +167,11 @@ struct tw_error *session_do_file(struct session *session, const char *path)
 			"%s: files of commands are nested over %d deep; does one run itself?", path,
 			MAX_NESTING);
 	}
-	TW_TRY(tw_file_read_text(strcmp(path, "-") ? path : "/dev/stdin", &text));
-	struct tw_reader in = tw_reader_of(tw_buffer_bytes(&text));
+	TW_AUTO_FILE struct tw_file file = { 0 };
+	struct tw_bytes plain;
+	TW_TRY(tw_file_init_input(&file, path));
+	TW_TRY(tw_error_about(path, tw_text_of(file.bytes, &text, &plain)));
+	struct tw_reader in = tw_reader_of(plain);
 	TW_CLEANUP(tw_arena_deinit) struct tw_arena arena = { 0 };
 	struct tw_bytes line;
 	for (size_t number = 1;

@@ -1,6 +1,8 @@
-// Putting the terminal back as it was, if a signal ends the program. There is one at a time.
+// What the terminal can show, and putting it back as it was if a signal ends the program.
 #ifndef TW_PROMPT_TERMINAL_H
 #define TW_PROMPT_TERMINAL_H
+
+#include <stdbool.h>
 
 // Remembers the modes of the terminal at `fd`, and catches the signals that would end the program
 // and are not ignored.
@@ -14,5 +16,8 @@ void terminal_release(void);
 
 // The terminal's width, or 80.
 unsigned terminal_width(void);
+
+// Whether the locale's text is UTF-8.
+bool terminal_has_unicode(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "app/cli/escape.h"
 #include "app/cli/row_format.h"
+#include "app/prompt/terminal.h"
 #include "app/report/annotated.h"
 #include "app/report/arrows.h"
 

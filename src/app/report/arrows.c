@@ -1,8 +1,5 @@
 #include "app/report/arrows.h"
 
-#include <langinfo.h>
-#include <locale.h>
-
 // What a cell's lines lead to.
 enum stroke {
 	UP = 1 << 0,
@@ -114,13 +111,4 @@ void arrows_add(const struct arrows *arrows, uint32_t instruction, bool is_above
 void arrows_deinit(struct arrows *arrows)
 {
 	free(arrows->cells);
-}
-
-bool terminal_has_unicode(void)
-{
-	locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
-	bool has = locale && !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
-	if (locale)
-		freelocale(locale);
-	return has;
 }

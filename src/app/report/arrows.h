@@ -22,7 +22,4 @@ void arrows_add(const struct arrows *arrows, uint32_t instruction, bool is_above
 		struct tw_buffer *out);
 void arrows_deinit(struct arrows *arrows);
 
-// Whether the locale's text is UTF-8.
-bool terminal_has_unicode(void);
-
 #endif

@@ -135,8 +135,7 @@ static struct tw_cost total_of(const struct joining *joining, size_t side)
 
 static int measure(const struct joining *joining)
 {
-	int digits = snprintf(NULL, 0, "%" PRIu64,
-			      TW_MAX(total_of(joining, 0).count, total_of(joining, 1).count));
+	int digits = count_digits(TW_MAX(total_of(joining, 0).count, total_of(joining, 1).count));
 	return TW_MAX(digits + 1, (int)strlen("before"));
 }
 

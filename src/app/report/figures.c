@@ -9,7 +9,7 @@
 
 const struct tw_event_info *column_event(const struct gathering *gathering, size_t column)
 {
-	static const struct tw_event_info none = { "samples", "count", .is_sampled = true };
+	static const struct tw_event_info none = { "samples", TW_UNIT_COUNT, .is_sampled = true };
 	return gathering->event_count ? tw_profile_event(gathering->profile, column) : &none;
 }
 
@@ -129,16 +129,16 @@ const char *estimate_text(double value, char text[ESTIMATE_TEXT_BYTES])
 
 const char *estimate_heading(const struct tw_annotation_info *info)
 {
-	return !strcmp(info->unit, "cycles")        ? "cycles/exec"
-	       : !strcmp(info->unit, "nanoseconds") ? "ns/exec"
-						    : "relative";
+	return !strcmp(info->unit, TW_UNIT_CYCLES)        ? "cycles/exec"
+	       : !strcmp(info->unit, TW_UNIT_NANOSECONDS) ? "ns/exec"
+							  : TW_UNIT_RELATIVE;
 }
 
 void describe_method(struct tw_buffer *out, const struct gathering *gathering,
 		     const struct tw_annotation_info *info)
 {
 	const char *time = column_event(gathering, info->time_event)->name;
-	if (strcmp(info->unit, "relative") != 0)
+	if (strcmp(info->unit, TW_UNIT_RELATIVE) != 0)
 		tw_buffer_format(out, "%s per execution, from ", info->unit);
 	else
 		tw_buffer_text(
@@ -159,10 +159,9 @@ void describe_method(struct tw_buffer *out, const struct gathering *gathering,
 
 void describe_cost(struct tw_buffer *out, const struct tw_event_info *event, struct tw_cost cost)
 {
-	bool has_unit = strcmp(event->unit, "count") != 0;
+	bool has_unit = strcmp(event->unit, TW_UNIT_COUNT) != 0;
 	if (event->is_sampled)
-		tw_buffer_format(out, "%" PRIu64 " sample%s", cost.count,
-				 cost.count == 1 ? "" : "s");
+		tw_buffer_format(out, "%" PRIu64 " sample%s", cost.count, plural(cost.count));
 	if (event->is_sampled && !has_unit && cost.weight == cost.count)
 		return;
 	tw_buffer_format(out, "%s%" PRIu64 "%s%s", event->is_sampled ? ", " : "", cost.weight,

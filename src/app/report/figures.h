@@ -71,8 +71,8 @@ const char *image_name(const char *path);
 
 // Each adds `,"key":value`. NaN is null.
 void json_fraction(struct tw_buffer *out, const char *key, double value);
-// Two objects by event: of counts under `key`, and of weights under `weights_key`. An event that
-// `is_known`, unless that is NULL, says false of has null.
+// Two objects by event: of counts under `key`, and of weights under `weights_key`. An event has
+// null where `is_known`, which may be NULL, is false.
 void json_costs(struct tw_buffer *out, const struct gathering *gathering, const char *key,
 		const char *weights_key, const struct tw_cost *costs, const bool *is_known);
 // The last record, with a count of something and the totals.

@@ -1,5 +1,6 @@
 #include "app/tui/bars.h"
 
+#include "app/cli/escape.h"
 #include "app/tui/rows.h"
 
 #define LEAST_BOX_COLUMNS 10

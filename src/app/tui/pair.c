@@ -59,6 +59,7 @@ static void describe(struct session *session, const struct tw_difference *differ
 		[TW_DIFFERENCE_END] = "one run goes no further",
 		[TW_DIFFERENCE_THREAD] = "only one run has this thread",
 		[TW_DIFFERENCE_GAP] = "a trace lacks some of what follows, so that is not compared",
+		[TW_DIFFERENCE_LANES] = "the runs have other lanes active here",
 	};
 	const struct tw_difference_side *a = &difference->sides[0], *b = &difference->sides[1];
 	session_say(session, "%s %zu: %s.",

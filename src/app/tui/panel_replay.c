@@ -1,4 +1,5 @@
 // The instructions in the order they ran, indented by depth.
+#include "app/cli/escape.h"
 #include "app/tui/rows.h"
 
 // A panel this wide has room for a column that says where each instruction is.

@@ -1,4 +1,5 @@
 // The source file of the selected frame.
+#include "app/cli/escape.h"
 #include "app/tui/highlight.h"
 #include "app/tui/rows.h"
 

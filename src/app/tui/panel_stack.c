@@ -1,4 +1,5 @@
 // The call stack.
+#include "app/cli/escape.h"
 #include "app/tui/rows.h"
 
 static struct tw_error *follow(struct view *view)

@@ -162,8 +162,3 @@ void draw_excuse(struct area area, const char *text)
 	draw_wrapped((struct area){ area.x + 2, area.y + 1, area.width - 3, area.height - 1 },
 		     INK_FAINT, (struct tw_bytes){ (const uint8_t *)text, strlen(text) });
 }
-
-int count_digits(uint64_t number)
-{
-	return snprintf(NULL, 0, "%" PRIu64, number);
-}

@@ -34,6 +34,4 @@ void draw_excuse(struct area area, const char *text);
 // Draws text on as many rows as it needs and has, and says how many it needs.
 int draw_wrapped(struct area area, enum ink ink, struct tw_bytes text);
 
-int count_digits(uint64_t number);
-
 #endif

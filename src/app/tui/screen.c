@@ -254,14 +254,12 @@ void pen_text(struct pen *pen, enum ink ink, const char *text)
 
 void pen_format(struct pen *pen, enum ink ink, const char *format, ...)
 {
-	char *text;
 	va_list arguments;
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) >= 0) {
-		pen_text(pen, ink, text);
-		free(text);
-	}
+	TW_AUTO_FREE char *text = tw_format_list(format, arguments);
 	va_end(arguments);
+	if (text)
+		pen_text(pen, ink, text);
 }
 
 void pen_fill(struct pen *pen, enum ink ink, const char *text, int x)

@@ -83,7 +83,7 @@ struct view {
 	struct disassembly code;
 	TW_VEC(struct shown_register) registers;
 	// Of a GPU's instruction.
-	struct tw_named_value operands[MOST_OPERANDS];
+	struct tw_named_value operands[TW_MAX_OPERANDS];
 	size_t operand_count;
 	struct timeline timeline;
 	struct button buttons[MAX_BUTTONS];

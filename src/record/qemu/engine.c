@@ -22,7 +22,7 @@ struct program {
 
 static void read_interpreter(struct tw_bytes bytes, struct program *program)
 {
-	Elf *elf = elf_memory((char *)bytes.data, bytes.size);
+	Elf *elf = tw_elf_open(bytes);
 	GElf_Phdr part;
 	for (int i = 0; elf && gelf_getphdr(elf, i, &part); i++) {
 		struct tw_reader in = tw_reader_at(bytes, part.p_offset, part.p_filesz);

@@ -87,12 +87,6 @@ static struct tw_error *count_blocks(struct tw_census *census, struct tw_launche
 	return NULL;
 }
 
-static int compare_usage(const void *a, const void *b)
-{
-	return TW_COMPARE(((const struct tw_gpu_usage *)a)->offset,
-			  ((const struct tw_gpu_usage *)b)->offset);
-}
-
 struct tw_error *tw_launches_count(struct tw_census *census, struct tw_trace *trace,
 				   struct tw_excerpt excerpt)
 {
@@ -103,6 +97,6 @@ struct tw_error *tw_launches_count(struct tw_census *census, struct tw_trace *tr
 		TW_EACH (in, &trace->launches->survey->launches)
 			TW_TRY(add_usage(census, &numbers, in->kernel, in->usage.items,
 					 in->usage.count));
-	TW_SORT(&census->lanes, compare_usage);
+	TW_SORT_BY(&census->lanes, offset);
 	return count_blocks(census, trace->launches);
 }

@@ -1,8 +1,5 @@
 #include "trace/gpu/values.h"
 
-// A few operands, and the flags that an instruction reads and writes.
-#define MOST_OPERANDS 7
-
 struct last_step {
 	struct tw_gpu_onlooker onlooker;
 	bool writes_memory;
@@ -107,7 +104,7 @@ struct operands {
 	const struct tw_gpu_thread *thread;
 	const uint8_t *before;
 	size_t count;
-	struct tw_named_value items[MOST_OPERANDS];
+	struct tw_named_value items[TW_MAX_OPERANDS];
 };
 
 static void add_operand(struct operands *all, struct tw_element element, const unsigned *places,
