@@ -29,7 +29,9 @@ struct tw_error *tw_launch_traced(char *const argv[], pid_t *out)
 	TW_TRY(tw_spawn_begin(&spawn, argv, environ, false));
 	TW_AUTO_CLOSE int channel = spawn.channel;
 	pid_t child = *out = spawn.pid;
-	if (ptrace(PTRACE_SEIZE, child, NULL, (long)(OPTIONS | PTRACE_O_EXITKILL))) {
+	// Threads that the caller's fork handlers start there end with the exec, and are not
+	// traced.
+	if (ptrace(PTRACE_SEIZE, child, NULL, (long)(PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL))) {
 		struct tw_error *error =
 			tw_error_errno("cannot trace %s (ptrace must be allowed: see "
 				       "kernel.yama.ptrace_scope, or the container's settings)",
@@ -38,7 +40,8 @@ struct tw_error *tw_launch_traced(char *const argv[], pid_t *out)
 		return error;
 	}
 	tw_spawn_release(&spawn);
-	if (wait_for_exec(child))
+	if (wait_for_exec(child) &&
+	    !ptrace(PTRACE_SETOPTIONS, child, NULL, (long)(OPTIONS | PTRACE_O_EXITKILL)))
 		return NULL;
 	TW_TRY(tw_spawn_check(&spawn));
 	return tw_error_new(TW_ERR_CANNOT_RUN, "%s was killed before it started", argv[0]);
