@@ -47,8 +47,12 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 itself, and walks the run forwards and backwards. It merges exact counts with
 samples, and runs OpenCL programs on an emulated Intel GPU.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# CPack's own list of libraries would warn of each plugin.
+file(CONFIGURE OUTPUT ${made}/shlibs
+  CONTENT "libtracewalk ${PROJECT_VERSION_MAJOR} tracewalk (>= ${PROJECT_VERSION})\n")
+file(CONFIGURE OUTPUT ${made}/triggers CONTENT "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${made}/shlibs ${made}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # These are loaded or run only when they are needed.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libllvm16, libopencsd1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
