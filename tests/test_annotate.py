@@ -1,6 +1,7 @@
 """Choosing procedures, and how they are listed."""
 
 import json
+import os
 import re
 
 import pytest
@@ -217,3 +218,9 @@ def test_names_and_source_stay_text():
         assert "\033" not in done.out + done.err and "\007" not in done.out and "\\x1b" in done.out
     lines = tools.run("annotate", path, "--json").out.splitlines()
     assert json.loads(lines[2])["sym"] == name
+
+
+def test_a_program_on_the_path(costs, costs_trace):
+    assert tools.run("annotate", costs.name, costs_trace,
+                     env={**os.environ, "PATH": costs.parent}).out == (
+        tools.run("annotate", costs, costs_trace).out)

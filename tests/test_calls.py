@@ -80,6 +80,15 @@ def test_percentiles_top_rows_and_gaps():
     assert "no times" in tools.run("calls", *words, "--sort", "time", status=3).err
 
 
+def test_every_call_gets_a_share_of_the_time():
+    """The clock is read far less often than once a call, or once between sync points."""
+    tools.record_program(tools.write("even.c", """volatile int sum;
+        void add(int n) { sum += n; }
+        void work(void) { for (int i = 0; i < 3000; i++) ((void (*volatile)(int))add)(i); }
+        int main(void) { for (int i = 0; i < 2000; i++) work(); }""").resolve())
+    assert all(call["time_ns"] for call in ask("calls", "run.tw", "work", "--all")["call"])
+
+
 def test_a_sleep_is_the_slowest_call():
     paths.build()
     source = tools.write("nap.c", "#include <unistd.h>\nvoid nap(int n) { usleep(n); }\n"

@@ -286,3 +286,12 @@ def test_side_by_side():
         screen.press("d").wait("no later divergence")
         screen.press("D").at(first["b"]["pos"], "Divergence 1")
         screen.press("q").wait("status 0, restored")
+
+
+def test_the_path_has_no_parameters():
+    source = tools.write("pick.cc", """volatile int seen;
+        namespace n { void pick(int count, const char *) { if (count > 1) seen++; } }
+        int main(int count, char **words) { n::pick(count, *words); }""").resolve()
+    program = tools.record_program(source)
+    tools.run("record", "-o", "other.tw", "--", program, "word")
+    assert ", in main > n::pick, at " in tools.run("diff", "run.tw", "other.tw", status=1).out

@@ -1,7 +1,7 @@
 #include "analysis/choice.h"
 #include "analysis/sweep.h"
+#include "base/function_name.h"
 #include "base/texts.h"
-#include "image/function_name.h"
 #include "image/gpu_image.h"
 #include "image/line_search.h"
 #include "image/names.h"

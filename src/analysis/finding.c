@@ -1,8 +1,8 @@
 // From a procedure as the user names it to the procedures that it may be.
 #include "analysis/procedures.h"
+#include "base/function_name.h"
 #include "base/nearest.h"
 #include "base/number.h"
-#include "image/function_name.h"
 #include "image/line_search.h"
 
 #define MAX_HOSTS 5

@@ -1,6 +1,6 @@
 #include "analysis/functions.h"
 
-#include "image/function_name.h"
+#include "base/function_name.h"
 #include "image/names.h"
 
 void tw_functions_deinit(struct tw_functions *functions)

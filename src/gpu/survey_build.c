@@ -192,18 +192,15 @@ static void put_pieces(struct tw_buffer *out, const uint8_t *page)
 	tw_buffer_number(out, 0, 4);
 }
 
-static struct tw_error *run_cell(struct run *run, uint64_t *group, uint64_t quota)
+static struct tw_error *run_on_draft(struct run *run, const struct tw_gpu_draft *draft,
+				     uint64_t *group, uint64_t quota)
 {
-	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	TW_CLEANUP(tw_gpu_draft_deinit) struct tw_gpu_draft draft = { 0 }, kept = { 0 };
-	tw_gpu_draft_init(&draft, &run->memory, &lock);
-	run->runner.group.memory = &draft.view;
 	TW_TRY(TW_PUSH(&run->cells, (struct tw_gpu_cell){ *group }));
 	for (uint64_t start = run->runner.instructions;
 	     *group < run->end_group && !run->problem && run->runner.instructions - start < quota;
 	     ++*group)
 		TW_TRY(run_group(run, *group));
-	TW_EACH (page, &draft.pages) {
+	TW_EACH (page, &draft->pages) {
 		if (!(*page)->lines_written)
 			continue;
 		uint32_t number = tw_map_get(&run->page_numbers, (uintptr_t)(*page)->original, 0);
@@ -212,7 +209,18 @@ static struct tw_error *run_cell(struct run *run, uint64_t *group, uint64_t quot
 						       run->cells.count - 1, run->patches.size }));
 		put_pieces(&run->patches, (*page)->copy);
 	}
-	return tw_gpu_draft_keep(&draft, &kept);
+	return NULL;
+}
+
+static struct tw_error *run_cell(struct run *run, uint64_t *group, uint64_t quota)
+{
+	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	TW_CLEANUP(tw_gpu_draft_deinit) struct tw_gpu_draft draft = { 0 }, kept = { 0 };
+	tw_gpu_draft_init(&draft, &run->memory, &lock);
+	run->runner.group.memory = &draft.view;
+	struct tw_error *error = run_on_draft(run, &draft, group, quota);
+	run->runner.group.memory = NULL;
+	return error ? error : tw_gpu_draft_keep(&draft, &kept);
 }
 
 static int compare_pairs(const void *left, const void *right)

@@ -1,7 +1,7 @@
 #include "image/search.h"
 
+#include "base/function_name.h"
 #include "base/nearest.h"
-#include "image/function_name.h"
 #include "image/line_search.h"
 #include "image/names.h"
 

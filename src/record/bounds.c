@@ -1,6 +1,6 @@
 #include "record/bounds.h"
 
-#include "image/function_name.h"
+#include "base/function_name.h"
 
 static void deinit_memory(struct tw_memory *memory)
 {

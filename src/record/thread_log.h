@@ -18,7 +18,7 @@ struct tw_thread_log {
 	uint32_t stretch;
 	// Where the last step went on.
 	uint64_t next;
-	// The latest time that was written, and the instructions since.
+	// The time for the next sync point, and the instructions since the clock was last read.
 	uint64_t time, untimed;
 };
 

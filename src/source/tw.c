@@ -226,6 +226,14 @@ static struct tw_error *take_note(struct loader *loader, const struct tw_note *n
 	}
 }
 
+static bool has_kind(const struct tw_container *container, enum tw_chunk_kind kind)
+{
+	TW_EACH (chunk, &container->chunks)
+		if (chunk->kind == kind)
+			return true;
+	return false;
+}
+
 // Notes are written before the flow that needs them, so flow after lost notes cannot be trusted.
 static struct tw_error *read_notes(struct loader *loader)
 {
@@ -247,9 +255,13 @@ static struct tw_error *read_notes(struct loader *loader)
 		last_good = i;
 	}
 	TW_TRY(tw_buffer_check(&notes));
+	// A perf.data brings its own threads and memory, and its reader takes them for the only
+	// ones.
+	bool has_perf = has_kind(container, TW_CHUNK_PERF);
 	struct tw_note note;
 	for (struct tw_reader in = tw_reader_of(tw_buffer_bytes(&notes)); tw_note_read(&in, &note);)
-		TW_TRY(take_note(loader, &note, chunks));
+		if (!has_perf || note.type == TW_NOTE_IMAGE || note.type == TW_NOTE_CLOCK)
+			TW_TRY(take_note(loader, &note, chunks));
 	return NULL;
 }
 
@@ -350,14 +362,6 @@ static struct tw_error *load_perf(const struct loader *loader,
 			(*sought)->unpack_context = (*packed)->unpack_context;
 		}
 	return NULL;
-}
-
-static bool has_kind(const struct tw_container *container, enum tw_chunk_kind kind)
-{
-	TW_EACH (chunk, &container->chunks)
-		if (chunk->kind == kind)
-			return true;
-	return false;
 }
 
 static bool detect(struct tw_bytes file, const struct tw_open_options *options)

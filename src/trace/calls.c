@@ -1,6 +1,6 @@
 #include "trace/calls.h"
 
-#include "image/function_name.h"
+#include "base/function_name.h"
 #include "trace/parked.h"
 
 // A search that is likely to fail looks at no more calls than this.

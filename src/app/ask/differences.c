@@ -1,6 +1,7 @@
 #include "app/ask/differences.h"
 
 #include "app/cli/lanes.h"
+#include "base/function_name.h"
 
 #define MAX_PATH_FRAMES 1000
 #define SHOWN_FRAMES 8
@@ -82,7 +83,7 @@ static struct tw_error *read_picture(struct comparing *comparing, struct picture
 					   : NULL;
 }
 
-// From main on, if that is there.
+// From main on, if that is there. Parameters would make it too long to read.
 static struct tw_error *add_path(struct comparing *comparing, const struct picture *picture)
 {
 	struct tw_buffer *out = &comparing->output.buffer;
@@ -96,7 +97,12 @@ static struct tw_error *add_path(struct comparing *comparing, const struct pictu
 			tw_buffer_text(out, "... > ");
 			i = SHOWN_FRAMES - 4;
 		}
-		TW_TRY(frame_add_name(out, comparing->sides[0]->trace, &frames[i]));
+		TW_AUTO_BUFFER struct tw_buffer name = { 0 };
+		TW_TRY(frame_add_name(&name, comparing->sides[0]->trace, &frames[i]));
+		tw_buffer_string(&name, "");
+		TW_TRY(tw_buffer_check(&name));
+		struct tw_bytes plain = tw_function_name_trim((const char *)name.data);
+		tw_buffer_add(out, plain.data, plain.size);
 		tw_buffer_text(out, i ? " > " : "");
 	}
 	if (picture->call != TW_UNKNOWN && picture->call > 1)

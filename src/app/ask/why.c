@@ -10,6 +10,8 @@ struct telling {
 	struct subject subject;
 	struct output output;
 	const struct tw_finding *finding;
+	// The function that the last way was said to lead through.
+	const char *way;
 	// Of its position, its earlier position, its address and its expected address.
 	struct place at, earlier, target, expected;
 };
@@ -102,10 +104,20 @@ static const struct place *tell_ending(struct telling *telling)
 	return is_next_known ? &telling->target : &telling->at;
 }
 
+static void tell_way(struct telling *telling)
+{
+	const char *name = telling->finding->name;
+	if (name && strcmp(name, telling->way ? telling->way : "") != 0)
+		tell(telling, "Its way leads through a call of %n.\n");
+	telling->way = name;
+}
+
 static void tell_times(struct telling *telling)
 {
-	tell(telling, telling->finding->count == 1 ? "once, at %A.\n"
-						   : "%c times, first at %E and last at %A.\n");
+	uint64_t count = telling->finding->count;
+	tell(telling, count == 1   ? "once, at %A.\n"
+		      : count == 2 ? "twice, at %E and %A.\n"
+				   : "%c times, first at %E and last at %A.\n");
 }
 
 // Gives the place whose source is to follow, or NULL.
@@ -136,12 +148,12 @@ static const struct place *tell_finding(struct telling *telling)
 		tell(telling, "It did run, first at %A, in %a.\n");
 		break;
 	case TW_FINDING_TURNED_AWAY:
-		tell(telling, finding->name ? "Its way leads through a call of %n. " : "");
+		tell_way(telling);
 		tell(telling, "The branch in %a turned away ");
 		tell_times(telling);
 		break;
 	case TW_FINDING_NEVER_PASSED:
-		tell(telling, finding->name ? "Its way leads through a call of %n. " : "");
+		tell_way(telling);
 		tell(telling, "Nothing got past %m, which ran ");
 		tell_times(telling);
 		break;

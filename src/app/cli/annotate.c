@@ -2,6 +2,7 @@
 #include "app/cli/row_format.h"
 #include "app/report/annotated.h"
 #include "app/report/ranking.h"
+#include "base/spawn.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -43,12 +44,15 @@ static bool is_image_file(const char *path)
 		!memcmp(&header, "MZ", 2));
 }
 
-// The image is usually the first operand, but may be any, or left out.
-static char *take_image(struct options *options)
+// The image is usually the first operand, but may be any, or left out. A word that names no file
+// may be a program on the PATH, whose path then goes to `found`.
+static const char *take_image(struct options *options, char found[PATH_MAX])
 {
 	char **words = options->operands.items;
 	for (size_t i = 0; i < (options->offline ? 1 : options->operands.count); i++) {
-		char *word = words[i];
+		const char *word = words[i];
+		if (access(word, F_OK) && tw_succeeded(tw_program_find(word, found)))
+			word = found;
 		if (!is_image_file(word))
 			continue;
 		memmove(words + i, words + i + 1, (options->operands.count-- - i) * sizeof *words);
@@ -221,7 +225,8 @@ static struct tw_error *run(struct options *options, int *status)
 		return tw_error_new(
 			TW_ERR_USAGE,
 			"name the program or library, and then any files of samples or traces");
-	const char *image = take_image(options);
+	char found[PATH_MAX];
+	const char *image = take_image(options, found);
 	TW_TRY(check(options, image));
 	TW_TRY(gathering_init(&job.gathering, options, 0, TW_BY_PROCEDURE));
 	if (image) {

@@ -185,8 +185,10 @@ struct tw_error *tw_gpu_buffer_parse(const struct tw_gpu_surveyed *in, const cha
 				    "there is no register %s; write r0 to r127, f0 or f1, as in "
 				    "r24:f or r24.9:ud",
 				    text);
-	tw_nearest_offer(&nearest, "shared", strlen("shared"));
-	return tw_nearest_error(&nearest, TW_ERR_NOT_FOUND, "register or buffer", "");
+	if (in->launch.shared_bytes)
+		tw_nearest_offer(&nearest, "shared", strlen("shared"));
+	return tw_nearest_error(&nearest, TW_ERR_NOT_FOUND, "register or buffer",
+				"`tracewalk info` lists each launch's buffers");
 }
 
 struct tw_error *tw_gpu_span_of(const struct tw_target *target, uint32_t slot,

@@ -1,6 +1,6 @@
 // Matching a function's name as people type it against the full names of symbols.
-#ifndef TW_IMAGE_FUNCTION_NAME_H
-#define TW_IMAGE_FUNCTION_NAME_H
+#ifndef TW_BASE_FUNCTION_NAME_H
+#define TW_BASE_FUNCTION_NAME_H
 
 #include "base/reader.h"
 

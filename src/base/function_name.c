@@ -1,4 +1,4 @@
-#include "image/function_name.h"
+#include "base/function_name.h"
 
 #include <ctype.h>
 
