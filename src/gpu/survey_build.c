@@ -167,12 +167,11 @@ static struct tw_error *run_group(struct run *run, uint64_t group)
 		run->head.problem_thread = run->head.thread_count + tw_gpu_slot(run->runner.blamed);
 	for (struct tw_gpu_stint *thread = run->threads;
 	     thread < run->threads + run->launch.threads; thread++) {
-		const struct tw_gpu_stint *last =
-			run->stints.count ? &run->stints.items[run->stints.count - 1] : NULL;
+		size_t count = run->stints.count;
 		thread->first = run->head.thread_count++;
 		run->head.instructions += thread->instructions;
-		if (!last || last->hash != thread->hash ||
-		    last->instructions != thread->instructions)
+		if (!count || run->stints.items[count - 1].hash != thread->hash ||
+		    run->stints.items[count - 1].instructions != thread->instructions)
 			TW_TRY(TW_PUSH(&run->stints, *thread));
 	}
 	return NULL;

@@ -63,7 +63,7 @@ struct tw_error *tw_launches_require(const struct tw_trace *trace);
 
 void tw_launches_describe(struct tw_launches *launches, tw_thread_id thread);
 // flow.c. The thread has been described.
-struct tw_error *tw_launches_give_flow(struct tw_launches *launches, tw_thread_id thread);
+struct tw_error *tw_launches_give_flow(struct tw_launches *launches, tw_thread_id id);
 void tw_launch_flow_close(struct tw_launch_flow *flow);
 
 static inline struct tw_gpu_seat tw_launches_seat(const struct tw_launches *launches,

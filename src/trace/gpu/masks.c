@@ -62,7 +62,7 @@ struct tw_error *tw_trace_masks(struct tw_trace *trace, tw_thread_id thread, uin
 				size_t count, uint64_t *masks)
 {
 	const struct tw_thread_info *info = tw_trace_thread(trace, thread);
-	struct tw_beat beats[256];
+	struct tw_beat beats[256] = { 0 };
 	TW_TRY(tw_launches_require(trace));
 	if (!info || !first || tw_add_clamped(first - 1, count) > info->instructions)
 		return tw_error_new(TW_ERR_USAGE,

@@ -139,7 +139,7 @@ static void add_operand(struct operands *all, struct tw_element element, const u
 static void add_region(struct operands *all, const struct tw_gpu_op *op, unsigned number)
 {
 	const struct tw_gpu_access *access = &op->alu.accesses[number];
-	unsigned places[TW_GEN_LANES];
+	unsigned places[TW_GEN_LANES] = { 0 };
 	if (access->operand.form == TW_GEN_NULL || access->operand.form == TW_GEN_IMMEDIATE)
 		return;
 	for (unsigned lane = 0; lane < op->insn.lanes; lane++)
