@@ -5,7 +5,7 @@
 #include "image/findings.h"
 
 // Raise this with any change to what a source makes of its input, or to the notes.
-#define LOWERED_REVISION 0x100
+#define LOWERED_REVISION 0x101
 #define PIECE_BYTES (256 * TW_KIB)
 
 void tw_lowered_note(struct tw_lowered *lowered, enum tw_lowered_note type, struct tw_note note)

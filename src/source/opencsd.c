@@ -14,6 +14,7 @@ static struct {
 	__typeof__(ocsd_dt_create_decoder) *add;
 	__typeof__(ocsd_dt_set_gen_elem_outfn) *set_output;
 	__typeof__(ocsd_dt_add_callback_trcid_mem_acc) *set_memory;
+	__typeof__(ocsd_dt_attach_packet_callback) *watch;
 	__typeof__(ocsd_dt_process_data) *process;
 	bool is_loaded;
 } api;
@@ -33,6 +34,7 @@ static void load(void)
 		tw_find_function(library, "ocsd_dt_create_decoder", &api.add) &&
 		tw_find_function(library, "ocsd_dt_set_gen_elem_outfn", &api.set_output) &&
 		tw_find_function(library, "ocsd_dt_add_callback_trcid_mem_acc", &api.set_memory) &&
+		tw_find_function(library, "ocsd_dt_attach_packet_callback", &api.watch) &&
 		tw_find_function(library, "ocsd_dt_process_data", &api.process);
 }
 
@@ -70,6 +72,19 @@ struct tw_error *tw_opencsd_init(struct tw_opencsd *decoder, enum tw_etm_framing
 	pthread_mutex_unlock(&lock);
 	TW_NEED(is_ready);
 	return NULL;
+}
+
+// From a unit that does not speculate, a packet that takes back speculation is damage. OpenCSD 1.3
+// would act on it, and read freed memory. The monitor sees a packet just before the decoder does.
+static void refuse_speculation(const void *context, const ocsd_datapath_op_t operation,
+			       const ocsd_trc_index_t index, const void *given, const uint32_t size,
+			       const uint8_t *bytes)
+{
+	ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)given;
+	(void)context, (void)index, (void)size, (void)bytes;
+	if (operation == OCSD_OP_DATA && packet->type >= ETM4_PKT_I_CANCEL_F1 &&
+	    packet->type <= ETM4_PKT_I_CANCEL_F3)
+		packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
 struct tw_error *tw_opencsd_add(struct tw_opencsd *decoder, const struct tw_etm *etm)
@@ -111,6 +126,10 @@ struct tw_error *tw_opencsd_add(struct tw_opencsd *decoder, const struct tw_etm 
 	ocsd_err_t failure =
 		api.add(decoder->tree, protocols[etm->protocol].name, OCSD_CREATE_FLG_FULL_DECODER,
 			protocols[etm->protocol].settings, &id);
+	if (!failure && (etm->protocol == TW_ETM_V4 || etm->protocol == TW_ETM_ETE) &&
+	    !at[TW_ETM_IDR8])
+		failure = api.watch(decoder->tree, id, OCSD_C_API_CB_PKT_MON,
+				    (void *)refuse_speculation, NULL);
 	// It reaches only the decoders that exist.
 	if (!failure)
 		failure = api.set_output(decoder->tree, decoder->receive, decoder->context);
