@@ -126,8 +126,8 @@ struct tw_error *tw_opencsd_add(struct tw_opencsd *decoder, const struct tw_etm 
 	ocsd_err_t failure =
 		api.add(decoder->tree, protocols[etm->protocol].name, OCSD_CREATE_FLG_FULL_DECODER,
 			protocols[etm->protocol].settings, &id);
-	if (!failure && (etm->protocol == TW_ETM_V4 || etm->protocol == TW_ETM_ETE) &&
-	    !at[TW_ETM_IDR8])
+	// Its C interface has no monitor for ETE.
+	if (!failure && etm->protocol == TW_ETM_V4 && !at[TW_ETM_IDR8])
 		failure = api.watch(decoder->tree, id, OCSD_C_API_CB_PKT_MON,
 				    (void *)refuse_speculation, NULL);
 	// It reaches only the decoders that exist.
