@@ -50,18 +50,25 @@ static struct tw_error *each_image(struct search *search, unsigned parts, image_
 	return NULL;
 }
 
-static struct tw_error *add_sites(struct search *search, uint64_t image_address, const char *file)
+struct tw_error *tw_site_list_add(tw_site_list *sites, const struct tw_memory *memory,
+				  const struct tw_image *image, uint64_t image_address,
+				  const char *file)
 {
-	TW_EACH (mapping, &search->memory->mappings) {
-		uint64_t address = (*mapping)->image == search->image
+	// A list of names may stand for code that the user has placed over its mapping.
+	const struct tw_image *holder = image->name_list ? NULL : image;
+	TW_EACH (mapping, &memory->mappings) {
+		uint64_t address = (*mapping)->image == image
 					   ? tw_names_mapped_address(*mapping, image_address)
 					   : TW_UNKNOWN;
-		// A list of names may stand for code that the user has placed over its mapping.
-		const struct tw_image *image = search->image->name_list ? NULL : search->image;
 		if (address != TW_UNKNOWN)
-			TW_TRY(TW_PUSH(search->sites, (struct tw_site){ address, image, file }));
+			TW_TRY(TW_PUSH(sites, (struct tw_site){ address, holder, file }));
 	}
 	return NULL;
+}
+
+static struct tw_error *add_sites(struct search *search, uint64_t image_address, const char *file)
+{
+	return tw_site_list_add(search->sites, search->memory, search->image, image_address, file);
 }
 
 static struct tw_error *match_functions(struct search *search, struct tw_image_names *names)

@@ -17,6 +17,11 @@ struct tw_site {
 
 typedef TW_VEC(struct tw_site) tw_site_list;
 
+// Adds a site for each place where that address of the image is mapped.
+struct tw_error *tw_site_list_add(tw_site_list *sites, const struct tw_memory *memory,
+				  const struct tw_image *image, uint64_t image_address,
+				  const char *file);
+
 static inline bool tw_site_is_in(const struct tw_site *site, const struct tw_mapping *mapping)
 {
 	return site->address >= mapping->start && site->address < mapping->end &&

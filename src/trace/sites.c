@@ -114,13 +114,8 @@ struct tw_error *tw_sites_open_in_image(struct tw_trace *trace, const struct tw_
 {
 	TW_AUTO(tw_sites) struct tw_sites *sites = calloc(1, sizeof *sites);
 	TW_NEED(sites);
-	TW_EACH (mapping, &trace->recording.memory.mappings) {
-		uint64_t address = (*mapping)->image == image
-					   ? tw_names_mapped_address(*mapping, image_address)
-					   : TW_UNKNOWN;
-		if (address != TW_UNKNOWN)
-			TW_TRY(TW_PUSH(&sites->list, (struct tw_site){ address, image, NULL }));
-	}
+	TW_TRY(tw_site_list_add(&sites->list, &trace->recording.memory, image, image_address,
+				NULL));
 	TW_TRY(finish(trace, sites));
 	*out = TW_TAKE(sites);
 	return NULL;

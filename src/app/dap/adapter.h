@@ -71,8 +71,6 @@ struct tw_error *adapter_read_address(json_object *arguments, const char *key, u
 // A cursor on the thread of a frame's id, or on the current one if there is no id.
 struct tw_error *adapter_find_frame(struct adapter *adapter, int64_t id, struct tw_cursor **cursor,
 				    size_t *number);
-// Tells the client that the run has stopped. `reason` is for a stop that has none of its own.
-void adapter_tell_stop(struct adapter *adapter, struct tw_stop stop, const char *reason);
 // What follows both a launch and the end of the configuration.
 struct tw_error *adapter_start(struct adapter *adapter);
 

@@ -1,7 +1,8 @@
 // A move is answered at once, and ends with a `stopped` event whatever becomes of it.
 #include "app/dap/adapter.h"
 
-void adapter_tell_stop(struct adapter *adapter, struct tw_stop stop, const char *reason)
+// Tells the client that the run has stopped. `reason` is for a stop that has none of its own.
+static void tell_stop(struct adapter *adapter, struct tw_stop stop, const char *reason)
 {
 	struct tw_buffer *out = &adapter->body;
 	const struct tw_point *point = adapter->session.point;
@@ -38,7 +39,7 @@ static struct tw_error *run(struct adapter *adapter, enum tw_direction direction
 	struct tw_stop stop = { 0 };
 	adapter_begin_work(adapter, direction == TW_FORWARD ? "Running" : "Running backwards");
 	struct tw_error *error = tw_scene_run(adapter->scene, direction, &stop);
-	adapter_tell_stop(adapter, stop, "pause");
+	tell_stop(adapter, stop, "pause");
 	return error;
 }
 
@@ -46,7 +47,7 @@ struct tw_error *adapter_start(struct adapter *adapter)
 {
 	if (!adapter->stops_on_entry)
 		return run(adapter, TW_FORWARD);
-	adapter_tell_stop(adapter, (struct tw_stop){ 0 }, "entry");
+	tell_stop(adapter, (struct tw_stop){ 0 }, "entry");
 	return NULL;
 }
 
@@ -83,7 +84,7 @@ static struct tw_error *step(struct adapter *adapter, json_object *arguments, en
 	adapter_begin_work(adapter, "Stepping");
 	struct tw_error *error = tw_cursor_move(cursor, &move, &stop);
 	tw_error_keep_first(&error, tw_scene_sync(adapter->scene));
-	adapter_tell_stop(adapter, stop, "step");
+	tell_stop(adapter, stop, "step");
 	return error;
 }
 
@@ -152,6 +153,6 @@ struct tw_error *dap_evaluate(struct adapter *adapter, json_object *arguments)
 	if (before.thread == session->point->thread && before.position == session->point->position)
 		return NULL;
 	struct tw_error *error = tw_scene_sync(adapter->scene);
-	adapter_tell_stop(adapter, (struct tw_stop){ 0 }, "goto");
+	tell_stop(adapter, (struct tw_stop){ 0 }, "goto");
 	return error;
 }
