@@ -274,3 +274,12 @@ def test_the_listing_of_ds5_with_a_return_stack():
                         (folder / "ds-5_trace_dump/a15_rs.txt").read_text())
     assert len(theirs) > 9000
     assert tools.addresses(folder, 1, len(theirs)) == [int(each, 16) for each in theirs]
+
+
+def test_a_decoder_that_crashes_is_outlived(monkeypatch):
+    tools.write("crash.c", "void ocsd_dt_process_data(void) { __builtin_trap(); }")
+    tools.call("gcc", "-shared", "-fPIC", "crash.c", "-Wl,--no-as-needed", "-lopencsd_c_api", "-o",
+               "crash.so")
+    monkeypatch.setenv("TRACEWALK_OPENCSD", "./crash.so")
+    folder = etm.snapshot([etm.encode(make_run(0, 100)[1])])
+    assert "OpenCSD crashed" in tools.run("info", folder, status=3).err

@@ -194,7 +194,7 @@ def test_an_editor_walks_a_work_group(editor, kernels):
 def test_the_full_screen():
     walked.capture("nan.tw", "spoiled")
     with Screen("view", "nan.tw", "--work-item", 137, size=(160, 40)) as screen:
-        screen.at(1, "work-items 128,0,0 to 143,0,0", r"----\*", "kernel void spoiled")
+        screen.at(1, "work-items 128,0,0 to 143,0,0", r"----\*", "// Work-item 137")
         screen.type(":").enter("break nan").press("c")
         screen.wait(r"ffff\* .*math.sqr?t", r"r\d+:f. \{8.5, 7.5, .* -0.5, 0.5")
         screen.press("i").wait(r"ce0 +0000ffff")

@@ -91,7 +91,7 @@ struct tw_error *tw_cores_load(struct tw_recording *recording,
 	tw_recording_set_arm(recording, "coresight");
 	TW_TRY(tw_recording_seal(recording));
 	TW_TRY(tw_recording_lower(recording, options, tw_hash(seed, &version, sizeof version),
-				  lower, cores));
+				  lower, cores, TW_OPENCSD_CRASH));
 	return recording->streams.count
 		       ? NULL
 		       : tw_error_new(

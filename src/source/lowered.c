@@ -1,6 +1,7 @@
 #include "source/lowered.h"
 
 #include "base/cache.h"
+#include "base/isolate.h"
 #include "base/unzstd.h"
 #include "image/findings.h"
 
@@ -173,22 +174,56 @@ static struct tw_bytes findings_in(struct tw_bytes notes)
 	return last;
 }
 
+struct lowering_job {
+	struct tw_recording *recording;
+	struct tw_open_options options;
+	tw_lower_fn *lower;
+	void *context;
+};
+
+static struct tw_error *make_notes(void *context, tw_progress_fn *progress, void *progress_context,
+				   struct tw_buffer *out)
+{
+	struct lowering_job *job = context;
+	job->options.progress = progress;
+	job->options.progress_context = progress_context;
+	TW_CLEANUP(deinit_lowered)
+	struct tw_lowered lowered = { job->recording, &job->options,
+				      .thread_count = (uint32_t)job->recording->threads.count };
+	TW_TRY(job->lower(&lowered, job->context));
+	TW_TRY(finish(&lowered));
+	*out = lowered.notes;
+	lowered.notes = (struct tw_buffer){ 0 };
+	return NULL;
+}
+
+// Notes from another process are taken as those from the cache are.
+static struct tw_error *make_notes_apart(struct lowering_job *job, const char *crash)
+{
+	struct tw_recording *recording = job->recording;
+	TW_TRY(tw_isolate(&(struct tw_isolated){ make_notes, job, job->options.progress,
+						 job->options.progress_context, crash },
+			  &recording->lowered));
+	return tw_findings_adopt(&recording->memory.images,
+				 tw_reader_of(findings_in(tw_buffer_bytes(&recording->lowered))))
+		       ? NULL
+		       : tw_error_new(TW_ERR_SYSTEM,
+				      "an image changed while the trace was decoded; try again");
+}
+
 struct tw_error *tw_recording_lower(struct tw_recording *recording,
 				    const struct tw_open_options *options, uint64_t seed,
-				    tw_lower_fn *lower, void *context)
+				    tw_lower_fn *lower, void *context, const char *crash)
 {
-	TW_CLEANUP(deinit_lowered)
-	struct tw_lowered lowered = { recording, options,
-				      .thread_count = (uint32_t)recording->threads.count };
+	struct lowering_job job = { recording, *options, lower, context };
 	uint64_t key = tw_recording_key(recording, tw_hash(LOWERED_REVISION, &seed, sizeof seed));
 	bool uses_cache = recording->file.identity && !(options->flags & TW_OPEN_NO_CACHE);
 	struct tw_bytes notes;
 	if (!uses_cache || !tw_cache_load(key, &recording->cached, &notes) ||
 	    !tw_findings_adopt(&recording->memory.images, tw_reader_of(findings_in(notes)))) {
-		TW_TRY(lower(&lowered, context));
-		TW_TRY(finish(&lowered));
-		recording->lowered = lowered.notes;
-		lowered.notes = (struct tw_buffer){ 0 };
+		TW_TRY(crash ? make_notes_apart(&job, crash)
+			     : make_notes(&job, options->progress, options->progress_context,
+					  &recording->lowered));
 		notes = tw_buffer_bytes(&recording->lowered);
 		if (uses_cache)
 			tw_cache_store(key, notes);

@@ -54,9 +54,10 @@ typedef struct tw_error *tw_lower_fn(struct tw_lowered *lowered, void *context);
 
 // Gives the recording its streams, from the cache or else from `lower`. `seed` stands for whatever
 // else steers that. A recording that is not sealed must get its views by notes, and is sealed here.
+// With `crash`, `lower` runs in a process of its own, and that is the message if it dies.
 struct tw_error *tw_recording_lower(struct tw_recording *recording,
 				    const struct tw_open_options *options, uint64_t seed,
-				    tw_lower_fn *lower, void *context);
+				    tw_lower_fn *lower, void *context, const char *crash);
 
 // The rest is for a tw_lower_fn.
 

@@ -32,4 +32,8 @@ size_t tw_opencsd_feed(struct tw_opencsd *decoder, struct tw_bytes bytes, bool *
 void tw_opencsd_restart(struct tw_opencsd *decoder, bool is_damaged);
 void tw_opencsd_deinit(struct tw_opencsd *decoder);
 
+#define TW_OPENCSD_CRASH                                                                           \
+	"OpenCSD crashed on this trace, which is damaged or does not fit the units' "              \
+	"registers; check those, capture it again, or name a newer library in TRACEWALK_OPENCSD"
+
 #endif

@@ -305,5 +305,6 @@ struct tw_error *tw_perf_load_etm(struct tw_perf_source *source,
 	TW_TRY(tw_perf_images_init(source));
 	TW_TRY(tw_perf_add_generated_code(source));
 	TW_TRY(tw_perf_tasks_open(source, &decoding.tasks));
-	return tw_recording_lower(recording, options, tw_opencsd_version(), lower, &decoding);
+	return tw_recording_lower(recording, options, tw_opencsd_version(), lower, &decoding,
+				  TW_OPENCSD_CRASH);
 }

@@ -266,7 +266,7 @@ static bool detect(struct tw_bytes file, const struct tw_open_options *options)
 static struct tw_error *load(struct tw_recording *recording, const struct tw_open_options *options)
 {
 	tw_recording_set_arm(recording, "tarmac");
-	return tw_recording_lower(recording, options, 0, lower, &recording->file);
+	return tw_recording_lower(recording, options, 0, lower, &recording->file, NULL);
 }
 
 const struct tw_source tw_source_tarmac = {

@@ -52,6 +52,8 @@ struct tw_error *fuzz_run(struct tw_bytes input)
 	struct tw_error *error = chosen(input);
 	fuzz_leave();
 	FUZZ_CHECK(!error || *tw_error_message(error));
+	// That is how a sanitizer ends the process in which CoreSight trace is decoded.
+	FUZZ_CHECK(!error || !strstr(tw_error_message(error), "process exited with"));
 	return error;
 }
 
