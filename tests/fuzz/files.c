@@ -8,6 +8,16 @@
 #define NAMED_ADDRESSES 12
 #define PDB_BASE 0x180000000
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+__attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size);
+
+// LeakSanitizer looks for no pointers in mapped pages, such as a graph's.
+void fuzz_keep_open(const struct tw_trace *trace)
+{
+	if (__lsan_register_root_region)
+		__lsan_register_root_region(trace->graph, sizeof *trace->graph);
+}
+
 static struct tw_error *open_and_exercise(const struct tw_open_options *options)
 {
 	TW_AUTO(tw_trace) struct tw_trace *trace = NULL;

@@ -26,6 +26,8 @@ fuzz_target_fn fuzz_run;
 fuzz_target_fn fuzz_trace, fuzz_perf, fuzz_container, fuzz_cache, fuzz_image, fuzz_pdb,
 	fuzz_profile, fuzz_gdb, fuzz_stub, fuzz_dap, fuzz_position, fuzz_tbx, fuzz_gpu,
 	fuzz_capture;
+// What the trace holds is then no leak.
+void fuzz_keep_open(const struct tw_trace *trace);
 
 // confine.c
 

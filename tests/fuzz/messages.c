@@ -4,7 +4,6 @@
 #include "base/new_file.h"
 #include "format/gdb_packet.h"
 #include "fuzz.h"
-#include "trace/trace.h"
 
 #include <fcntl.h>
 
@@ -34,10 +33,6 @@ static int open_framed(struct tw_bytes input, frame_fn *frame)
 	return fd;
 }
 
-// LeakSanitizer's, if it is there. It looks for no pointers in mapped pages, such as a graph's.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-__attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size);
-
 // The traces stay open, since nothing here can change one.
 static struct tw_error *open_midway(struct tw_bytes *input, struct tw_cursor **out)
 {
@@ -47,8 +42,7 @@ static struct tw_error *open_midway(struct tw_bytes *input, struct tw_cursor **o
 	const char *path = fuzz_choose_trace(input, &number);
 	if (!traces[number]) {
 		TW_TRY(tw_trace_open(path, &options, &traces[number]));
-		if (__lsan_register_root_region)
-			__lsan_register_root_region(traces[number]->graph, sizeof(struct tw_graph));
+		fuzz_keep_open(traces[number]);
 	}
 	TW_TRY(tw_cursor_open(traces[number], 1, out));
 	return tw_cursor_goto(*out, "50%", 0);
