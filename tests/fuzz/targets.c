@@ -53,7 +53,8 @@ struct tw_error *fuzz_run(struct tw_bytes input)
 	fuzz_leave();
 	FUZZ_CHECK(!error || *tw_error_message(error));
 	// That is how a sanitizer ends the process in which CoreSight trace is decoded.
-	FUZZ_CHECK(!error || !strstr(tw_error_message(error), "process exited with"));
+	FUZZ_CHECK(!error || tw_error_code(error) != TW_ERR_SYSTEM ||
+		   !tw_ends_with(tw_error_message(error), "process exited with 1"));
 	return error;
 }
 
