@@ -145,8 +145,8 @@ def test_a_flame_graph_zooms_in_a_browser(lines):
         "<script>[...document.querySelectorAll('g')].find(g => g.textContent.startsWith('main '))"
         ".dispatchEvent(new Event('click', {bubbles: true}))</script></svg>")
     page = tools.write("page.svg", open("run.svg").read().replace("</svg>", click))
-    shown = tools.call("chromium", "--headless", *["--no-sandbox"] * (os.geteuid() == 0),
-                       "--disable-background-networking",
+    # As in test_page.py, the sandbox cannot start in most containers, and the page is our own.
+    shown = tools.call("chromium", "--headless", "--no-sandbox", "--disable-background-networking",
                        "--dump-dom", page.as_uri()).out
     assert float(re.search(r'<title>main \(.*?<rect [^>]*width="([\d.]+)"', shown)[1]) > 1199.9
 
