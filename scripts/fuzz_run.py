@@ -19,7 +19,8 @@ BOUNDS = ["-timeout=20", "-rss_limit_mb=3072", "-malloc_limit_mb=1536"]
 
 def processor_seconds(pid: int) -> float:
     fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    ticks: int = int(fields[11]) + int(fields[12])
+    # Its own time, and that of the children that it has waited for.
+    ticks: int = sum(map(int, fields[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
