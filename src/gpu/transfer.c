@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define ROW_LANES 8
+
 struct transfer {
 	struct tw_gpu_exchange exchange;
 	struct tw_gpu_group *group;
@@ -188,6 +190,46 @@ __attribute__((always_inline)) static inline uint32_t copy_words(const struct tr
 	return mask;
 }
 
+// Eight lanes at a time, while each has the word after the last's, or all read the same word. Gives
+// the lanes that are left.
+static uint32_t copy_rows(const struct transfer *transfer, uint32_t mask)
+{
+	const struct tw_gpu_message *message = transfer->exchange.message;
+	const uint8_t *addresses = transfer->exchange.payload + message->address_offset;
+	bool writes = message->writes;
+	uint8_t *data = writes ? transfer->exchange.payload + message->data_offset
+			       : transfer->exchange.reply;
+	for (size_t lane = 0; lane < TW_GEN_LANES && (uint8_t)(mask >> lane) == UINT8_MAX;
+	     lane += ROW_LANES) {
+		uint32_t offsets[ROW_LANES], words[ROW_LANES], unlike = 0, out_of_step = 0;
+		memcpy(offsets, addresses + 4 * lane, sizeof offsets);
+		for (uint32_t i = 0; i < ROW_LANES; i++) {
+			unlike |= offsets[i] - offsets[0];
+			out_of_step |= offsets[i] - offsets[0] - 4 * i;
+		}
+		size_t size = out_of_step ? 4 : sizeof words;
+		if ((out_of_step && (unlike || writes)) || offsets[0] > UINT32_MAX - size ||
+		    is_outside(transfer, offsets[0], size))
+			break;
+		uint8_t *found =
+			transfer->window.region == TW_GPU_IN_SHARED
+				? transfer->group->shared + offsets[0]
+				: tw_gpu_recent(transfer->group->memory,
+						transfer->window.base + offsets[0], size, writes);
+		if (!found)
+			break;
+		for (size_t i = 0; out_of_step && i < ROW_LANES; i++)
+			words[i] = (uint32_t)tw_load(found, 4);
+		if (writes)
+			memcpy(found, data + 4 * lane, sizeof words);
+		else
+			memcpy(data + 4 * lane, out_of_step ? (const void *)words : found,
+			       sizeof words);
+		mask &= ~((uint32_t)UINT8_MAX << lane);
+	}
+	return mask;
+}
+
 static bool is_of_words(const struct transfer *transfer)
 {
 	const struct tw_gpu_message *message = transfer->exchange.message;
@@ -216,7 +258,9 @@ struct tw_error *tw_gpu_transfer(const struct tw_gpu_exchange *exchange)
 	if (message->request == TW_GPU_BLOCK)
 		return move_block(&transfer);
 	bool is_quick = is_of_words(&transfer);
-	for (uint32_t mask = exchange->mask; mask; mask &= mask - 1) {
+	bool has_rows = is_quick && message->element_count == 1 && message->address_bytes == 4;
+	for (uint32_t mask = has_rows ? copy_rows(&transfer, exchange->mask) : exchange->mask; mask;
+	     mask &= mask - 1) {
 		if (is_quick && !(mask = move_words(&transfer, mask)))
 			break;
 		size_t lane = (size_t)__builtin_ctz(mask);
