@@ -111,3 +111,10 @@ def test_random_messages(device):
                               random_page(chance), device)
         statuses.add(survives([*notes[:3], (11, [0, 0, 0, 0x400], b"", b""), *notes[3:]]))
     assert statuses == {1, 3}
+
+
+def test_code_that_is_cut_short(device):
+    whole = gpu.assembled("nop", b"", device)
+    for size in 1, 7, 8, 12, 17:
+        assert survives([(kind, numbers, text, body[:size] if kind == 12 else body)
+                         for kind, numbers, text, body in whole]) == 3

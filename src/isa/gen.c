@@ -8,6 +8,7 @@
 
 #define NUMERIC_LABELS 1u
 #define HEX_FLOATS 4u
+#define COMPACTED_BYTES 8
 
 static struct {
 	void *(*create)(uint32_t platform, const void *bytes, size_t size, int *status,
@@ -76,6 +77,9 @@ struct tw_error *tw_gen_decode(uint32_t platform, struct tw_bytes bytes, struct 
 	char problem[256] = "";
 	int status = 0;
 	TW_TRY(tw_gen_require());
+	// The library crashes on less than one instruction.
+	if (!bytes.size || bytes.size % COMPACTED_BYTES)
+		return tw_error_new(TW_ERR_FORMAT, "the code ends within an instruction");
 	void *view = api.create(platform, bytes.data, bytes.size, &status, problem,
 				sizeof problem - 1, 0);
 	problem[strcspn(problem, "\n")] = '\0';
