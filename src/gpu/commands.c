@@ -39,6 +39,7 @@ enum {
 #define MAX_WORDS 257
 #define MAX_DEPTH 3
 #define MAX_COMMANDS 100000000
+#define COMMANDS_PER_ASKING 4096
 #define NESTED_BATCH (1u << 22)
 #define STORES_QWORD (1u << 21)
 #define PAGE_WORDS (TW_PAGE_BYTES / 4)
@@ -47,7 +48,7 @@ struct streamer {
 	struct tw_gpu_device *device;
 	// Where the ring goes on, and then each batch that has been entered.
 	uint64_t addresses[MAX_DEPTH + 1];
-	unsigned depth;
+	unsigned depth, commands;
 };
 
 static enum command kind_of(uint32_t first)
@@ -194,6 +195,11 @@ static struct tw_error *step(struct streamer *streamer)
 	enum tw_gpu_space space = streamer->depth ? TW_GPU_PROCESS : TW_GPU_GLOBAL;
 	uint64_t *address = &streamer->addresses[streamer->depth];
 	uint32_t command[MAX_WORDS] = { 0 };
+	const struct tw_gpu_options *options = &streamer->device->dispatcher->options;
+	// A batch may loop.
+	if (!(++streamer->commands % COMMANDS_PER_ASKING) && options->should_stop &&
+	    options->should_stop(options->context))
+		return tw_error_new(TW_ERR_CANCELLED, "stopped");
 	TW_TRY(tw_gpu_read(memory, space, *address, command, sizeof *command));
 	size_t size = words_of(command[0]) * sizeof *command;
 	TW_TRY(tw_gpu_read(memory, space, *address, command, size));
