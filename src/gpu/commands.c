@@ -48,7 +48,7 @@ struct streamer {
 	struct tw_gpu_device *device;
 	// Where the ring goes on, and then each batch that has been entered.
 	uint64_t addresses[MAX_DEPTH + 1];
-	unsigned depth, commands;
+	unsigned depth;
 };
 
 static enum command kind_of(uint32_t first)
@@ -195,11 +195,6 @@ static struct tw_error *step(struct streamer *streamer)
 	enum tw_gpu_space space = streamer->depth ? TW_GPU_PROCESS : TW_GPU_GLOBAL;
 	uint64_t *address = &streamer->addresses[streamer->depth];
 	uint32_t command[MAX_WORDS] = { 0 };
-	const struct tw_gpu_options *options = &streamer->device->dispatcher->options;
-	// A batch may loop.
-	if (!(++streamer->commands % COMMANDS_PER_ASKING) && options->should_stop &&
-	    options->should_stop(options->context))
-		return tw_error_new(TW_ERR_CANCELLED, "stopped");
 	TW_TRY(tw_gpu_read(memory, space, *address, command, sizeof *command));
 	size_t size = words_of(command[0]) * sizeof *command;
 	TW_TRY(tw_gpu_read(memory, space, *address, command, size));
@@ -235,9 +230,13 @@ struct tw_error *tw_gpu_context_run(struct tw_gpu_device *device, uint32_t image
 			       (uint64_t)words[find_register(words, ROOT + 4)] << 32 |
 				       words[find_register(words, ROOT)]);
 	struct streamer streamer = { device, { ring + words[head] }, 0 };
-	for (unsigned count = 0; streamer.depth || streamer.addresses[0] != ring + tail; count++) {
+	const struct tw_gpu_settings *settings = &device->dispatcher->settings;
+	for (unsigned count = 1; streamer.depth || streamer.addresses[0] != ring + tail; count++) {
 		if (count == MAX_COMMANDS)
 			return tw_error_new(TW_ERR_FORMAT, "the driver's commands do not end");
+		if (!(count % COMMANDS_PER_ASKING) && settings->is_abandoned &&
+		    settings->is_abandoned(settings->context))
+			return tw_error_new(TW_ERR_CANCELLED, "stopped");
 		TW_TRY(step(&streamer));
 		if (streamer.addresses[0] >= ring + size)
 			streamer.addresses[0] = ring;
