@@ -18,13 +18,13 @@ import bench_gpu_traces
 import bench_profiles
 import bench_questions
 import bench_record
-from measuring import LIBIPT, MIB, TRACEWALK, Command, best, peak_bytes, report, seconds
+from measuring import (LIBIPT, MIB, MISSED, SYNC, TRACEWALK, Command, best, peak_bytes, report,
+                       seconds)
 from support import traces
 
 # The least speed-up over libipt. All but the last count toward the mean.
 TARGETS = {"gzip": 10, "xz": 10, "sqlite": 10, "cc1": 10, "python-start": 4}
 CELL = 16 << 10
-SYNC = b"\x02\x82" * 8
 TIME_MOTIONS = "build/tests/time-motions"
 # The most that each may take, as a share of one full decode.
 MOTIONS = {"seek": 0.01, "backtrace": 0.01, "over": 0.01, "out": 0.01, "main": 0.01,
@@ -203,3 +203,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    sys.exit(f"missed: {'; '.join(MISSED)}" if MISSED else 0)

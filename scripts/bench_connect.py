@@ -15,9 +15,19 @@ class Timed(gdb.Command):
         gdb.execute(text)
         print("took", time.perf_counter() - start)
 Timed("timed", gdb.COMMAND_USER)
+def frames_from_main():
+    "Innermost first. It needs no debug files, which are seldom those of the trace's C library."
+    frames = [gdb.newest_frame()]
+    while not (frames[-1].name() or "").startswith("__libc_start_main"):
+        frames.append(frames[-1].older())
+    return frames[:-2]
 def leave_main():
-    while gdb.newest_frame().name() != "__libc_start_call_main":
+    for _ in frames_from_main():
         gdb.execute("monitor reverse-finish")
+def finish_to_named_call():
+    for _ in range(max(each.level() for each in frames_from_main()
+                       if each.name() and each.older().name() and each.name() != "main")):
+        gdb.execute("monitor finish")
 end
 """
 FORMATS = ("perfetto", "flamegraph", "folded", "callgrind", "bolt")
@@ -30,7 +40,7 @@ def in_gdb(path: Path, commands: list[str]) -> list[tuple[float, int]]:
         f"monitor position\n{each}\nmonitor position\n" if each.startswith("timed") else
         each + "\n" for each in commands))
     done = subprocess.run([TRACEWALK, "gdb", "-q", path, "--sysroot", path.parent, "--batch", "-x",
-                           script, "--", "-nx"], text=True, capture_output=True)
+                           script, "--", "-nx"], text=True, capture_output=True, timeout=120)
     if done.returncode:
         sys.exit(f"gdb failed on {path}: {done.stderr}")
     positions = [int(each) for each in re.findall(r"(?m)^t\d+:(\d+)$", done.stderr)]
@@ -39,19 +49,22 @@ def in_gdb(path: Path, commands: list[str]) -> list[tuple[float, int]]:
 
 
 def measure_gdb(name: str, path: Path, rounds: int) -> None:
-    """Each command crosses all of main, and is timed within gdb."""
+    """Each command is timed within gdb."""
     words: Command = [TRACEWALK, "info", "-q", path, "--sysroot", path.parent]
     (decode,) = best([[*words, "--no-cache", "--jobs", "1"]], rounds)
     seconds(words)
-    commands = ["monitor goto end", "bt", "timed reverse-continue",
-                "monitor goto t1:50%", "python leave_main()", "monitor nexti",
-                "timed reverse-finish", "monitor goto t1:50%", "python leave_main()", "timed nexti"]
+    motions = {"reverse-continue": ["monitor goto end", "bt"],
+               "nexti": ["monitor goto t1:50%", "python leave_main()"]}
+    # gdb must have names for the function and its caller, and these two programs have none.
+    if name not in ("gzip", "xz"):
+        motions["reverse-finish"] = ["monitor goto t1:50%", "python finish_to_named_call()"]
+    commands = ["set backtrace past-main"] + [
+        each for title, before in motions.items() for each in (*before, f"timed {title}")]
     runs = [in_gdb(path, commands) for _ in range(rounds)]
-    for title, figures in zip(("reverse-continue", "reverse-finish", "nexti"), zip(*runs)):
+    for title, figures in zip(motions, zip(*runs), strict=True):
         time, distance = min(figures)
-        # Where main never returns, there is no long call of a function that gdb can name.
         if distance < 1000:
-            continue
+            sys.exit(f"{name}: gdb's {title} passed only {distance} instructions")
         report(f"{name}: gdb's {title}", f"{1000 * time:.1f} ms for {distance:,}",
                f"<= {50 * decode:.1f} ms", time <= decode / 20)
 

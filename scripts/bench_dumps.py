@@ -6,17 +6,16 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measuring import MIB, TRACEWALK, Command, best, note, report, seconds
+from measuring import MIB, SYNC, TRACEWALK, Command, best, note, report, seconds
 
 PAGE = 4096
 RING_BYTES = 4 * MIB
 CODE = 0xFFFFF80000000000
 MODULES, FUNCTIONS = 300, 400
-PSB = b"\x02\x82" * 8
 
 
 def start_at(address: int) -> bytes:
-    return PSB + b"\x99\x01\xdd" + struct.pack("<Q", address) + b"\x02\x23"
+    return SYNC + b"\x99\x01\xdd" + struct.pack("<Q", address) + b"\x02\x23"
 
 
 def make_memory(size: int) -> tuple[dict[int, bytes], list[str]]:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measuring import TRACEWALK, Command, note, report
+from measuring import TRACEWALK, Command, cost, note, report
 
 # In tests/programs/timed.cl, with their work-items.
 KERNELS = {"product": 128 * 128, "reduction": 65536, "mandelbrot": 128 * 128}
@@ -58,8 +58,7 @@ def replay_mib(folder: Path, items: int) -> float:
     program = Path(TRACEWALK).resolve()
     subprocess.run([program, "gpu", "run", "-q", "-o", "wide.tw", RUNNER, "wide.cl", "", "input",
                     str(items), "256", "wide"], cwd=folder, stdout=subprocess.DEVNULL, check=True)
-    timed: Command = ["/usr/bin/time", "-f", "%M", program, "gpu", "replay", "-q", "wide.tw"]
-    return int(subprocess.run(timed, cwd=folder, capture_output=True, check=True).stderr) / 1024
+    return cost([program, "gpu", "replay", "-q", "wide.tw"], folder)[1]
 
 
 def measure(folder: Path, rounds: int) -> None:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from measuring import LIBIPT, MIB, TRACEWALK, Command, best, note, report
+from measuring import LIBIPT, MIB, TRACEWALK, Command, best, cost, note, report
 
 PYTHON = os.path.realpath("/usr/bin/python3")
 LARGEST = "_PyEval_EvalFrameDefault"
@@ -51,9 +51,7 @@ def count(path: Path, *command: str | Path) -> None:
 
 def resident_bytes(command: Command) -> int:
     """The most, mapped files included. GNU time is small, unlike a copy of this process."""
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL,
-                          stderr=subprocess.PIPE, check=True)
-    return int(done.stderr.split()[-1]) * 1024
+    return int(cost(command, Path())[1] * MIB)
 
 
 def compare(what: str, ours: Command, peer: Command, target: int, rounds: int) -> None:

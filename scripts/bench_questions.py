@@ -4,9 +4,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from measuring import MIB, TRACEWALK, Command, best, note, peak_bytes, report, seconds
-
-SYNC = b"\x02\x82" * 8
+from measuring import MIB, SYNC, TRACEWALK, Command, best, note, peak_bytes, report, seconds
 
 
 def cut_short(path: Path) -> Path:

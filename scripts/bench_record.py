@@ -4,10 +4,9 @@ import json
 import statistics
 import struct
 import subprocess
-import sys
 from pathlib import Path
 
-from measuring import TRACEWALK, Command, note, report
+from measuring import TRACEWALK, Command, cost, note, report
 
 ROUNDS = 3
 LOOP = """
@@ -23,16 +22,6 @@ with recursive n(i) as (select 1 union all select i + 1 from n where i < 1200000
 create index by_b on t(b);
 select count(*), sum(c) from t where b like '%a%';
 select c % 10, count(*) from t group by 1;"""
-
-
-def cost(command: Command, folder: Path) -> tuple[float, float]:
-    """The CPU seconds of all its processes, and the peak MiB of the largest."""
-    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *command], cwd=folder, text=True,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    if done.returncode:
-        sys.exit(f"this failed: {command}\n{done.stderr}")
-    user, system, peak = map(float, done.stderr.split()[-3:])
-    return user + system, peak / 1024
 
 
 def least(commands: list[Command], folder: Path, rounds: int) -> list[float]:

@@ -8,8 +8,8 @@ BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libzydis-dev li
 	libiberty-dev libzstd-dev zlib1g-dev libxxhash-dev libdebuginfod1 libedit-dev libncurses-dev
 	opencl-c-headers libopencsd-dev libexpat1-dev libjson-c-dev)
 TEST_PACKAGES=(libcmocka-dev python3 python3-pytest python3-pytest-xdist zstd gdb linux-perf g++ tmux valgrind
-	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium golang-go parallel
-	make git sqlite3 xz-utils perl nodejs rustc libopencsd-bin qemu-user gdb-multiarch
+	libllvm16 binutils-aarch64-linux-gnu binutils-arm-linux-gnueabihf graphviz chromium chromium-sandbox
+	golang-go parallel make git sqlite3 xz-utils perl nodejs rustc libopencsd-bin qemu-user gdb-multiarch
 	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf
 	g++-arm-linux-gnueabihf libc6-dev-armhf-cross clang-16 lld-16 llvm-16
 	gcc-mingw-w64-x86-64-win32 qemu-system-x86 gdbserver makedumpfile liblzo2-2 libsnappy1v5

@@ -1,9 +1,8 @@
 import os
-import platform
 import random
 
 import pytest
-from support import gpu, machine, pt, tools, walked
+from support import gpu, machine, pt, tools, walked, windows
 from support.editor import Editor
 
 # Recordings are to be the same on a machine that has Intel PT.
@@ -51,10 +50,7 @@ def behaviours(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recorded_lines(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lines")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    with tools.working_in(tmp_path_factory.mktemp("lines")) as folder:
         tools.record_program("lines.c", "-O0", "-static-pie")
         return folder / "run.tw", tools.records("run.tw", kinds=("insn",))
 
@@ -108,18 +104,19 @@ def costs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def costs_trace(costs):
     """A recording of two of its rounds."""
-    if platform.machine() != "x86_64":
-        pytest.skip("recording needs x86-64")
+    tools.need_x86()
     tools.run("record", "-q", "-o", costs.parent / "run.tw", "--", costs, 2)
     return costs.parent / "run.tw"
+
+
+@pytest.fixture(scope="session")
+def driver(tmp_path_factory):
+    return windows.build(tmp_path_factory.mktemp("driver"))
 
 
 @pytest.fixture(scope="session", params=gpu.DEVICES)
 def kernels(request, tmp_path_factory):
     """A capture of programs/walked.cl on each device."""
-    folder = tmp_path_factory.mktemp("walked")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    with tools.working_in(tmp_path_factory.mktemp("walked")) as folder:
         path = walked.capture(folder / "walked.tw", *walked.KERNELS, device=request.param)
         return walked.Capture(path, request.param)

@@ -9,6 +9,7 @@ from support import tools, traces
 @pytest.mark.parametrize("name", traces.INSTRUCTIONS)
 def test_every_address_is_libipts(name, tmp_path):
     path = traces.unpack(tools.shared("traces"), name, tmp_path)
+    tools.need(tools.BUILD / "tests" / "peer-libipt")
     commands = ([tools.TRACEWALK, "list", "--addresses", "--strict", "--sysroot", tmp_path, path],
                 [tools.BUILD / "tests" / "peer-libipt", "addresses", "perf", tmp_path, path])
     ours, theirs = (subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands)

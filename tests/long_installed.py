@@ -70,10 +70,11 @@ def test_the_examples_build_with_pkg_config_alone(collatz):
     assert len(tools.call("./callers", "run.tw", "next", env=settings).out.splitlines()) == CALLS
     assert tools.call("./last_runs", "run.tw", env=settings).out
     assert tools.call("./hottest_line", "run.tw", env=settings).out
-    if gpu.RUNNER.exists():
-        # The library finds its own plugins, without which a kernel has no name.
-        tools.call("gcc", EXAMPLES / "opencl.c", "-lOpenCL", "-o", "opencl")
-        assert "collatz: " in tools.call("./launches", "./opencl", env=settings).out
+    if not gpu.RUNNER.exists():
+        pytest.skip("OpenCL's headers are not installed")
+    # The library finds its own plugins, without which a kernel has no name.
+    tools.call("gcc", EXAMPLES / "opencl.c", "-lOpenCL", "-o", "opencl")
+    assert "collatz: " in tools.call("./launches", "./opencl", env=settings).out
 
 
 def test_cmake_finds_it_and_cxx_reads_the_headers():

@@ -16,7 +16,7 @@ from support.screen import Screen
     "-O2", tools.TESTS / "programs" / "costs_twin.c"]), ("exceptions.cc", ["-O0"])],
     ids=["lines", "costs", "exceptions"])
 def test_counts_are_callgrinds(source, flags):
-    paths.build()
+    tools.need_x86()
     program = tools.compile_program(source, "program", *flags)
     tools.run("record", "-q", "-o", "run.tw", "--", program, 2)
     text = open(profiles.callgrind("theirs", "--compress-strings=no", "--separate-recs=1",

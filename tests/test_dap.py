@@ -169,6 +169,7 @@ def test_bad_requests(lines):
 
 def test_the_extension_packages():
     shutil.copytree(tools.TESTS.parent / "editors" / "vscode", "extension")
+    tools.need("node")
     tools.call("node", "--check", "extension/extension.js")
     tools.call("node", tools.peer("node_modules/@vscode/vsce/vsce"), "package", "--no-dependencies",
                "--allow-missing-repository", "--skip-license", "-o", "../made.vsix",

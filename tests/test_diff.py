@@ -30,13 +30,13 @@ class Swerving(walks.OrderlyThread):
         return super().step()
 
 
-def random_run(name, seed, base, swerve, features=(), count=40000):
+def random_run(name, seed, base, swerve, features=()):
     """Packets, sync points and addresses depend on the name, and the path only on the rest."""
     chance = random.Random(seed)
     thread = Swerving(chance, machine.Program(chance, base))
     thread.swerve = swerve
     processor = machine.Processor(random.Random(name), features, period=300 + 200 * len(name))
-    while len(thread.history) < count:
+    while len(thread.history) < 40000:
         processor.run_on(thread, 200)
         processor.flush()
         processor.out += pt.PAD * 700 * len(name)
@@ -65,7 +65,7 @@ def test_random_runs(seed):
     for before, after in zip(found, found[1:]):
         a, b = (run[before[side]["rejoin"]["pos"] - 1:after[side]["pos"] + 1]
                 for run, side in ((first, "a"), (other, "b")))
-        assert a[0] == b[0] and a[-1] != b[-1] or after["kind"] == "end"
+        assert after["kind"] == "end" or (a[:-1] == b[:-1] != [] and a[-1] != b[-1])
 
 
 @pytest.mark.parametrize("target, flags", [(None, ["-O0"]), (None, ["-O2"]), ("a64", ["-O0"]),
@@ -186,8 +186,7 @@ def test_a_gap_is_neither_a_difference_nor_equality():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_gaps_make_no_difference(seed):
-    random_run("a", seed, 0x400000, None)
+def test_a_run_with_gaps_never_diverges_from_itself(seed):
     assert "overflow" in random_run("lossy", seed, 0x400000, None, ["overflows"])
     assert ask("diff", "lossy.tw", "lossy.tw", "--all", status=4)["uncompared"]
 
@@ -216,7 +215,7 @@ def test_tarmac(seed):
 REAL = {
     "sqlite3": ([":memory:", "with recursive c(x) as (select 1 union all select x + 1 from c where "
                  "x < 3000) select count(*) from c where x != {} + 0 * x;"], "1500", "1501"),
-    "python3": (["-ISc", "n = 0\nfor i in range(3000):\n    if i == {}: n += 1"], "1500", "1501"),
+    "python3": (["-Sc", "n = 0\nfor i in range(3000):\n    if i == {}: n += 1"], "1500", "1501"),
     "gzip": (["-nc", "{}"], "aaaa", "bbbb"),
 }
 
@@ -234,8 +233,7 @@ def test_real_programs(name):
     for trace, fixed, value in (("a.tw", True, inputs[0]), ("b.tw", True, inputs[1]),
                                 ("again.tw", name == "python3", inputs[0])):
         tools.call(*["setarch", "-R"] * fixed, tools.TRACEWALK, "record", "-q", "-o", trace, "--",
-                   program, *(word.format(value).replace("-IS", "-S") for word in words),
-                   env=settings)
+                   program, *(word.format(value) for word in words), env=settings)
     assert is_equal("a.tw", "again.tw")
     a, b = (tools.run("list", "--addresses", each).stdout.split() for each in ("a.tw", "b.tw"))
     expected = next(at for at, pair in enumerate(zip(a, b)) if pair[0] != pair[1])

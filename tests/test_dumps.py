@@ -143,11 +143,6 @@ def test_the_core_of_a_process():
     assert "/offline" in tools.run("list", "core", status=3).err
 
 
-@pytest.fixture(scope="session")
-def driver(tmp_path_factory):
-    return windows.build(tmp_path_factory.mktemp("driver"))
-
-
 @pytest.mark.parametrize("kind", ["windows_full", "windows_bitmap"])
 def test_modules_of_a_windows_kernel(driver, kind):
     memory, image = dumps.Memory(random.Random(2)), windows.loaded(driver.path)

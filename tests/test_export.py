@@ -69,7 +69,8 @@ def test_timeline(lines):
     main, *inner = (each for each in found if each[2] in ("main", "factorial"))
     assert [each[1] - main[1] for each in inner] == [1, 2, 3]
     assert all(main[4] <= each[4] and each[4] + each[5] <= main[4] + main[5] for each in inner)
-    assert {each[0] for each in found} == {"program (t1)"} and 0 < main[5] < 10 ** 9
+    times = [row["time_ns"] for row in tools.records(lines.path, "--timestamps", kinds=("insn",))]
+    assert {each[0] for each in found} == {"program (t1)"} and 0 < main[5] <= times[-1] - times[0]
     tools.run("export", lines.path, "-o", "part.pftrace", "--from", "total", "--to", "factorial@2",
               "--min-instructions", 30)
     assert [each[2] for each in perfetto.slices("part.pftrace")][-2:] == ["main", "total"]
@@ -139,15 +140,12 @@ def test_flame_graphs(lines):
 
 
 def test_a_flame_graph_zooms_in_a_browser(lines):
-    tools.need("chromium")
     tools.run("export", lines.path, "-o", "run.svg")
     click = (
         "<script>[...document.querySelectorAll('g')].find(g => g.textContent.startsWith('main '))"
         ".dispatchEvent(new Event('click', {bubbles: true}))</script></svg>")
     page = tools.write("page.svg", open("run.svg").read().replace("</svg>", click))
-    # As in test_page.py, the sandbox cannot start in most containers, and the page is our own.
-    shown = tools.call("chromium", "--headless", "--no-sandbox", "--disable-background-networking",
-                       "--dump-dom", page.as_uri()).out
+    shown = tools.browse(page)
     assert float(re.search(r'<title>main \(.*?<rect [^>]*width="([\d.]+)"', shown)[1]) > 1199.9
 
 
@@ -193,6 +191,7 @@ def test_names_stay_text():
         shown.replace(";", ":")]
     assert any(each.text.startswith(shown)
                for each in xml.etree.ElementTree.parse("run.svg").iterfind(".//{*}title"))
+    tools.need("callgrind_annotate")
     assert shown in tools.call("callgrind_annotate", "run.callgrind").out
     assert perfetto.slices("run.pftrace")[1][2].startswith(shown)
 

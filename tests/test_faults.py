@@ -6,7 +6,6 @@ import pathlib
 import resource
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -81,9 +80,8 @@ def test_processes_index_one_trace_at_once(endless):
 def test_a_kill_during_a_write(endless, words):
     old = tools.write(words[2], "old")
     with start(*words, *endless) as process:
-        while not [path for path in pathlib.Path().glob("out*.part-*") if path.stat().st_size]:
-            assert process.poll() is None
-            time.sleep(0.002)
+        tools.wait_for(lambda: any(os.path.getsize(path) for path in leftovers()
+                                   if path.startswith("out")))
         process.kill()
     assert process.returncode == -signal.SIGKILL and old.read_text() == "old"
 
@@ -92,9 +90,7 @@ def test_a_kill_during_a_write(endless, words):
 def test_an_interrupt_during_a_write(endless, words):
     old = tools.write(words[2], "old")
     with start(*words, *endless) as process:
-        while not list(pathlib.Path().glob("out*.part-*")):
-            assert process.poll() is None
-            time.sleep(0.002)
+        tools.wait_for(lambda: list(pathlib.Path().glob("out*.part-*")))
         process.send_signal(signal.SIGINT)
     assert process.returncode in (130, -signal.SIGINT)
     assert old.read_text() == "old" and leftovers() == []
@@ -120,6 +116,24 @@ def test_a_file_changes_while_it_is_open(sample, victim, change):
     assert f"{victim} was cut short or rewritten" in err
 
 
+@pytest.mark.parametrize("change", ["emptied", "halved", "rewritten"])
+def test_a_debug_file_changes_while_it_is_open(change):
+    program = tools.record_program("lines.c", "-O0", "-static-pie")
+    tools.call("objcopy", "--only-keep-debug", program, "app.debug")
+    tools.call("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", program)
+    tools.run("record", "-q", "-o", "run.tw", "--", program)
+    debug = pathlib.Path("app.debug")
+    data = debug.read_bytes()
+    with start("replay", "run.tw", "--from", "main", "--json") as process:
+        print("backtrace", file=process.stdin, flush=True)
+        assert any("lines.c" in line for line in process.stdout)
+        debug.write_bytes({"emptied": b"", "halved": data[:len(data) // 2],
+                           "rewritten": data[::-1]}[change])
+        out, err = process.communicate("break factorial\ncontinue\ndecode -s -30\n", timeout=60)
+    assert process.returncode >= 0 and "factorial" not in out
+    assert "was cut short or rewritten" in out + err
+
+
 def test_a_trace_that_is_replaced_or_grows_stays_as_it_was(sample):
     run = sample(count=100000)
     with start("replay", *run.words) as process:
@@ -138,8 +152,7 @@ def test_a_trace_is_cut_during_a_command(endless, words):
     old = tools.write("out.tw", "old")
     with start(*words, *endless) as process:
         first = process.stdout.readline() if words[0] == "list" else ""
-        while not first and not leftovers():
-            time.sleep(0.002)
+        tools.wait_for(lambda: first or leftovers())
         os.truncate("endless.pt", 5000)
         shown, err = (first + process.stdout.read()).split(), process.stderr.read()
     assert process.returncode == 3 and "open it again" in err

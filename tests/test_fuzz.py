@@ -13,10 +13,7 @@ INPUTS = tools.TESTS / "fuzz" / "inputs"
 
 @pytest.fixture(scope="module")
 def traces(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("fuzz")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    with tools.working_in(tmp_path_factory.mktemp("fuzz")) as folder:
         seeds.make_traces(folder / "traces")
     return folder / "traces"
 

@@ -11,18 +11,16 @@ import time
 
 import pytest
 from support import tools
-from support.gpu import (COMPILED, DEVICES, FLOATS, INPUT, INTEGERS, ITEMS, audit, check_decoding,
-                         command, gpu, kinds, needs_driver, pocl, results, run_body, tool)
+from support.gpu import (COMPILED, DEVICES, FLOATS, INPUT, INTEGERS, ITEMS, POINTERS, audit,
+                         check_decoding, command, gpu, kinds, needs_driver, pocl, results,
+                         run_body, tool)
 
 pytestmark = needs_driver
-# With it the compiler uses no bound buffers.
-POINTERS = "-cl-intel-greater-than-4GB-buffer-required"
 
 
 @pytest.fixture(scope="module")
 def from_pocl(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("pocl"))
+    with tools.working_in(tmp_path_factory.mktemp("pocl")):
         pocl(*command(tools.TESTS / "programs" / "kernels.cl", *FLOATS, *INTEGERS))
         return {kernel: results(kernel) for kernel in FLOATS + INTEGERS}
 
@@ -140,9 +138,7 @@ def test_an_endless_kernel_ends_with_its_program():
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
         program = int(server.stdout.readline())
         # Only a launch takes this much of the emulator's own processor time.
-        while server.poll() is None and int(
-                pathlib.Path(f"/proc/{server.pid}/stat").read_text().split()[13]) < 100:
-            time.sleep(0.05)
+        tools.wait_for_work(server.pid, 1)
         os.kill(program, 9)
         try:
             assert server.wait(60) == 137 and b"of 1 launch" in server.stderr.read()

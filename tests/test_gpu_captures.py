@@ -19,8 +19,7 @@ KERNELS = ["sort", "histogram", "spills", "sort"]
 @pytest.fixture(scope="module")
 def captured(tmp_path_factory):
     """The capture of four launches, and what a tool saw of them live."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("captured"))
+    with tools.working_in(tmp_path_factory.mktemp("captured")):
         done = gpu.gpu("-o", "run.tw", "-t", "mem", "--list", "-t", "toggle", *gpu.command(
             tools.TESTS / "programs" / "kernels.cl", *KERNELS, options="-DWIDTH=16"))
         return pathlib.Path("run.tw").resolve(), [

@@ -19,7 +19,6 @@ KERNELS = re.findall(r"^(?:KERNEL\(|kernel void )(\w+)", FAULTS.read_text(), re.
 # With what Oclgrind needs to do the same.
 CHECKERS = {"bounds": [], "races": ["--data-races"], "uninit": ["--uninitialized"]}
 ALL = [f"--tool={name}" for name in CHECKERS]
-POINTERS = "-cl-intel-greater-than-4GB-buffer-required"
 Report = collections.namedtuple("Report", "kernel title memory offset items lines")
 
 
@@ -94,7 +93,7 @@ def is_same_fault(checker, ours, theirs):
 
 
 @each_device
-@pytest.mark.parametrize("options", ["", POINTERS], ids=["bound", "pointers"])
+@pytest.mark.parametrize("options", ["", gpu.POINTERS], ids=["bound", "pointers"])
 def test_planted_faults(planted, device, options):
     path, _ = planted(device, options)
     found = {(each["checker"], each["kernel"]) for each in findings(path, status={1, 3})}
@@ -103,7 +102,7 @@ def test_planted_faults(planted, device, options):
 
 
 @each_device
-@pytest.mark.parametrize("options", ["", POINTERS], ids=["bound", "pointers"])
+@pytest.mark.parametrize("options", ["", gpu.POINTERS], ids=["bound", "pointers"])
 @pytest.mark.parametrize("checker", CHECKERS)
 def test_agrees_with_oclgrind(planted, checker, device, options):
     theirs = oclgrind(checker)
@@ -174,7 +173,7 @@ def test_correct_kernels(device):
 
 
 @each_device
-@pytest.mark.parametrize("options", ["", POINTERS], ids=["bound", "pointers"])
+@pytest.mark.parametrize("options", ["", gpu.POINTERS], ids=["bound", "pointers"])
 def test_exact_sizes_and_ids(device, options):
     gpu.gpu("--device", device, "-o", "run.tw",
             *gpu.python("checked.py", "arguments", f"-cl-std=CL2.0 {options}"))

@@ -42,8 +42,7 @@ class Shown:
 
 @pytest.fixture(scope="module")
 def shown(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("shown"))
+    with tools.working_in(tmp_path_factory.mktemp("shown")):
         return {**{name: Shown(name) for name in ("accesses", "arithmetic", "calls")},
                 "places": Shown("places", "256,3,2", "256,1,1")}
 

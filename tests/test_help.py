@@ -33,7 +33,7 @@ def test_each_page_has_its_commands_options():
     assert len(COMMANDS) > 20 and len(os.listdir("pages")) == len(COMMANDS) + 1
     settings = {**os.environ, "MANWIDTH": "200", "LC_ALL": "C.UTF-8"}
     overview = tools.call("man", "--warnings", "-l", "pages/tracewalk.1", env=settings)
-    assert not overview.err
+    assert not overview.err and "--addresses" in options_of(tools.run("list", "--help").out)
     for command in COMMANDS:
         name = "tracewalk-" + command.replace(" ", "-")
         page = tools.call("man", "--warnings", "-l", f"pages/{name}.1", env=settings)

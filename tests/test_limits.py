@@ -8,8 +8,8 @@ import resource
 import struct
 
 import pytest
-from fuzz.seeds import note
 from support import dumps, gpu, pt, tools
+from support.gpu import note
 from support.perfdata import PerfData, record
 
 MIB = 1 << 20
@@ -52,15 +52,11 @@ def zstd(data):
 
 def recording(*subjects):
     """A .tw file without a directory. A subject is a kind of chunk and the bytes of each."""
-    hashed = ctypes.CDLL("libxxhash.so.0").XXH64
-    hashed.restype = ctypes.c_uint64
     out = [b"\x89TWK\r\n\x1a\n" + struct.pack("<Q", 1)]
     for kind, parts in subjects:
         offset = 0
         for part in parts:
-            head = b"TWCH" + struct.pack("<HHIQII", kind, 0, 0, offset, len(part), len(zstd(part)))
-            out += [head, pt.little(hashed(head, ctypes.c_size_t(28), ctypes.c_uint64(0)), 8),
-                    zstd(part)]
+            out.append(gpu.pack_chunk(kind, 0, offset, len(part), zstd(part)))
             offset += len(part)
     return tools.write("run.tw", b"".join(out))
 

@@ -57,13 +57,13 @@ def test_every_case(path):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_runs(seed):
-    features = [name for name in test_random.features_for(seed) if name != "overflow"]
-    _, words = walks.record(seed, 8000, features, period=[300, 4096][seed % 2])
+    _, words = walks.record(seed, 8000, test_random.features_for(seed),
+                            period=[300, 4096][seed % 2])
     check([*words, *test_random.CLOCK_OPTIONS], random.Random(seed))
 
 
 def test_a_long_run_with_gaps(sample):
-    run = sample(5, 60000, ["overflow", "timing"])
+    run = sample(5, 60000, ["overflows", "timing"])
     tools.write("trace.pt", (run.trace + pt.OVF) * 120)
     tools.run("pack", *run.words, "-o", "whole.tw")
     assert tools.info("whole.tw")["gaps"] == tools.info(*run.words)["gaps"] > 0

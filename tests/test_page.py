@@ -34,13 +34,8 @@ document.documentElement.replaceChildren(JSON.stringify(facts));
 
 
 def browse(path, width=1400):
-    tools.need("chromium")
     page = tools.write("probed.html", pathlib.Path(path).read_bytes() + PROBE.encode())
-    # The sandbox cannot start as root or in most containers, and the page is our own.
-    out = tools.call("chromium", "--headless", "--disable-gpu", "--no-first-run",
-                     "--disable-background-networking", "--disable-component-update",
-                     f"--user-data-dir={page.parent}/browser", f"--window-size={width},900",
-                     "--no-sandbox", "--dump-dom", page.as_uri()).out
+    out = tools.browse(page, f"--window-size={width},900")
     return json.loads(html.unescape(re.search(r"\{.*\}", out, re.DOTALL)[0]))
 
 

@@ -3,7 +3,6 @@
 import re
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -213,7 +212,7 @@ def test_interrupting_a_script(endless):
                            "-ex", "continue 999999999", "-ex", "goto 1"],
                           stdout=subprocess.PIPE, text=True) as process:
         assert "Breakpoint 1" in process.stdout.readline()
-        time.sleep(0.2)
+        tools.wait_for_work(process.pid, 0.1)
         process.send_signal(signal.SIGINT)
         (position,) = re.findall(r"^t1:(\d+)", process.stdout.read(), re.MULTILINE)
     assert process.returncode == 130 and 1 < int(position) < 288000000
@@ -238,7 +237,7 @@ def test_control_c_at_the_prompt_stops_only_the_command(endless):
     with Screen("replay", *endless, "-ex", "break *0x1000") as screen:
         screen.wait(r"\(tw\)$")
         screen.enter("continue 999999999")
-        time.sleep(0.3)
+        tools.wait_for_work(int(open("pid").read()), 0.1)
         position = int(re.findall(r"t1:(\d+)", screen.press("C-c").wait(r"Stopped.\nt1:"))[-1])
         screen.enter("!decode").wait(r"^ +\d+ +0x100")
         screen.press("C-c").wait(r"\(tw\)\n*\Z")

@@ -5,10 +5,8 @@ import os
 import pathlib
 import platform
 import random
-import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 from support import gpu, tools
@@ -31,9 +29,8 @@ def record(*words, status=0):
     threads = [tools.addresses("run.tw", "--thread", each["id"]) for each in found["threads"]]
     tools.run("export", "run.tw", "--format", "perf", "-o", "run.data")
     assert tools.addresses("run.data") == sum(threads, [])
-    if shutil.which("perf"):
-        by_tid = {each["tid"]: ran for each, ran in zip(found["threads"], threads)}
-        assert tools.perf("run.data") == by_tid
+    by_tid = {each["tid"]: ran for each, ran in zip(found["threads"], threads)}
+    assert tools.perf("run.data") == by_tid
     return threads
 
 
@@ -161,11 +158,9 @@ def test_signal_to_the_recorder(sent):
     program = tools.compile_program(source, "loop", "-nostdlib", "-static")
     process = subprocess.Popen([tools.TRACEWALK, "record", *ENGINE, "-qo", "run.tw", program],
                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    deadline = time.monotonic() + 60
     # The image, the notes and some flow.
-    while not any(path.read_bytes().count(b"TWCH") >= 3 for path in pathlib.Path().glob("run.tw*")):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    tools.wait_for(lambda: any(path.read_bytes().count(b"TWCH") >= 3
+                               for path in pathlib.Path().glob("run.tw*")))
     process.send_signal(sent)
     assert process.wait(60) == (-sent if sent == signal.SIGKILL else 128 + sent)
     (path,) = pathlib.Path().glob("run.tw*")

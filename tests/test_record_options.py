@@ -40,8 +40,8 @@ def phases():
     return tools.compile_program(tools.write("phases.c", PHASES), "phases", "-static", "-pthread")
 
 
-def visits(name, path="trace.tw"):
-    return tools.addresses(path).count(tools.symbols("phases")[name])
+def visits(name):
+    return tools.addresses("trace.tw").count(tools.symbols("phases")[name])
 
 
 @pytest.mark.parametrize("engine", ["translate", "step"])
@@ -109,13 +109,6 @@ def test_following(flags, names):
     assert ran & {"cat", "ls"} == set(names) - {"sh"}
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def has_flow():
     return any(b"TWCH\x03" in path.read_bytes() for path in pathlib.Path().glob("trace.tw*"))
 
@@ -123,10 +116,10 @@ def has_flow():
 def test_attaching_leaves_the_process_running(phases):
     with subprocess.Popen([phases, str(10 ** 13), "threads"]) as program:
         try:
-            wait_for(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2)
+            tools.wait_for(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2)
             with subprocess.Popen([tools.TRACEWALK, "record", "-p", str(program.pid)],
                                   stderr=subprocess.PIPE) as recorder:
-                wait_for(lambda: has_flow() or recorder.poll())
+                tools.wait_for(lambda: has_flow() or recorder.poll())
                 if recorder.poll() and b"not permitted" in recorder.stderr.read():
                     pytest.skip("attaching is not allowed here")
                 recorder.send_signal(signal.SIGINT)
@@ -149,7 +142,7 @@ def test_a_program_that_is_killed_leaves_all_that_it_ran(phases):
                            f"echo $$; exec {phases} 9999999999"],
                           stdout=subprocess.PIPE) as recorder:
         pid = int(recorder.stdout.readline())
-        wait_for(has_flow)
+        tools.wait_for(has_flow)
         os.kill(pid, signal.SIGKILL)
         assert recorder.wait(60) == 137
     assert tools.records("trace.tw", "--strict", -1)[0]["sym"] in ("tick", "ticks")

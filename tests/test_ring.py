@@ -3,7 +3,7 @@
 import pytest
 from support import dumps, pt, tools
 
-END, STOP = 1, 0x10
+END, STOP = dumps.END, 0x10
 
 
 def survivors(run, size):
@@ -18,8 +18,8 @@ def table(*entries):
     return b"".join(pt.little(entry, 8) for entry in entries)
 
 
-def memory(pieces, size=0x20000):
-    image = bytearray(size)
+def memory(pieces):
+    image = bytearray(0x20000)
     for address, data in pieces.items():
         image[address:address + len(data)] = data
     return tools.write("memory.bin", bytes(image))

@@ -92,4 +92,5 @@ def test_the_index_misses_no_code_of_a_real_program(folder):
     commands = [command for position, address in seen.items() for command in (
         f"goto {max(position - 2000000, 1)}", f"advance {address}")]
     landings = tools.positions(words, *commands)[1::2]
-    assert all(landing <= position for landing, position in list(zip(landings, seen))[1:])
+    assert len(seen) > 300 and all(max(position - 2000000, 1) < landing <= position for
+                                   landing, position in list(zip(landings, seen, strict=True))[1:])

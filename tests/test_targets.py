@@ -5,8 +5,8 @@ import pathlib
 import random
 import re
 import signal
+import socket
 import subprocess
-import time
 
 import pytest
 from support import dumps, pt, remote, tools
@@ -134,14 +134,15 @@ def test_a_probe(sample):
     assert len(set(requests)) == len(requests)
 
 
-@pytest.mark.parametrize("fault, cause", [("stall", "within 0.5 s"), ("drop", "closed")])
+@pytest.mark.parametrize("fault, cause", [("stall", "within 5 s"), ("drop", "closed")])
 @pytest.mark.parametrize("saves", [False, True])
 def test_a_target_that_fails_on_the_way(sample, fault, cause, saves):
     box = Machine(sample)
     last = b"m%x," % box.memory.regions[(len(box.run.trace) // 0x1000 + 3) % 4]
     with probe(box.memory, [], lambda request: request.startswith(last) and fault) as address:
         done = tools.run("list", "--addresses", "--target", address, *box.words, *box.run.image,
-                         "--timeout", "0.5", *["-o", "saved.tw"] * saves, status=3 * saves)
+                         "--timeout", 5 if fault == "stall" else 60, *["-o", "saved.tw"] * saves,
+                         status=3 * saves)
     found = tools.addresses("saved.tw") if saves else [int(at, 16) for at in done.out.split()]
     assert cause in done.err and len(found) < len(box.expected)
     # The page at the write position is read first, and holds both ends.
@@ -171,13 +172,16 @@ def test_a_branch_trace_that_breaks_off(sample):
     (remote.packet(b""), "cannot trace"), (b"HTTP/1.1 400 Bad Request\r\n", "within")])
 def test_what_is_no_target(reply, cause):
     with remote.stub(lambda request: reply) as address:
-        assert cause in tools.run("info", "--target", address, "--timeout", "0.2", status=3).err
+        assert cause in tools.run("info", "--target", address, "--timeout",
+                                  0.2 if "within" in cause else 60, status=3).err
 
 
 def test_refusals():
-    port = remote.free_port()
-    for address in (f"127.0.0.1:{port}", f"tcp:127.0.0.1:{port}", f":{port}"):
-        assert "refused" in tools.run("decode", "--target", address, "-5", status=3).err
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        port = deaf.getsockname()[1]
+        for address in (f"127.0.0.1:{port}", f"tcp:127.0.0.1:{port}", f":{port}"):
+            assert "refused" in tools.run("decode", "--target", address, "-5", status=3).err
     assert "HOST:PORT" in tools.run("decode", "--target", "127.0.0.1", status=2).err
     assert "--output-mask" in tools.run("decode", "--target", f":{port}", "/topa", status=2).err
     assert "file" in tools.run("decode", "--target", f":{port}", "run.tw", status=2).err
@@ -193,7 +197,6 @@ def test_an_interrupt_leaves_qemu_as_it_was():
     with probe(dumps.Memory(random.Random(1)), requests, fault) as address, \
             subprocess.Popen([tools.TRACEWALK, "info", "--target", address, "/output_base", "0",
                               "/output_mask", "fff"]) as process:
-        while not any(request.startswith(b"m") for request in requests):
-            time.sleep(0.01)
+        tools.wait_for(lambda: any(request.startswith(b"m") for request in requests))
         process.send_signal(signal.SIGINT)
     assert requests[-1] == b"Qqemu.PhyMemMode:0" and process.returncode in (130, -signal.SIGINT)

@@ -183,6 +183,19 @@ def test_the_commands_for_values():
         assert complaint in said(words, "goto 1", command, status=2)
 
 
+def test_a_deleted_watchpoint_leaves_the_others():
+    words = [tools.write("small.tarmac", SMALL)]
+    both = "goto 2\nwatch x30\nwatch x2\n"
+    assert tools.positions(words, both + "continue") == [3]
+    assert tools.positions(words, both + "delete 1\ncontinue") == [4]
+
+
+def test_a_json_script_says_where_text_is_cut_off():
+    words = [tools.write("small.tarmac", SMALL)]
+    found = tools.replay_records(words, "x/1000000xw 0", "p x1")
+    assert "more than can be shown" in found[-2]["text"] and "x1 = " in found[-1]["text"]
+
+
 def test_the_register_panel():
     with Screen("view", tools.write("small.tarmac", SMALL), size=(120, 40)) as screen:
         screen.at(1, "Registers", "x1 0000000000008000", r"x30 \?{16}")

@@ -18,7 +18,7 @@ def check_cursors(*words):
     """The second time the index is cached, so the threads are the first to load images."""
     for _ in range(2):
         hashes = tools.call(tools.BUILD / "tests" / "many-cursors", *words).out.split()
-        assert hashes == hashes[:1] * 5
+        assert len(hashes) == 5 and len(set(hashes)) == 1
 
 
 @pytest.fixture

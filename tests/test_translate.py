@@ -5,8 +5,8 @@ import pathlib
 import platform
 import random
 import re
-import shutil
 import sys
+import time
 
 import pytest
 from support import scramble, tools
@@ -48,8 +48,7 @@ def check_against_stepping(*words):
     assert story(translated) == story(record(*words, engine="step"))
     tools.run("export", translated, "-o", "run.data")
     ran = tools.addresses(translated, "--thread", 1)
-    if shutil.which("perf"):
-        assert tools.perf("run.data")[tools.info(translated)["threads"][0]["tid"]] == ran
+    assert tools.perf("run.data")[tools.info(translated)["threads"][0]["tid"]] == ran
     return ran
 
 
@@ -76,7 +75,7 @@ def test_a_dynamic_program_is_as_when_stepped():
 
 @pytest.mark.parametrize("what", ["masks", "restarts", "crowd", "reuse"])
 def test_hazards_are_as_when_native(hazards, what):
-    record(hazards, what)
+    record(hazards, what, status=0)
 
 
 def test_the_translators_memory_is_refused_and_that_is_said(hazards):
@@ -127,12 +126,14 @@ def test_signals_against_threads_change_nothing(seed, monkeypatch):
 
 
 def test_times_order_threads_and_measure_a_sleep():
+    start = time.monotonic_ns()
     tools.run("record", "-o", "run.tw", "sh", "-c", "sleep 0.3; exec cat /absent", status=1)
+    elapsed = time.monotonic_ns() - start
     events = [each for each in tools.records("run.tw", "--events", "--timestamps", kinds=("event",))
               if each["kind"] in ("syscall", "sysret", "signal")]
     names = [each["name"] for each in events]
     sleep = names.index("clock_nanosleep")
-    assert 0.3e9 <= events[sleep + 1]["time_ns"] - events[sleep]["time_ns"] < 3e9
+    assert 0.3e9 <= events[sleep + 1]["time_ns"] - events[sleep]["time_ns"] < 2 * elapsed
     assert events[sleep + 1]["time_ns"] < events[names.index("SIGCHLD")]["time_ns"]
     assert "ENOENT" in names and names[-1] == "exit_group"
     assert re.fullmatch(r"times .* at most \d+ instructions apart, and include the cost .*",

@@ -40,7 +40,7 @@ def test_sound_runs_have_nothing_to_report(source, flags):
 
 @pytest.mark.parametrize("flags", [["-O1"], ["-O0", "-fstack-protector-all"]], ids=str)
 def test_the_loop_that_overran(flags):
-    paths.build()
+    tools.need_x86()
     tools.compile_program(tools.TESTS.parent / "examples" / "server.c", "server", "-fno-inline",
                           *flags)
     tools.run("record", "-q", "-o", "run.tw", "--", "./server", status={134, 139},
@@ -106,7 +106,7 @@ def as_pattern(text):
 
 
 def test_the_manuals_cases(tmp_path):
-    paths.build()
+    tools.need_x86()
     tools.need("genhtml")
     (tmp_path / "examples").symlink_to(tools.TESTS.parent / "examples")
     page = (tools.TESTS.parent / "docs" / "questions.md").read_text()

@@ -11,17 +11,12 @@ from support import tools, windows
 ELSEWHERE = 0x7FF712340000
 
 
-@pytest.fixture(scope="session")
-def built(tmp_path_factory):
-    return windows.build(tmp_path_factory.mktemp("dll"))
-
-
 @pytest.fixture
-def dll(built):
+def dll(driver):
     """A copy in the working folder, without its PDB, and a trace of it in run.pt."""
-    shutil.copy(built.path, "shapes.dll")
-    tools.write("run.pt", windows.call_trace(ELSEWHERE + windows.exports(built.path)["straight"]))
-    return built
+    shutil.copy(driver.path, "shapes.dll")
+    tools.write("run.pt", windows.call_trace(ELSEWHERE + windows.exports(driver.path)["straight"]))
+    return driver
 
 
 WORDS = ["run.pt", "--image", f"shapes.dll@{ELSEWHERE:#x}"]
@@ -37,7 +32,8 @@ def is_padding(text):
 
 def differences(image):
     """Code of line 0 has no source here, and LLVM gives it that line."""
-    found = zip(image.instructions.items(), windows.llvm_frames(image), windows.our_frames(image))
+    found = zip(image.instructions.items(), windows.llvm_frames(image), windows.our_frames(image),
+                strict=True)
     return [(address, theirs, ours) for (address, text), theirs, (symbol, ours) in found
             if not is_padding(text) and
             (symbol != theirs[-1][0] or ours != ([] if theirs[0][1].endswith(":0") else theirs))]
@@ -106,8 +102,8 @@ def test_an_image_without_its_pdb(machine):
     assert machine == "x86" or {ours for theirs, ours in found if "sum" in theirs} == {""}
 
 
-def test_names_without_llvm(built):
-    frames = windows.our_frames(built, env=dict(os.environ, TRACEWALK_LLVM="/absent"))
+def test_names_without_llvm(driver):
+    frames = windows.our_frames(driver, env=dict(os.environ, TRACEWALK_LLVM="/absent"))
     assert {"shapes::Box::Box", "shapes::Box::~Box"} <= {symbol for symbol, _ in frames}
 
 

@@ -117,7 +117,7 @@ struct tw_open_options {
  * TW_ERR_USAGE for impossible options, TW_ERR_SYSTEM if a file cannot be read, TW_ERR_FORMAT or
  * TW_ERR_UNSUPPORTED if it holds no trace that can be read, TW_ERR_MISSING_IMAGE if an image is
  * placed over one with another build id, and TW_ERR_CANCELLED. An open trace may be used from
- * several threads at once.
+ * several threads at once. CoreSight trace that is not in the cache is decoded in a forked child.
  */
 TW_API struct tw_error *tw_trace_open(const char *path, const struct tw_open_options *options,
 				      struct tw_trace **out);

@@ -15,7 +15,7 @@ struct tw_guard {
 	struct tw_bytes bytes;
 	atomic_bool has_faulted;
 	// `tail` has been read.
-	bool is_ready;
+	bool has_tail;
 	uint8_t tail[TAIL_BYTES];
 	char path[];
 };
@@ -37,8 +37,8 @@ static bool mend(uintptr_t address)
 			continue;
 		guard->has_faulted = true;
 		is_mended = mmap((void *)(guard->bytes.data + offset), guard->bytes.size - offset,
-				 PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-				 0) != MAP_FAILED;
+				 guard->has_tail ? PROT_READ : PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 	}
 	pthread_rwlock_unlock(&lock);
 	return is_mended;
@@ -75,7 +75,8 @@ static struct tw_bytes tail_of(const struct tw_guard *guard)
 	return (struct tw_bytes){ guard->bytes.data + guard->bytes.size - size, size };
 }
 
-struct tw_error *tw_guard_open(struct tw_bytes bytes, const char *path, struct tw_guard **out)
+struct tw_error *tw_guard_open_written(struct tw_bytes bytes, const char *path,
+				       struct tw_guard **out)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	size_t size = strlen(path) + 1;
@@ -87,11 +88,18 @@ struct tw_error *tw_guard_open(struct tw_bytes bytes, const char *path, struct t
 	pthread_rwlock_wrlock(&lock);
 	LIST_INSERT_HEAD(&guards, guard, links);
 	pthread_rwlock_unlock(&lock);
+	return NULL;
+}
+
+struct tw_error *tw_guard_open(struct tw_bytes bytes, const char *path, struct tw_guard **out)
+{
+	TW_TRY(tw_guard_open_written(bytes, path, out));
+	struct tw_guard *guard = *out;
 	uint8_t tail[TAIL_BYTES] = { 0 };
 	memcpy(tail, tail_of(guard).data, tail_of(guard).size);
 	pthread_rwlock_wrlock(&lock);
 	memcpy(guard->tail, tail, sizeof tail);
-	guard->is_ready = true;
+	guard->has_tail = true;
 	pthread_rwlock_unlock(&lock);
 	return NULL;
 }
@@ -108,8 +116,9 @@ void tw_guard_close(struct tw_guard *guard)
 
 struct tw_error *tw_guard_check(const struct tw_guard *guard)
 {
-	if (!guard || !guard->is_ready ||
-	    (!memcmp(guard->tail, tail_of(guard).data, tail_of(guard).size) && !guard->has_faulted))
+	if (!guard ||
+	    ((!guard->has_tail || !memcmp(guard->tail, tail_of(guard).data, tail_of(guard).size)) &&
+	     !guard->has_faulted))
 		return NULL;
 	return tw_error_new(TW_ERR_SYSTEM,
 			    "%s was cut short or rewritten while it was open; open it again",

@@ -13,6 +13,9 @@ struct tw_guard;
 
 // `bytes` are a whole mapping, which must outlive the guard.
 struct tw_error *tw_guard_open(struct tw_bytes bytes, const char *path, struct tw_guard **out);
+// For a private mapping that its owner writes to. Only a fault counts as a change.
+struct tw_error *tw_guard_open_written(struct tw_bytes bytes, const char *path,
+				       struct tw_guard **out);
 // It may be NULL, here and below.
 void tw_guard_close(struct tw_guard *guard);
 

@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/channel.h"
+
 // Any reports of progress, and then one that is the last. Its bytes follow: the result, or if it
 // has a code, the error's message.
 struct report {
@@ -14,26 +16,10 @@ struct report {
 	uint32_t is_last, code;
 };
 
-static bool send_all(int channel, const void *bytes, size_t size)
-{
-	for (ssize_t sent; size; size -= (size_t)sent, bytes = (const uint8_t *)bytes + sent)
-		if ((sent = TEMP_FAILURE_RETRY(send(channel, bytes, size, MSG_NOSIGNAL))) <= 0)
-			return false;
-	return true;
-}
-
-static bool receive_all(int channel, void *bytes, size_t size)
-{
-	for (ssize_t got; size; size -= (size_t)got, bytes = (uint8_t *)bytes + got)
-		if ((got = TEMP_FAILURE_RETRY(read(channel, bytes, size))) <= 0)
-			return false;
-	return true;
-}
-
 static bool relay(void *channel, uint64_t done, uint64_t total)
 {
-	return send_all(*(int *)channel, &(struct report){ .done = done, total },
-			sizeof(struct report));
+	return tw_send_all(*(int *)channel, &(struct report){ .done = done, total },
+			   sizeof(struct report));
 }
 
 // The caller's handlers would act on its files and terminal. That of SIGBUS guards mapped files.
@@ -56,8 +42,8 @@ static _Noreturn void serve(const struct tw_isolated *work, int channel)
 	struct report last = { .size_bytes = error ? strlen(message) : out.size,
 			       true,
 			       error ? tw_error_code(error) : 0 };
-	_exit(!send_all(channel, &last, sizeof last) ||
-	      !send_all(channel, error ? (const void *)message : out.data, last.size_bytes));
+	_exit(!tw_send_all(channel, &last, sizeof last) ||
+	      !tw_send_all(channel, error ? (const void *)message : out.data, last.size_bytes));
 }
 
 // Leaves `is_answered` false if the process ends first.
@@ -66,7 +52,7 @@ static struct tw_error *await(const struct tw_isolated *work, int channel, struc
 {
 	struct report report;
 	do {
-		if (!receive_all(channel, &report, sizeof report))
+		if (!tw_receive_all(channel, &report, sizeof report))
 			return NULL;
 		if (!report.is_last && work->progress &&
 		    !work->progress(work->progress_context, report.done, report.total))
@@ -74,7 +60,7 @@ static struct tw_error *await(const struct tw_isolated *work, int channel, struc
 	} while (!report.is_last);
 	char *room = (char *)tw_buffer_reserve(out, report.size_bytes + 1);
 	TW_NEED(room);
-	if (!(*is_answered = receive_all(channel, room, report.size_bytes)))
+	if (!(*is_answered = tw_receive_all(channel, room, report.size_bytes)))
 		return NULL;
 	if (report.code)
 		return tw_error_new(report.code, "%.*s", (int)report.size_bytes, room);

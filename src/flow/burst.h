@@ -33,22 +33,34 @@ static inline enum tw_ip_compression compression_for(uint64_t address, uint64_t 
 // branches move `at` and the stack's top: where speculative store bypass is disabled, a store whose
 // address is computed from a load holds up every later load.
 
-INLINE uint8_t *put_oldest(uint8_t *at, uint64_t *bits, unsigned packets)
+// Takes the outcomes of that many packets, and gives them from bit 47 down, below a 1.
+INLINE uint64_t take_oldest(uint64_t *bits, unsigned packets)
 {
 	unsigned rest = 63 - (unsigned)__builtin_clzll(*bits) - SHORT_TNT_BITS * packets;
-	uint64_t bytes = *bits >> rest << (MANY_OUTCOMES - SHORT_TNT_BITS * packets),
+	uint64_t taken = *bits >> rest << (MANY_OUTCOMES - SHORT_TNT_BITS * packets),
 		 stop = UINT64_C(1) << rest;
 	*bits = stop | (*bits & (stop - 1));
-	if (packets == 1) {
-		*at = (uint8_t)(bytes >> (MANY_OUTCOMES - SHORT_TNT_BITS) << 1);
-		return at + 1;
-	}
+	return taken;
+}
+
+// Writes from none to eight packets, with no branch. It stores eight bytes.
+INLINE uint8_t *put_packets(uint8_t *at, uint64_t *bits, unsigned packets)
+{
+	uint64_t bytes = take_oldest(bits, packets);
 	bytes = (bytes & 0xffffff) | (bytes >> 24 & 0xffffff) << 32;
 	bytes = (bytes & 0x00000fff00000fff) | (bytes & 0x00fff00000fff000) << 4;
 	bytes = (bytes & 0x003f003f003f003f) << 1 | (bytes & 0x0fc00fc00fc00fc0) << 3;
 	bytes = __builtin_bswap64(bytes | 0x8080808080808080);
 	memcpy(at, &bytes, sizeof bytes);
 	return at + packets;
+}
+
+INLINE uint8_t *put_oldest(uint8_t *at, uint64_t *bits, unsigned packets)
+{
+	if (packets != 1)
+		return put_packets(at, bits, packets);
+	*at = (uint8_t)(take_oldest(bits, 1) >> (MANY_OUTCOMES - SHORT_TNT_BITS) << 1);
+	return at + 1;
 }
 
 INLINE uint8_t *put_tip(uint8_t *at, uint64_t bits, uint64_t target, uint64_t last)

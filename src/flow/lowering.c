@@ -1,6 +1,7 @@
 #include "flow/lowering.h"
 
 #include "flow/burst.h"
+#include "flow/forks.h"
 
 // A hand-made call may return to anywhere this near to it.
 #define NEAR_BYTES 64
@@ -229,25 +230,31 @@ INLINE bool retire_quickly(struct tw_lowering *lowering, struct burst *burst,
 	return true;
 }
 
-// Follows conditional branches to where they have gone before, from the span before `next`.
+// Most runs end soon, at a call or a return. A long one is taken in rounds of one length, so that
+// the processor foresees each round's end.
 INLINE const uint32_t *take_forks(const struct tw_span_run *run, struct burst *burst,
 				  const uint32_t *next, const uint32_t *end, uint64_t *instructions)
 {
-	const struct tw_span_fork *forks = run->forks, *fork = &forks[next[-1]];
-	uint64_t bits = burst->bits, sum = 0;
 	const uint32_t *first = next;
-	end = next + TW_MIN(end - next, __builtin_clzll(bits) - 2);
-	for (; next < end; next++) {
-		uint32_t number = *next, is_taken = number == fork->ways[1];
-		if (TW_UNLIKELY((!is_taken & (number != fork->ways[0])) || !number))
-			break;
-		bits = 2 * bits + is_taken;
-		fork = &forks[number];
-		sum += fork->count;
+	struct tw_fork_sum sum = { burst->bits, 0 };
+	next += tw_forks_follow(run->forks, next, TW_MIN(end - next, TW_FORKS_AT_ONCE), &sum);
+	for (size_t taken = next - first == TW_FORKS_AT_ONCE ? MANY_OUTCOMES : 0;
+	     taken == MANY_OUTCOMES; next += taken) {
+		size_t count = TW_MIN(end - next, MANY_OUTCOMES);
+		unsigned packets = (63 - (unsigned)__builtin_clzll(sum.bits)) / SHORT_TNT_BITS;
+		burst->at = put_packets(burst->at, &sum.bits,
+					TW_MIN(packets, MANY_OUTCOMES / SHORT_TNT_BITS));
+		struct tw_fork_sum wide = sum;
+		taken = tw_forks_follow_widely(run, next, count, &wide);
+		sum = wide;
+		taken += tw_forks_follow(run->forks, next + taken, count - taken, &sum);
 	}
+	// Jumps that no outcome follows are left, since those that loop must be noted.
+	for (; next > first && !run->forks[next[-2]].outcomes; next--)
+		sum.instructions -= run->forks[next[-1]].count;
 	burst->loop_count = next == first ? burst->loop_count : 0;
-	burst->bits = bits;
-	*instructions += sum;
+	burst->bits = sum.bits;
+	*instructions += sum.instructions;
 	return next;
 }
 
@@ -264,8 +271,11 @@ WIDE static const struct tw_span *run_quickly(struct tw_lowering *lowering, stru
 		if (TW_UNLIKELY(!span->count || span->version > version ||
 				!retire_quickly(lowering, &burst, held, span->start)))
 			break;
-		if (held->kind == TW_INSN_CONDITIONAL && held != &lowering->held) {
-			run->forks[next[-1]].ways[burst.bits & 1] = *next;
+		if (held->kind <= TW_INSN_CONDITIONAL && held->kind != TW_INSN_CALL &&
+		    held != &lowering->held) {
+			struct tw_span_fork *fork = &run->forks[next[-1]];
+			fork->outcomes = held->kind == TW_INSN_CONDITIONAL;
+			fork->ways[burst.bits & fork->outcomes] = *next;
 			run->forks[*next].count = span->count;
 		}
 		instructions += span->count;

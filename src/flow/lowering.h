@@ -56,13 +56,14 @@ void tw_lowering_deinit(struct tw_lowering *lowering);
 // A span that the one before cannot have led to is taken for the handler of an exception.
 void tw_lowering_run(struct tw_lowering *lowering, const struct tw_span *span,
 		     enum tw_verdict verdict);
-// The numbers of the spans that a conditional branch has been seen to go to, by its outcome.
-// It starts zeroed, and no span has number 0.
+// The numbers of the spans that a span has been seen to go to, by its outcome. One that needs no
+// packet has only the first. It starts zeroed, and no span has number 0.
 struct tw_span_fork {
 	uint32_t ways[2];
 	// Of its own span.
 	uint32_t count;
-	uint32_t unused;
+	// 1 for a conditional branch, or else 0.
+	uint32_t outcomes;
 };
 
 // Spans by their numbers, whose verdicts are unknown.

@@ -1,4 +1,5 @@
 // Runs a program, and serves its driver. Each connection has a device of its own.
+#include "base/channel.h"
 #include "base/loopback.h"
 #include "base/plugins.h"
 #include "base/spawn.h"
@@ -147,9 +148,8 @@ static struct tw_error *listen_to(struct server *server, size_t index)
 	setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
 	connection->input.size += (size_t)got;
 	TW_TRY(tw_tbx_serve(&connection->device, &connection->input, &answers));
-	for (size_t sent = 0; sent < answers.size && got > 0; sent += (size_t)got)
-		got = TEMP_FAILURE_RETRY(
-			send(socket, answers.data + sent, answers.size - sent, MSG_NOSIGNAL));
+	// If the driver has gone, the next read says so.
+	tw_send_all(socket, answers.data, answers.size);
 	return NULL;
 }
 

@@ -70,7 +70,7 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 			   const char *file_name, const char *link, GElf_Word checksum,
 			   char **found)
 {
-	const struct tw_debug_file *file = *context;
+	struct tw_debug_file *file = *context;
 	char path[PATH_MAX];
 	Dwarf_Addr bias;
 	// Once it has the DWARF, libdw comes back for the file that dwz shares among images.
@@ -83,6 +83,8 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 	if (is_for_image && (find_by_id(file, path) ||
 			     find_by_link(file, link ? link : usual_link, checksum, path))) {
 		*found = strdup(path);
+		tw_file_deinit(&file->separate);
+		tw_error_free(tw_file_init(&file->separate, path));
 		return open(path, O_RDONLY | O_CLOEXEC);
 	}
 	// libdw takes milliseconds to load its client for debuginfod, even if there is no server.
@@ -104,7 +106,7 @@ void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file,
 						  .section_address = dwfl_offline_section_address };
-	*file = (struct tw_debug_file){ image, sysroot, dwfl_begin(&callbacks), NULL };
+	*file = (struct tw_debug_file){ image, sysroot, .session = dwfl_begin(&callbacks) };
 	int fd = file->session ? open_image(image) : -1;
 	if (fd < 0)
 		return;
@@ -122,5 +124,51 @@ void tw_debug_file_init(struct tw_debug_file *file, const struct tw_image *image
 
 void tw_debug_file_deinit(struct tw_debug_file *file)
 {
+	TW_EACH (mapping, &file->mappings)
+		tw_guard_close(mapping->guard);
+	free(file->mappings.items);
+	tw_file_deinit(&file->separate);
 	dwfl_end(file->session);
+}
+
+static struct tw_error *guard(struct tw_debug_file *file, Elf *elf)
+{
+	size_t size;
+	const char *bytes = elf_rawfile(elf, &size);
+	TW_EACH (mapping, &file->mappings)
+		if (mapping->elf == elf)
+			return NULL;
+	if (!bytes)
+		return NULL;
+	char name[PATH_MAX];
+	snprintf(name, sizeof name, "%s or its debug file", file->image->name);
+	TW_TRY(TW_PUSH(&file->mappings, (struct tw_debug_mapping){ .elf = elf }));
+	return tw_guard_open_written((struct tw_bytes){ (const uint8_t *)bytes, size }, name,
+				     &file->mappings.items[file->mappings.count - 1].guard);
+}
+
+struct tw_error *tw_debug_file_count_symbols(struct tw_debug_file *file, int *out)
+{
+	GElf_Sym symbol;
+	GElf_Addr address;
+	Elf *holder = NULL;
+	TW_TRY(guard(file, dwfl_module_getelf(file->module, &address)));
+	*out = dwfl_module_getsymtab(file->module);
+	dwfl_module_getsym_info(file->module, 0, &symbol, &address, NULL, &holder, NULL);
+	return guard(file, holder);
+}
+
+struct tw_error *tw_debug_file_dwarf(struct tw_debug_file *file, Dwarf_Addr *bias, Dwarf **out)
+{
+	TW_TRY(guard(file, dwfl_module_getelf(file->module, &(GElf_Addr){ 0 })));
+	*out = dwfl_module_getdwarf(file->module, bias);
+	TW_TRY(guard(file, dwarf_getelf(*out)));
+	return guard(file, dwarf_getelf(dwarf_getalt(*out)));
+}
+
+struct tw_error *tw_debug_file_check(const struct tw_debug_file *file)
+{
+	TW_EACH (mapping, &file->mappings)
+		TW_TRY(tw_guard_check(mapping->guard));
+	return tw_guard_check(file->separate.guard);
 }

@@ -68,9 +68,11 @@ static struct tw_error *add_symbol(struct tw_symbols *symbols, const struct tw_d
 		       });
 }
 
-struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, const struct tw_debug_file *file)
+struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, struct tw_debug_file *file)
 {
-	for (int i = 1, count = dwfl_module_getsymtab(file->module); i < count; i++)
+	int count = 0;
+	TW_TRY(tw_debug_file_count_symbols(file, &count));
+	for (int i = 1; i < count; i++)
 		TW_TRY(add_symbol(symbols, file, i));
 	Dwarf_Addr bias;
 	Elf *elf = dwfl_module_getelf(file->module, &bias);

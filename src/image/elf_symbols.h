@@ -7,6 +7,6 @@
 
 // Adds the best symbol table that there is, and NAME@plt for each stub. Names live as long as
 // `file`.
-struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, const struct tw_debug_file *file);
+struct tw_error *tw_elf_symbols_add(struct tw_symbols *symbols, struct tw_debug_file *file);
 
 #endif

@@ -28,9 +28,11 @@ static struct tw_error *read_elf(const struct tw_images *images, const struct tw
 	names->lines.starts_at_zero = tw_mode_is_gpu(image->layout.mode);
 	if ((parts & TW_NAMES_SYMBOLS) && names->debug.module)
 		TW_TRY(tw_elf_symbols_add(&names->symbols, &names->debug));
-	if ((parts & TW_NAMES_LINES) && names->debug.module)
-		TW_TRY(tw_lines_init(&names->lines, dwfl_module_getdwarf(names->debug.module,
-									 &names->lines.bias)));
+	if ((parts & TW_NAMES_LINES) && names->debug.module) {
+		Dwarf *dwarf = NULL;
+		TW_TRY(tw_debug_file_dwarf(&names->debug, &names->lines.bias, &dwarf));
+		TW_TRY(tw_lines_init(&names->lines, dwarf));
+	}
 	return parts & TW_NAMES_UNWIND ? tw_unwind_read(image, &names->unwind) : NULL;
 }
 

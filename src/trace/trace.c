@@ -208,10 +208,15 @@ struct tw_error *tw_trace_check(struct tw_trace *trace)
 	TW_EACH (file, &recording->more_files)
 		TW_TRY(tw_guard_check(file->guard));
 	struct tw_error *error = NULL;
+	pthread_mutex_lock(&trace->names_lock);
 	pthread_mutex_lock(&recording->memory.images.lock);
-	TW_EACH (image, &recording->memory.images.all)
+	TW_EACH (image, &recording->memory.images.all) {
 		error = error ? error : tw_guard_check((*image)->file.guard);
+		if (!error && (*image)->names)
+			error = tw_debug_file_check(&(*image)->names->debug);
+	}
 	pthread_mutex_unlock(&recording->memory.images.lock);
+	pthread_mutex_unlock(&trace->names_lock);
 	return error;
 }
 

@@ -1,6 +1,6 @@
 """The fuzz targets' first inputs, made of the tests' own files. docs/fuzzing.md has their form.
 
-`python -m fuzz.seeds FOLDER` fills a folder for each target there, and `traces`.
+`python -m fuzz.seeds FOLDER TARGET...` fills a folder for each target there, and `traces`.
 """
 
 import contextlib
@@ -20,6 +20,7 @@ import test_cases
 import test_dumps
 import test_perf_data
 from support import arm, dumps, etm, gpu, machine, profiles, pt, tarmac, tools, walked, windows
+from support.gpu import note
 from support.perfdata import PerfData
 
 BASE = 0x400000
@@ -192,11 +193,6 @@ def recordings():
     for source in (["arm.tarmac"], ["x86.tw", "--from", 30]):
         tools.run("pack", *source, "-o", "packed.tw")
         yield "packed.tw"
-
-
-def note(kind, numbers, text=b"", body=b""):
-    return (struct.pack(f"<HHI{len(numbers)}Q", kind, len(numbers), len(body), *numbers) + text +
-            b"\0" + body)
 
 
 def seed_tw():

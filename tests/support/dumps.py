@@ -22,9 +22,9 @@ def ring_of(trace, size):
 class Memory:
     """Pages are handed out in a scrambled order, from 16 MiB on."""
 
-    def __init__(self, random, levels=4, first=0x1000000):
+    def __init__(self, random, levels=4):
         self.pages, self.levels = {}, levels
-        self.free = random.sample(range(first, first + 0x200000, PAGE), 0x200)
+        self.free = random.sample(range(0x1000000, 0x1200000, PAGE), 0x200)
         self.root = self.take()
 
     def take(self):

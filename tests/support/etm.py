@@ -4,16 +4,13 @@ import re
 import struct
 
 from . import arm, perfdata, tools
+from .perfetto import varint
 
 REGISTERS = {"TRCCONFIGR": 0, "TRCTRACEIDR": 0x10, "TRCIDR0": 0x28000EA1, "TRCIDR1": 0x4100F443,
              "TRCIDR2": 0x488, "TRCIDR8": 0}
 CYCLES, CONTEXT_IDS, TIMESTAMPS = 1 << 4, 1 << 6, 1 << 11
 TRACE_ON, OVERFLOW = b"\x04", b"\x00\x05"
 CALL, IRQ = 2, 14
-
-
-def varying(number):
-    return bytes([number & 127 | 128]) + varying(number >> 7) if number > 127 else bytes([number])
 
 
 def sync(counts_cycles=False):
@@ -32,7 +29,7 @@ def address(instruction, context=None):
 
 
 def timestamp(time):
-    return b"\x02" + varying(time)
+    return b"\x02" + varint(time)
 
 
 def is_waypoint(step):
@@ -54,7 +51,7 @@ def encode(steps, context=0, time=None, cycles=0):
         uncounted += cycles
         if is_waypoint(step):
             out.append(0xF6 if step.is_skipped else 0xF7)
-            out += (b"\x0e" + varying(uncounted - 1)) if cycles else b""
+            out += (b"\x0e" + varint(uncounted - 1)) if cycles else b""
             uncounted = 0
         if not following:
             break

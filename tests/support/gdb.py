@@ -66,13 +66,13 @@ def stops(program, start, command, breakpoint=None, limit=5000, until=(), emulat
         return json.load(file)
 
 
-def served_stops(start, command, breakpoint=None, limit=5000, until=(), trace="run.tw"):
+def served_stops(start, command, breakpoint=None, limit=5000, until=()):
     """As stops(), with gdb on our server."""
     tools.need("gdb-multiarch")
     tools.write("frames.py", SCRIPT)
     setup = ["set backtrace past-main on", f"tbreak *{start}", "continue"]
     setup += [f"break *{breakpoint}"] * bool(breakpoint)
-    tools.run("gdb", trace, "--batch", "-x", "frames.py",
+    tools.run("gdb", "run.tw", "--batch", "-x", "frames.py",
               *(word for each in setup for word in ("-ex", each)),
               "-ex", f"python record({command!r}, {limit}, {until!r})", "--", "-nx")
     with open("stops.json") as file:

@@ -22,6 +22,8 @@ VENDORS = pathlib.Path("/etc/OpenCL/vendors")
 DEVICES = {"tgllp": "12p1", "skl": "9", "acm-g10": "12p71"}
 BRANCHES = {"if", "else", "endif", "while", "break", "cont", "goto", "join", "call", "ret",
             "jmpi"}
+# With it the compiler uses no bound buffers.
+POINTERS = "-cl-intel-greater-than-4GB-buffer-required"
 SIDE, GROUP = 16, 64
 ITEMS = SIDE * SIDE
 FLOATS = ["product", "stencil", "functions", "natives"]
@@ -127,18 +129,26 @@ def notes(path):
         at = end + size
 
 
-def write_capture(path, launch):
-    """A capture of one launch, from its notes."""
-    data = b"".join(struct.pack(f"<HHI{len(numbers)}Q", kind, len(numbers), len(body), *numbers) +
-                    text + b"\0" + body for kind, numbers, text, body in launch)
+def note(kind, numbers, text=b"", body=b""):
+    return (struct.pack(f"<HHI{len(numbers)}Q", kind, len(numbers), len(body), *numbers) + text +
+            b"\0" + body)
+
+
+def pack_chunk(kind, flags, offset, size, stored):
     hashed = ctypes.CDLL("libxxhash.so.0").XXH64
     hashed.restype = ctypes.c_uint64
+    header = b"TWCH" + struct.pack("<HHIQII", kind, flags, 0, offset, size, len(stored))
+    checksum = hashed(header, ctypes.c_size_t(len(header)), ctypes.c_uint64(0))
+    return header + struct.pack("<Q", checksum) + stored
+
+
+def write_capture(path, launch):
+    """A capture of one launch, from its notes."""
+    data = b"".join(note(*each) for each in launch)
 
     def chunk(kind, body, offset=0):
         stored = tools.call("zstd", f"--stream-size={len(body)}", input=body).stdout
-        header = b"TWCH" + struct.pack("<HHIQII", kind, 1, 0, offset, len(body), len(stored))
-        return header + struct.pack("<Q", hashed(header, ctypes.c_size_t(28),
-                                                 ctypes.c_uint64(0))) + stored
+        return pack_chunk(kind, 1, offset, len(body), stored)
 
     whole, entries = b"\x89TWK\r\n\x1a\n" + struct.pack("<Q", 1), b""
     for offset in range(0, len(data), 1 << 22):

@@ -85,6 +85,7 @@ class Processor:
     EAX, EBX, MTC_FREQ, NOMINAL, RATIO = 2, 100, 3, 24, 30
 
     def __init__(self, random, features=(), period=4096, pops=False):
+        assert set(features) <= set(self.FEATURES), features
         self.random, self.features, self.period = random, set(features), period
         # Whether a return that is not compressed pops, as in the SDM. Debian's libipt thinks not.
         self.pops = pops

@@ -1,9 +1,5 @@
 """Recordings of programs/paths.c, whose lines are known by their comments."""
 
-import platform
-
-import pytest
-
 from . import arm, tools
 
 SOURCE = tools.TESTS / "programs" / "paths.c"
@@ -15,8 +11,7 @@ def line(comment):
 
 
 def build(*flags, target=None, name="program"):
-    if platform.machine() != "x86_64":
-        pytest.skip("recording needs x86-64")
+    tools.need_x86()
     if target:
         arm.emulator(target)
         return arm.compile_program(target, "paths.c", name, "-static", *flags)

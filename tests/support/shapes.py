@@ -36,7 +36,7 @@ def script(*commands):
 
 
 def of_processors(lines, costs, costs_trace, sample):
-    run, kept = sample(features=("tsc",)), tools.TESTS / "recordings"
+    run, kept = sample(features=("timing",)), tools.TESTS / "recordings"
     torn = tools.write("torn.pt", run.trace + b"\x02\xff" + run.trace)
     tools.run("record", "-q", "-o", "longer.tw", "--", costs, 3)
     return gather([

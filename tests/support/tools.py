@@ -1,5 +1,6 @@
 """Running tracewalk and its peers."""
 
+import contextlib
 import json
 import os
 import pathlib
@@ -7,6 +8,7 @@ import platform
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -61,9 +63,40 @@ def write(name, data):
     return path
 
 
+@contextlib.contextmanager
+def working_in(folder):
+    """For a fixture that outlives a test, and so has no folder or cache of a test's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        yield folder
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def wait_for_work(pid, seconds):
+    """Until the process has had that much more processor time, however busy the machine is."""
+    def used():
+        fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return int(fields[11]) / os.sysconf("SC_CLK_TCK")
+
+    start = used()
+    wait_for(lambda: used() >= start + seconds)
+
+
 def need(program):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
+
+
+def need_x86():
+    if platform.machine() != "x86_64":
+        pytest.skip("recording needs x86-64")
 
 
 def shared(name):
@@ -100,8 +133,7 @@ def compile_program(source, name, *flags):
 
 def record_program(source, *flags, as_under_gdb=False):
     """Leaves the recording in run.tw."""
-    if platform.machine() != "x86_64":
-        pytest.skip("recording needs x86-64")
+    need_x86()
     fixed = ["setarch", "-R"] * as_under_gdb
     if fixed and subprocess.run([*fixed, "true"], capture_output=True).returncode:
         pytest.skip("address randomisation cannot be turned off")
@@ -154,3 +186,17 @@ def peer(pattern):
     if not found:
         pytest.skip(f"build/peers has no {pattern}; see install_peers in scripts/common.sh")
     return found[0]
+
+
+def browse(page, *words):
+    """The page's elements, once its scripts have run."""
+    need("chromium")
+    # Chromium does not start as root with its sandbox.
+    done = call("chromium", "--headless", "--disable-gpu", "--no-first-run",
+                "--disable-background-networking", "--disable-component-update",
+                f"--user-data-dir={page.parent}/browser", *["--no-sandbox"] * (os.geteuid() == 0),
+                *words, "--dump-dom", page.as_uri(), status=set(range(-64, 256)))
+    if done.returncode and re.search("No usable sandbox|Failed to move to new namespace", done.err):
+        pytest.skip("Chromium's sandbox cannot start here")
+    assert done.returncode == 0, done.err
+    return done.out

@@ -60,7 +60,7 @@ class OrderlyThread(machine.Thread):
         return instruction
 
 
-def record(seed, count, features=(), padding=0, signals=True, orderly=True, **options):
+def record(seed, count, features=(), padding=0, orderly=True, **options):
     """Returns the thread, and the words that open its trace. The run depends only on `seed`.
 
     `padding` bytes go between every few hundred instructions, which makes many segments.
@@ -73,7 +73,7 @@ def record(seed, count, features=(), padding=0, signals=True, orderly=True, **op
         processor.run_on(thread, chance.randrange(1, 600))
         processor.flush()
         processor.out += pt.PAD * padding
-        if orderly and signals and chance.random() < 0.2:
+        if orderly and chance.random() < 0.2:
             processor.interrupt(thread)
             thread.take_signal()
     processor.interrupt(thread)

@@ -12,8 +12,7 @@ TARGETS = {"x86-64": "x86_64", "x86": "i686", "arm64": "aarch64"}
 Image = collections.namedtuple("Image", "path base instructions")
 
 
-def build(folder, machine="x86-64", *flags, name="shapes", link=(), source="windows.cc",
-          is_local=False):
+def build(folder, machine="x86-64", *flags, link=(), source="windows.cc", is_local=False):
     """Leaves a DLL and its PDB in the folder."""
     for program in ("clang-16", "lld-link-16", "llvm-dlltool-16"):
         tools.need(program)
@@ -26,9 +25,9 @@ def build(folder, machine="x86-64", *flags, name="shapes", link=(), source="wind
                source if is_local else tools.TESTS / "programs" / source,
                "-o", "own.obj", *(flags or ["-O2"]), cwd=folder)
     tools.call("lld-link-16", "/debug", "/dll", "/noentry", "/nodefaultlib", "/opt:noicf",
-               "own.obj", "other.lib", f"/out:{name}.dll",
-               f"/pdbaltpath:D:\\build\\{name}.pdb", *link, cwd=folder)
-    return read(folder / f"{name}.dll")
+               "own.obj", "other.lib", "/out:shapes.dll",
+               "/pdbaltpath:D:\\build\\shapes.pdb", *link, cwd=folder)
+    return read(folder / "shapes.dll")
 
 
 def read(path):

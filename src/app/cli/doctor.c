@@ -66,7 +66,8 @@ const struct command command_doctor = {
 	.name = "doctor",
 	.operands = "",
 	.summary = "say what this machine can record, and how to get the rest",
-	.details = "Tries each engine, permission and optional library. Exits with 1 if no engine "
+	.details = "Tries the engines, permissions and main optional libraries. Exits with 1 if no "
+		   "engine "
 		   "works.\n",
 	.groups = GROUP_ALL | GROUP_JSON,
 	.run = run,

@@ -70,20 +70,19 @@ struct options {
 	bool info, source, source_only, symbols, timestamps, addresses, events, summary;
 	bool offline, topa, batch, count, only_first, only_last, stalls, self, by_inclusive;
 	bool no_children, no_exec, debug;
-	bool fold, all, by_line, everything, is_sorted, lcov, missing;
+	bool fold, all, by_line, everything, is_sorted, lcov, missing, has_work_item, not_finite;
 	enum tw_measure measure;
+	enum tw_grouping grouping;
+	enum colour_choice colour;
+	enum tw_syntax syntax;
 	const char *call, *against, *not_at;
 	struct number_option depth;
 	double fail_under;
 	const char *start_at, *stop_at, *binary, *listen, *debugger;
 	struct number_option min_instructions;
 	struct number_option pid, last_bytes;
-	enum tw_grouping grouping;
-	enum colour_choice colour;
-	enum tw_syntax syntax;
 	const char *output, *sysroot, *engine, *format, *from, *to, *range, *html, *event, *device;
 	uint64_t work_item[3];
-	bool has_work_item, not_finite;
 	const char *written;
 	struct number_option thread, launch, jobs, first, last, top, max_instructions;
 	// How many operands come before it.

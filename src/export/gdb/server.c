@@ -3,7 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <poll.h>
-#include <sys/socket.h>
+
+#include "base/channel.h"
 
 struct tw_error *tw_gdb_number(const char **text, char after, uint64_t *out)
 {
@@ -27,14 +28,7 @@ void tw_gdb_add_hex(struct tw_buffer *out, const void *bytes, size_t size)
 
 static void put(struct tw_gdb_server *server, const uint8_t *bytes, size_t size)
 {
-	while (size && !server->is_over) {
-		ssize_t done = send(server->options.output, bytes, size, MSG_NOSIGNAL);
-		if (done < 0 && errno == ENOTSOCK)
-			done = write(server->options.output, bytes, size);
-		server->is_over = done < 0 && errno != EINTR;
-		bytes += TW_MAX(done, 0);
-		size -= (size_t)TW_MAX(done, 0);
-	}
+	server->is_over = server->is_over || !tw_send_all(server->options.output, bytes, size);
 }
 
 void tw_gdb_send(struct tw_gdb_server *server)
