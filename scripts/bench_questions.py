@@ -55,8 +55,8 @@ def measure(paths: dict[str, Path], long_traces: list[Path], rounds: int) -> Non
                                      "instructions")},
                 rounds)
     measure_recordings(paths["gzip"].parent, rounds)
-    for title in ("stack", "diff", "calls", "cover"):
-        peaks = [peak_bytes(ask(title, each, "--no-cache", *[each] * (title == "diff"),
-                                *["--only", "libc"] * (title == "cover"))) for each in long_traces]
+    for title in ("stack", "diff", "calls"):
+        peaks = [peak_bytes(ask(title, each, "--no-cache", *[each] * (title == "diff")))
+                 for each in long_traces]
         note(f"{title}: memory for 13 and 40 billion",
              ", then ".join(f"{each / MIB:.0f} MiB" for each in peaks))

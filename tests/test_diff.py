@@ -61,11 +61,15 @@ def test_random_runs(seed):
     expected = next(at for at, pair in enumerate(zip(first, other)) if pair[0] != pair[1])
     found = divergences("a.tw", "other.tw", "--all")
     assert (found[0]["a"]["pos"], found[0]["b"]["pos"]) == (expected, expected)
-    # Between a rejoin and the next divergence, the runs are the same.
+    # Between a rejoin and the next divergence, the runs have the same branches. A signal's handler
+    # may return to two places in one straight run of code.
+    program = machine.Program(random.Random(seed), 0)
+    plain = {at for at, each in program.instructions.items() if each.kind == "plain"}
     for before, after in zip(found, found[1:]):
         a, b = (run[before[side]["rejoin"]["pos"] - 1:after[side]["pos"] + 1]
                 for run, side in ((first, "a"), (other, "b")))
-        assert after["kind"] == "end" or (a[:-1] == b[:-1] != [] and a[-1] != b[-1])
+        ours, theirs = ([each for each in run[:-1] if each not in plain] for run in (a, b))
+        assert after["kind"] == "end" or (a[0] == b[0] and ours == theirs and a[-1] != b[-1])
 
 
 @pytest.mark.parametrize("target, flags", [(None, ["-O0"]), (None, ["-O2"]), ("a64", ["-O0"]),

@@ -39,12 +39,13 @@ def count_visits(function, *words):
 
 
 @each_target
-@pytest.mark.parametrize("linking", ["-static", "-pie"])
-def test_every_instruction_is_the_one_that_qemu_stepped(guests, target, linking):
+@pytest.mark.parametrize("linking, work", [("-static", "library"), ("-pie", "library"),
+                                           ("-static", "branches")])
+def test_every_instruction_is_the_one_that_qemu_stepped(guests, target, linking, work):
     program = guests(target, linking)
-    done = record(program, "library")
+    done = record(program, work)
     stepped = tools.call(*arm.emulator(target), "-singlestep", "-d", "exec,nochain", "-D", "log",
-                         program, "library")
+                         program, work)
     with open("log") as log:
         expected = [int(line.split("/")[1], 16) for line in log if line.startswith("Trace")]
     assert done.out == stepped.out and f"recorded {len(expected)} instructions" in done.err

@@ -192,8 +192,8 @@ def test_a_deleted_watchpoint_leaves_the_others():
 
 def test_a_json_script_says_where_text_is_cut_off():
     words = [tools.write("small.tarmac", SMALL)]
-    found = tools.replay_records(words, "x/1000000xw 0", "p x1")
-    assert "more than can be shown" in found[-2]["text"] and "x1 = " in found[-1]["text"]
+    *_, notice, value, _ = tools.replay_records(words, "x/1000000xw 0", "p x1")
+    assert "more than can be shown" in notice["text"] and value["name"] == "x1"
 
 
 def test_the_register_panel():

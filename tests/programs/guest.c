@@ -39,6 +39,29 @@ static void library(void)
 	puts(words[20]);
 }
 
+// Runs of every length without a call, with jumps either way among the branches.
+#pragma GCC push_options
+#pragma GCC optimize("O0")
+static void branches(void)
+{
+	for (unsigned round = 0, state = 1, total = 0; round < 300; round++) {
+		for (unsigned i = 0; i < round % 100; i++) {
+			state = state * 1103515245 + 12345;
+			if (state >> 30 == 1)
+				total++;
+			else if (state >> 31)
+				continue;
+			else
+				total += 2;
+		again:
+			if (total++ % 3)
+				goto again;
+		}
+		tick();
+	}
+}
+#pragma GCC pop_options
+
 static void threads(void)
 {
 	pthread_t all[3];
@@ -130,9 +153,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} all[] = { { "library", library },     { "threads", threads }, { "many", many_threads },
-		    { "processes", processes }, { "signals", signals }, { "generate", generate },
-		    { "load", load },           { "crash", crash },     { "echo", echo } };
+	} all[] = { { "library", library },   { "branches", branches },   { "threads", threads },
+		    { "many", many_threads }, { "processes", processes }, { "signals", signals },
+		    { "generate", generate }, { "load", load },           { "crash", crash },
+		    { "echo", echo } };
 	for (size_t i = 0; argc > 1 && i < sizeof all / sizeof *all; i++)
 		if (!strcmp(argv[1], all[i].name))
 			all[i].run();
