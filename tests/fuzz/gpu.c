@@ -5,6 +5,8 @@
 
 #define MAX_INSTRUCTIONS 5000
 #define MAX_ASKED 50
+// Opening a capture runs its launches, and asks only once in a million instructions.
+#define MAX_SURVEYED 200000
 
 static bool should_stop(void *asked)
 {
@@ -13,8 +15,8 @@ static bool should_stop(void *asked)
 
 static bool goes_on(void *asked, uint64_t done, uint64_t total)
 {
-	(void)done, (void)total;
-	return !should_stop(asked);
+	(void)total;
+	return done < MAX_SURVEYED && !should_stop(asked);
 }
 
 // A kernel may loop for ever, which is no fault of the emulator.
