@@ -244,6 +244,13 @@ def test_image_with_another_build_id_is_refused(in_header):
     assert tools.history(*words, "--image", "any name") == RAN_SHORT
 
 
+def test_an_image_beside_the_trace_needs_its_build_id():
+    build_elf("report/app", "nop; syscall", RIGHT_ID)
+    for build_id, expected in (RIGHT_ID, RAN_SHORT), (None, ["missing-code"]):
+        data = one_visit("/absent/app", offset=0x1000, build_id=build_id)
+        assert tools.history(save(data, "report/perf.data")) == expected
+
+
 @pytest.mark.parametrize("name, leaf", [("/bin/app", "elf"), ("[vdso]", "vdso")])
 def test_perfs_store_supplies_images(name, leaf):
     data = one_visit(name, offset=0x1000)

@@ -185,6 +185,16 @@ def test_what_cannot_be_done(guests):
     assert "only the flow" in tools.replay(["run.tw"], "info registers", status=2).err
 
 
+@pytest.mark.parametrize("target, loader, package", [
+    ("a64", "/lib/absent-aarch64.so", "arm64"), ("a32", "/lib/absent-armhf.so", "armhf"),
+    ("a32", "/lib/absent.so", "armel")])
+def test_a_missing_loader_names_its_package(target, loader, package, monkeypatch):
+    arm.emulator(target)
+    monkeypatch.delenv("QEMU_LD_PREFIX", raising=False)
+    program = arm.compile_program(target, "guest.c", "guest", f"-Wl,--dynamic-linker={loader}")
+    assert f"{loader}; install the package libc6-{package}-cross" in record(program, status=126).err
+
+
 @each_target
 def test_annotate_counts_what_the_listing_has(guests, target):
     program = guests(target)

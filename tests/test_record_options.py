@@ -12,7 +12,7 @@ import subprocess
 import time
 
 import pytest
-from support import tools
+from support import pt, tools
 from support.perfdata import PerfData
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="recording needs x86-64")
@@ -226,6 +226,21 @@ def test_the_hardware_engine_drives_perf_and_packs_the_code(stand_in):
     tools.run("export", "trace.tw", "-o", "back.data")
     assert pathlib.Path("back.data").read_bytes() == pathlib.Path("made.data").read_bytes()
     assert tools.run("profile", "trace.tw").out
+
+
+def test_a_packed_file_is_not_taken_for_another_build_at_its_path(stand_in):
+    tools.write("app.s", ".globl _start\n_start: nop; syscall\n")
+    tools.call("gcc", "-nostdlib", "-static", "app.s", "-o", "app", "-Wl,-Ttext=0x1000",
+               "-Wl,--build-id=0x" + "ab" * 20)
+    data = PerfData()
+    data.name(7, 7, "app")
+    for address, build_id in (0x11000, b"\xab" * 20), (0x21000, b"\xcd" * 20):
+        data.map(7, address, 4096, os.path.abspath("app"), offset=0x1000, build_id=build_id)
+    data.trace(pt.visit(0x11000) + pt.visit(0x21000), tid=7)
+    tools.write("made.data", data.as_file())
+    assert "differs" in tools.run("record", "true").err
+    os.unlink("app")
+    assert tools.history("trace.tw") == [0x11000, 0x11001, "missing-code"]
 
 
 def test_the_hardware_engines_failures(stand_in, monkeypatch):

@@ -212,6 +212,10 @@ def test_variables_by_name():
     words = [tools.write("small.tarmac", text), "--image", "code.elf"]
     out = said(words, "watch counter", "continue", "print/d counter")
     assert "counter = 2189640" in out and "has other code than this file" in out
+    # A packed image is loaded when it is first needed, which a cached index puts off.
+    tools.run("pack", *words, "-o", "small.tw")
+    for _ in range(2):
+        assert tools.run("find", "small.tw", "--write", "counter", "--count").out.split()[0] == "1"
 
 
 def test_banked_registers_follow_the_mode():

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tracewalk/tracewalk.h>
@@ -253,6 +254,66 @@ static void a_stop_leaves_the_cursor_where_the_search_was(void **unused)
 	tw_trace_close(trace);
 }
 
+struct watch {
+	uint64_t reports, most_reports, done, results;
+};
+
+static bool note_progress(void *context, uint64_t done, uint64_t total)
+{
+	struct watch *watch = context;
+	assert_in_range(done, watch->done, total);
+	watch->done = done;
+	return ++watch->reports < watch->most_reports;
+}
+
+static bool count_result(void *context, const struct tw_lane_result *found)
+{
+	struct watch *watch = context;
+	watch->results += found->position != 0;
+	return true;
+}
+
+// Each of its instructions writes to 0x8000, and none to 0x9000.
+static struct tw_trace *open_stores(unsigned count)
+{
+	char path[] = "/tmp/tracewalk-tarmac-XXXXXX";
+	struct tw_open_options options = { sizeof options, .flags = TW_OPEN_NO_CACHE };
+	struct tw_trace *trace = NULL;
+	FILE *file = fdopen(mkstemp(path), "w");
+	assert_non_null(file);
+	for (unsigned i = 1; i <= count; i++)
+		fprintf(file,
+			"%u clk IT (%u) %08x b9000020 O EL1h_s : STR w0,[x1]\n"
+			"%u clk MW4 00008000 %08x\n",
+			i, i, 0x10000 + 4 * i, i, i);
+	assert_int_equal(fclose(file), 0);
+	struct tw_error *error = tw_trace_open(path, &options, &trace);
+	unlink(path);
+	assert_ok(error);
+	return trace;
+}
+
+static void a_search_of_values_tells_its_progress_and_can_be_cancelled(void **unused)
+{
+	(void)unused;
+	const unsigned stores = 100000;
+	struct tw_trace *trace = open_stores(stores);
+	struct watch watch = { .most_reports = UINT64_MAX };
+	struct tw_search search = { sizeof search,           TW_SEARCH_WRITES,
+				    .memory = "0x8000,4",    .progress = note_progress,
+				    .receive = count_result, .context = &watch };
+	assert_ok(tw_trace_search(trace, &search));
+	assert_int_equal(watch.results, stores);
+	assert_true(watch.reports > 2);
+	search.memory = "0x9000,4";
+	for (search.flags = 0; search.flags <= TW_SEARCH_ONLY_LAST; search.flags++) {
+		watch = (struct watch){ .most_reports = 2 };
+		assert_fails(tw_trace_search(trace, &search), TW_ERR_CANCELLED);
+		assert_true(watch.reports == 2 && watch.done > 0 && !watch.results);
+	}
+	tw_trace_close(trace);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -263,6 +324,7 @@ int main(void)
 		cmocka_unit_test(walks_share_a_trace),
 		cmocka_unit_test(a_cursor_moves_and_counts_breakpoints),
 		cmocka_unit_test(a_stop_leaves_the_cursor_where_the_search_was),
+		cmocka_unit_test(a_search_of_values_tells_its_progress_and_can_be_cancelled),
 	};
 	return cmocka_run_group_tests(tests, make_files, remove_files);
 }
