@@ -277,7 +277,7 @@ def test_side_by_side():
     first, second = divergences(record("c", 3), record("c", 6), "--all")
 
     def shown(positions):
-        return [rf"▶ ?{position} " for position in positions]
+        return [rf"▶ *{position} " for position in positions]
 
     with Screen("view", "c3.tw", "c6.tw", size=(140, 30)) as screen:
         screen.at(first["a"]["pos"], "c3.tw.*c6.tw", "Divergence 1", *shown([first["b"]["pos"]]),

@@ -16,7 +16,8 @@ def view(lines, start="main", **options):
 
 def current_row(screen, position):
     """The screen may be read while it is half drawn, so this waits for the row itself."""
-    return screen.find(f"▶{position} ")[1]
+    mark = f"▶ *{position} "
+    return re.split(mark, screen.wait(mark))[0].count("\n")
 
 
 def test_every_panel_follows_the_cursor(lines):
@@ -24,7 +25,7 @@ def test_every_panel_follows_the_cursor(lines):
     with view(lines) as screen:
         screen.at(lines.entries("main")[0], "Replay", "Source", "Disassembly", "Stack", "Show curr")
         screen.press("=").enter("classify@3")
-        screen.at(third, rf"▶{third} +(│ )*push rbp", rf"▶ +12 {lines.line('int classify') + 1} {{",
+        screen.at(third, rf"▶ *{third} +(│ )*push rbp", rf"▶ +12 {lines.line('int classify') + 1} {{",
                   r"▶ +4 [0-9a-f]{4} push rbp", "▶#0 classify lines.c", "#1 total lines.c",
                   "#2 main")
         screen.press("<").at(third, rf"▷ +16 {lines.line('sum += ')} +sum \+= classify",
@@ -69,11 +70,11 @@ def test_moving_the_view_leaves_the_position(lines, terminal):
     """The two terminals report the mouse in different ways."""
     start, total = lines.entries("main")[0], len(lines.rows)
     with view(lines, TERM=terminal) as screen:
-        screen.press("G").at(start, rf"^  {total} .*syscall", absent=f"▶{start}")
+        screen.press("G").at(start, rf"^  {total} .*syscall", absent=f"▶ *{start}")
         screen.press("g").at(start, r"^ +1 ")
         screen.press("NPage").at(start, r"^ +20 ", absent=r"^ +1 ")
-        screen.click("Show current").at(start, f"▶{start}")
-        screen.mouse(5, 8, 65).mouse(5, 8, 65).at(start, rf"^  {start + 11} ")
+        screen.click("Show current").at(start, f"▶ *{start}")
+        screen.mouse(5, 8, 65).mouse(5, 8, 65).at(start, rf"^ +{start + 11} ")
         screen.press(".").type("5j").press("Up", "Enter").at(start + 4)
         screen.click(f"{start + 7} ", 8).at(start + 7)
         screen.mouse(1, 22).at(1, r" 0\.0%")
@@ -87,13 +88,13 @@ def test_moving_the_view_leaves_the_position(lines, terminal):
 def test_folding(lines):
     call = lines.entries("total")[0] - 1
     (after,) = tools.positions([lines.path, "--from", call], "nexti")
-    folded = rf"{call} .*\[\+{after - call - 1}\] call total.*\n.. ?{after} "
+    folded = rf"{call} .*\[\+{after - call - 1}\] call total.*\n.. *{after} "
     with view(lines, str(call)) as screen:
         screen.at(call, rf"{call + 1} │ push rbp")
         screen.type("-").wait(folded)
         screen.type("+").wait(rf"{call + 1} │ push rbp", absent=r"\[\+")
         screen.type("jjj-").wait(folded)
-        screen.type("i").at(call + 1, rf"▶{call + 1} │ push rbp")
+        screen.type("i").at(call + 1, rf"▶ *{call + 1} │ push rbp")
 
 
 def test_breakpoints_marks_search_and_the_prompt(lines):
@@ -103,7 +104,7 @@ def test_breakpoints_marks_search_and_the_prompt(lines):
         screen.type("ma").wait("Mark a")
         screen.press("Tab").type("/").enter("FACTORIAL").wait("does not hold 'FACTORIAL'")
         screen.type("/").enter("factorial(a").type("b").wait(rf"● +5 {lines.line(text)} ")
-        screen.type("c").at(target, "Breakpoint 1", rf"●▶{target}")
+        screen.type("c").at(target, "Breakpoint 1", rf"●▶ *{target}")
         screen.type("b").wait("Deleted breakpoint 1", absent="●")
         screen.type("'a").at(lines.entries("main")[0])
         screen.click(text[:14]).at(target)
@@ -130,8 +131,8 @@ def test_the_editor_gets_the_line_and_the_terminal(lines):
 def test_resizing(lines):
     start = lines.entries("main")[0]
     with view(lines) as screen:
-        for width, height, shown in [(160, 50, rf"▶ {start} .*lines.c:\d+ .*│"),
-                                     (40, 10, f"▶{start}"),
+        for width, height, shown in [(160, 50, rf"▶ +{start} .*lines.c:\d+ .*│"),
+                                     (40, 10, f"▶ *{start}"),
                                      (15, 4, "Too small"), (80, 24, "Disassembly")]:
             screen.tmux("resize-window", "-x", width, "-y", height)
             screen.wait(shown)
