@@ -113,10 +113,14 @@ def has_flow():
     return any(b"TWCH\x03" in path.read_bytes() for path in pathlib.Path().glob("trace.tw*"))
 
 
+def user_ticks(pid):
+    return int(pathlib.Path(f"/proc/{pid}/stat").read_text().split()[13])
+
+
 def test_attaching_leaves_the_process_running(phases):
     with subprocess.Popen([phases, str(10 ** 13), "threads"]) as program:
         try:
-            tools.wait_for(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2)
+            tools.wait_for(lambda: user_ticks(program.pid) > 2)
             with subprocess.Popen([tools.TRACEWALK, "record", "-p", str(program.pid)],
                                   stderr=subprocess.PIPE) as recorder:
                 tools.wait_for(lambda: has_flow() or recorder.poll())
@@ -135,6 +139,37 @@ def test_attaching_leaves_the_process_running(phases):
     for words, cause in [([program.pid], "No such process"), ([1, "true"], "not both"),
                          ([1, "--engine", "translate"], "only --engine step")]:
         assert cause in tools.run("record", "-p", *words, status=125).err
+
+
+def test_threads_start_in_a_process_that_is_attached():
+    """glibc ends a process that could use rseq for its first thread and cannot for a later one."""
+    source = tools.write("phases.c", """#include <pthread.h>
+        #include <stdio.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void *work(void *none) { return none; }
+        void start(void) { pthread_t id; pthread_create(&id, 0, work, 0); pthread_join(id, 0); }
+        int main(void) {
+            int status;
+            write(1, "ready\\n", 6);
+            getchar();
+            start();
+            if (!fork()) start(), _exit(0);
+            wait(&status);
+            return status ? 1 : 7;
+        }""")
+    program = tools.compile_program(source, "phases", "-static", "-pthread")
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        status = pathlib.Path(f"/proc/{process.pid}/status")
+        with subprocess.Popen([tools.TRACEWALK, "record", "-p", str(process.pid)],
+                              stderr=subprocess.PIPE) as recorder:
+            tools.wait_for(lambda: "TracerPid:\t0" not in status.read_text() or recorder.poll())
+            process.stdin.close()
+            if recorder.wait(60) and b"not permitted" in recorder.stderr.read():
+                pytest.skip("attaching is not allowed here")
+        assert (process.wait(60), recorder.returncode) == (7, 0)
+    assert visits("work") == 2
 
 
 def test_a_program_that_is_killed_leaves_all_that_it_ran(phases):

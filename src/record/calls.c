@@ -53,6 +53,14 @@ static bool would_harm(const struct tw_task *task, const struct user_regs_struct
 					     end_of(registers->r8, registers->rdx))));
 }
 
+// The kernel could not abort a restartable sequence that runs elsewhere, and would abort one that
+// is stepped for ever. C libraries do without, but only if they must from the start.
+static bool must_lack_rseq(const struct tw_task *task)
+{
+	return task->call == TW_CALL_RSEQ &&
+	       (!task->tracer->options->pid || task->process->was_seen_starting);
+}
+
 bool tw_call_begin(struct tw_task *task, struct user_regs_struct *registers)
 {
 	task->call = (uint32_t)registers->orig_rax;
@@ -63,11 +71,7 @@ bool tw_call_begin(struct tw_task *task, struct user_regs_struct *registers)
 							  : 0;
 	if (task->call == TW_CALL_CLONE3)
 		tw_mirror_read(&task->process->mirror, registers->rdi, &task->clone_flags, 8);
-	// The kernel could not abort a restartable sequence that runs elsewhere, and would abort
-	// one that is stepped for ever. C libraries do without.
-	task->refusal = task->call == TW_CALL_RSEQ    ? ENOSYS
-			: would_harm(task, registers) ? ENOMEM
-						      : 0;
+	task->refusal = must_lack_rseq(task) ? ENOSYS : would_harm(task, registers) ? ENOMEM : 0;
 	if (task->refusal == ENOMEM)
 		tw_task_warn(task, "was refused memory that the translator uses; --engine step "
 				   "would allow it");

@@ -124,6 +124,8 @@ void tw_task_restart(struct tw_task *task, bool is_wanted)
 				   "root, or --engine hardware, can record it with them");
 	if (is_wanted)
 		tw_log_fail(task->tracer->log, start_process(task));
+	if (task->process)
+		task->process->was_seen_starting = true;
 	tw_task_log_name(task);
 }
 

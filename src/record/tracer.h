@@ -14,6 +14,8 @@ struct tw_process {
 	// NULL if it has never been translated.
 	struct tw_translator *translator;
 	bool is_translated;
+	// Whether it was traced when its program began.
+	bool was_seen_starting;
 	// Addresses, each with any of enum tw_bound.
 	struct tw_map bounds;
 };
