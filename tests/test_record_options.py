@@ -88,6 +88,26 @@ def test_letting_go_interrupts_no_call():
         tools.run("record", "--engine", engine, "--stop-at", "finish", program)
 
 
+def test_busy_threads_keep_no_other_waiting():
+    """Each of the 100 calls stops its thread, and lets the others have about a buffer of turns."""
+    source = tools.write("busy.c", """#include <pthread.h>
+        #include <sys/mman.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void turn(void) {}
+        void *spin(void *none) { for (long i = 0; i < 200000000; i++) turn(); _exit(1); }
+        int main(void) {
+            pthread_t id;
+            int status;
+            if (fork()) return wait(&status), WEXITSTATUS(status);
+            for (int i = 0; i < 4; i++) pthread_create(&id, 0, spin, 0);
+            for (int i = 0; i < 100; i++) munmap(0, 0);
+            _exit(7);
+        }""")
+    program = tools.compile_program(source, "busy", "-static", "-pthread")
+    tools.run("record", "--engine", "translate", program, status=7)
+
+
 def test_last_keeps_the_end(phases):
     tools.run("record", "-o", "whole.tw", phases, 3000000, status=7)
     tools.run("record", "--last", "100K", phases, 3000000, status=7)

@@ -10,6 +10,9 @@
 #include <sched.h>
 #include <sys/wait.h>
 
+// The most threads that are asked by name for each report.
+#define MOST_POLLED 16
+
 struct report {
 	pid_t tid;
 	int status;
@@ -19,6 +22,8 @@ struct run {
 	struct tw_tracer tracer;
 	// New threads that have stopped before their parents could say whose memory they have.
 	TW_VEC(struct report) early;
+	// Counts round the tasks.
+	size_t turn;
 };
 
 static void deinit_run(struct run *run)
@@ -102,6 +107,21 @@ static void handle_early(struct run *run)
 	}
 }
 
+// Linux looks at the threads in a fixed order, so a few busy ones would keep the rest waiting for
+// ever. Each is therefore asked in its turn. The tid is -1 on failure.
+static struct report next_report(struct run *run)
+{
+	const int flags = __WALL | __WNOTHREAD;
+	size_t count = run->tracer.tasks.count;
+	struct report report = { 0 };
+	for (size_t i = 0; count > 1 && i < count && i < MOST_POLLED && report.tid <= 0; i++)
+		report.tid = waitpid(run->tracer.tasks.items[run->turn++ % count]->tid,
+				     &report.status, flags | WNOHANG);
+	if (report.tid <= 0)
+		report.tid = waitpid(-1, &report.status, flags);
+	return report;
+}
+
 // A new process may report only after its parent has ended, so this waits until none is left.
 static void follow(struct run *run, pid_t first, struct tw_record_result *out)
 {
@@ -115,8 +135,8 @@ static void follow(struct run *run, pid_t first, struct tw_record_result *out)
 			tracer->has_ended = true;
 			tw_tasks_interrupt(tracer, NULL);
 		}
-		struct report report = { 0 };
-		if ((report.tid = waitpid(-1, &report.status, __WALL | __WNOTHREAD)) < 0) {
+		struct report report = next_report(run);
+		if (report.tid < 0) {
 			if (errno != EINTR)
 				break;
 		} else if (WIFSTOPPED(report.status)) {
