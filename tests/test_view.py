@@ -25,7 +25,8 @@ def test_every_panel_follows_the_cursor(lines):
     with view(lines) as screen:
         screen.at(lines.entries("main")[0], "Replay", "Source", "Disassembly", "Stack", "Show curr")
         screen.press("=").enter("classify@3")
-        screen.at(third, rf"▶ *{third} +(│ )*push rbp", rf"▶ +12 {lines.line('int classify') + 1} {{",
+        screen.at(third, rf"▶ *{third} +(│ )*push rbp",
+                  rf"▶ +12 {lines.line('int classify') + 1} {{",
                   r"▶ +4 [0-9a-f]{4} push rbp", "▶#0 classify lines.c", "#1 total lines.c",
                   "#2 main")
         screen.press("<").at(third, rf"▷ +16 {lines.line('sum += ')} +sum \+= classify",
