@@ -61,7 +61,8 @@ def oclgrind(checker):
     """Its reports on the kernels that are that checker's, and on the clean ones."""
     tools.need("oclgrind")
     kernels = [name for name in KERNELS if name.startswith((checker, "clean"))]
-    text = tools.call("oclgrind", *CHECKERS[checker], "--max-errors", 10 ** 6,
+    # On several threads, its count of races between groups varies.
+    text = tools.call("oclgrind", *CHECKERS[checker], "--num-threads", 1, "--max-errors", 10 ** 6,
                       *gpu.command(FAULTS, *kernels)).err
     # The upper 16 bits of its addresses number the buffer.
     return [Report(re.search(r"Kernel: (\w+)", body)[1], title, memory.replace("local", "shared"),
