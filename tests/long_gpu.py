@@ -20,7 +20,8 @@ def with_vectors(*names):
 def test_clpeak_runs_all_its_parts(device):
     # That part needs larger buffers, with which the others would take many minutes.
     assert gpu.clpeak(device, 1 << 16, "--global-bandwidth") == with_vectors("float")
-    found = gpu.clpeak(device, 256)
+    # Its measure of latency takes thousands of launches, whatever the device.
+    found = gpu.clpeak(device, 256, timeout=3600)
     computed = with_vectors("float", "half", *["double"] * (device == "skl"), "int", "int")
     assert found[:len(computed) + 2] == [*computed, "enqueueWriteBuffer", "enqueueReadBuffer"]
     assert found[-1] == "Kernel launch latency"

@@ -11,12 +11,14 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 
 #define MAX_CONNECTIONS 256
 #define READ_BYTES (256 * TW_KIB)
 #define LOOK_MS 10
+#define QUICK_LOOKS 50
 
 struct connection {
 	struct tw_gpu_device device;
@@ -153,10 +155,22 @@ static struct tw_error *listen_to(struct server *server, size_t index)
 	return NULL;
 }
 
+// A launch comes as thousands of small messages, and to be woken for each costs more than they do.
+static int wait_for_driver(struct server *server)
+{
+	for (int i = 0; i < QUICK_LOOKS; i++) {
+		int ready = poll(server->sockets, server->count, 0);
+		if (ready)
+			return ready;
+		sched_yield();
+	}
+	return poll(server->sockets, server->count, LOOK_MS);
+}
+
 static struct tw_error *serve(struct server *server)
 {
 	while (!has_ended(server)) {
-		int ready = poll(server->sockets, server->count, LOOK_MS);
+		int ready = wait_for_driver(server);
 		if (ready < 0 && errno != EINTR)
 			return tw_error_errno("cannot wait for the driver");
 		for (size_t i = server->count; ready > 0 && i--;)

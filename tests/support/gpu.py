@@ -228,12 +228,12 @@ def need_clblast():
         pytest.skip("libclblast is not installed")
 
 
-def clpeak(device, size_bytes, *words):
+def clpeak(device, size_bytes, *words, **options):
     """The names of its figures, on a device that seems to take only buffers of that size."""
     tools.need("clpeak")
     small = tools.compile_program("small_device.c", "small.so", "-shared", "-fPIC")
     done = gpu("--device", device, "env", f"LD_PRELOAD={small}",
-               f"SMALL_DEVICE_BYTES={size_bytes}", "clpeak", *words)
+               f"SMALL_DEVICE_BYTES={size_bytes}", "clpeak", *words, **options)
     return re.findall(r"^ {4,}(\S.*?) *: (?:-?[\d.]+|inf)(?: us)?$", done.out.partition("MHz")[2],
                       re.MULTILINE)
 

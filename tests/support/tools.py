@@ -18,9 +18,9 @@ TRACEWALK = BUILD / "tracewalk"
 DATA = (TESTS.parent / os.environ.get("TW_TEST_DATA", "../shared")).resolve()
 
 
-def call(*words, status=0, **options):
+def call(*words, status=0, timeout=300, **options):
     """Runs a command and checks its status, which may be a set of those allowed."""
-    done = subprocess.run([str(word) for word in words], capture_output=True, timeout=300,
+    done = subprocess.run([str(word) for word in words], capture_output=True, timeout=timeout,
                           **options)
     done.out, done.err = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
     assert done.returncode in (status if isinstance(status, set) else {status}), done.err
