@@ -133,14 +133,10 @@ def has_flow():
     return any(b"TWCH\x03" in path.read_bytes() for path in pathlib.Path().glob("trace.tw*"))
 
 
-def user_ticks(pid):
-    return int(pathlib.Path(f"/proc/{pid}/stat").read_text().split()[13])
-
-
 def test_attaching_leaves_the_process_running(phases):
     with subprocess.Popen([phases, str(10 ** 13), "threads"]) as program:
         try:
-            tools.wait_for(lambda: user_ticks(program.pid) > 2)
+            tools.wait_for_work(program.pid, 0.03)
             with subprocess.Popen([tools.TRACEWALK, "record", "-p", str(program.pid)],
                                   stderr=subprocess.PIPE) as recorder:
                 tools.wait_for(lambda: has_flow() or recorder.poll())
